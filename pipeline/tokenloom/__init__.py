@@ -1,0 +1,1 @@
+"""Train a tokenizer that `AutoTokenizer` loads."""

@@ -1,0 +1,198 @@
+"""Every key, with its type and meaning. `--help` and the reference of keys are made from this."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NewType
+
+ByteSize = NewType("ByteSize", int)
+"""A number of bytes, written as 500MB or 2GiB."""
+
+MAX_VOCAB_SIZE = 4_000_000
+AUTO_VOCAB_SIZE = 32_000
+GIVEN_IN_PYTHON = "<given in Python>"
+"""Stands in a stored config for an object that has no path, so a repeat asks for it again."""
+
+
+def key(default: Any, meaning: str, *, low: float | None = None, high: float | None = None) -> Any:
+    """A field with its help text and, for numbers, its inclusive range."""
+    metadata = {"meaning": meaning, "low": low, "high": high}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class SourceConfig:
+    path: str | tuple[str, ...] | None = key(
+        None,
+        "a file, folder, glob, fsspec URL or Hub dataset id, or a list of them; "
+        "without one, the source of Python's standard library",
+    )
+    format: Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"] | None = key(
+        None, "how to read the files, where their names don't say"
+    )
+    column: str | tuple[str, ...] | None = key(
+        None,
+        "the column of text or chat messages, a dotted path, or a list of columns; "
+        "without one, text, else the only text column",
+    )
+    name: str | tuple[str, ...] | None = key(
+        None, "a Hub dataset's configuration; a list makes each a group"
+    )
+    split: str | None = key(None, "a dataset's split; without one, train or the only split")
+    revision: str | None = key(None, "a Hub dataset's branch, tag or commit")
+    data_dir: str | None = key(None, "a folder within the dataset, as in load_dataset")
+    data_files: str | tuple[str, ...] | None = key(
+        None, "files within the dataset, as in load_dataset"
+    )
+    group: str | None = key(None, "the group that all of this text belongs to")
+    group_by: str | None = key(
+        None, "a column that names each row's group, or file for the name up to its first dot"
+    )
+    where: tuple[str, ...] = key((), 'comparisons that a row must meet, as ["score >= 0.9"]')
+    drop: tuple[str, ...] = key(
+        (), "RE2 patterns cut from the text before anything is counted or sampled"
+    )
+    max_bytes: ByteSize | None = key(
+        None, "stop after this much text, as 500MB; sources without their own share it", low=1
+    )
+    max_document_bytes: ByteSize | None = key(None, "use only so much of each document", low=1)
+    encoding: str = key("utf-8", "the encoding of text, JSON and CSV files")
+    on_error: Literal["fail", "skip"] = key(
+        "fail", "whether a record that can't be read stops the run, or is counted and skipped"
+    )
+
+
+@dataclass(frozen=True)
+class CorpusConfig(SourceConfig):
+    # Layering fills each source with the keys it inherits, its share of max_bytes excepted.
+    sources: dict[str, SourceConfig] = key(
+        dict, "named sources, each a group, which inherit the corpus keys above"
+    )
+    holdout: float = key(
+        0.01, "the largest share of documents to hold out; 0 trains on everything", low=0, high=0.5
+    )
+
+
+@dataclass(frozen=True)
+class MixConfig:
+    weights: dict[str, float] = key(dict, "relative shares of bytes, one for each group", low=0)
+    alpha: float = key(
+        1.0, "shares proportional to size^alpha; 0 makes groups equal", low=0, high=10
+    )
+
+
+@dataclass(frozen=True)
+class NormalizerConfig:
+    name: str = key("none", "how text is rewritten before it is split")
+    steps: tuple[Any, ...] = key(
+        (), "your own steps: names such as nfkc and lowercase, or mappings as in tokenizer.json"
+    )
+
+
+@dataclass(frozen=True)
+class PreTokenizerConfig:
+    name: str = key("qwen35", "how text is split into pre-tokens, which no token spans")
+    pattern: str | tuple[str, ...] | None = key(
+        None, "your own regular expression, or several that are applied in turn"
+    )
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    name: str = key("bpe", "the method that learns the vocabulary")
+    alphabet: Literal["bytes", "chars"] = key("bytes", "what tokens are built from")
+    byte_fallback: bool = key(True, "on chars, spell unseen characters with 256 byte tokens")
+    min_frequency: int = key(
+        0, "the fewest occurrences in the corpus that a token needs, whatever the mix", low=0
+    )
+    max_token_length: int | None = key(
+        None, "the longest token, in units of the alphabet: bytes or characters", low=1
+    )
+    character_coverage: float | None = key(
+        None,
+        "on chars, the share of the text that the alphabet covers; without one, 0.9995 with "
+        "byte fallback and 1 without, in at most half of the vocabulary",
+        low=0,
+        high=1,
+    )
+    max_word_length: int = key(
+        100, "for wordpiece, a word of more characters is one unknown token", low=1, high=4096
+    )
+
+
+@dataclass(frozen=True)
+class SpecialsConfig:
+    bos: str | None = key("<|startoftext|>", "the token that begins a sequence")
+    eod: str | None = key(
+        "auto", "the token that ends a document; auto is specials.eos, else <|endoftext|>"
+    )
+    eos: str | None = key(
+        None, "eos_token; without one, the end of a turn if there is a chat, else of a document"
+    )
+    pad: str | None = key("<|pad|>", "the padding token")
+    unk: str | None = key(None, "the unknown token; a model that needs one gets <|unk|>")
+    mask: str | None = key(None, "the mask token")
+    cls: str | None = key(None, "the classifier token; with sep, encode adds both as BERT does")
+    sep: str | None = key(None, "the separator token")
+    extra: tuple[str, ...] = key((), "further special tokens")
+    reserved: int = key(0, "spare slots, named <|reserved_0|> and so on", low=0, high=100_000)
+    sentinels: int = key(
+        0, "T5's <extra_id_N> tokens, counted down from the last id", low=0, high=100_000
+    )
+    add_bos: bool = key(False, "whether encode puts bos_token first")
+    add_eos: bool = key(False, "whether encode puts eos_token last")
+    fim: bool | tuple[str, ...] = key(
+        False, "fill-in-the-middle tokens: true, or your own [prefix,middle,suffix]"
+    )
+    image: bool | str = key(False, "an image placeholder: true for <|image|>, or your own")
+    audio: bool | str = key(False, "an audio placeholder: true for <|audio|>, or your own")
+    video: bool | str = key(False, "a video placeholder: true for <|video|>, or your own")
+    position: Literal["first", "last"] | None = key(
+        None, "whether specials take the first ids or the last; without one, first, or as in base"
+    )
+
+
+@dataclass(frozen=True)
+class ChatConfig:
+    name: str = key("chatml", "the chat template")
+    template: str | None = key(None, "a Jinja file with your own template")
+    end_of_turn: str | None = key(
+        None, "the token that ends a reply in your own template; without one, found by rendering"
+    )
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    recipe: str | None = key(None, "a bundle of the choices below, after a known family")
+    base: str | None = key(
+        None, "a folder, tokenizer.json or Hub id whose design is kept while the vocabulary is new"
+    )
+    corpus: CorpusConfig = key(CorpusConfig, "")
+    counts: tuple[str, ...] = key((), "one or more counts folders, in place of a corpus")
+    mix: MixConfig = key(MixConfig, "")
+    normalizer: NormalizerConfig = key(NormalizerConfig, "")
+    pre_tokenizer: PreTokenizerConfig = key(PreTokenizerConfig, "")
+    model: ModelConfig = key(ModelConfig, "")
+    vocab_size: int | Literal["auto"] = key(
+        "auto",
+        "exactly len(tokenizer), specials included; auto is 32,000 or what a small corpus supplies",
+        low=1,
+        high=MAX_VOCAB_SIZE,
+    )
+    allow_smaller: bool = key(False, "accept fewer tokens when the corpus can't supply vocab_size")
+    specials: SpecialsConfig = key(SpecialsConfig, "")
+    chat: ChatConfig = key(ChatConfig, "")
+    model_max_length: int | None = key(None, "the length that truncation=True cuts to", low=1)
+    engine: Literal["auto", "tokenizers", "native"] = key(
+        "auto", "what counts and merges; auto takes tokenizers for a small corpus, else native"
+    )
+    threads: int | None = key(None, "cores to use; without one, all that the process may", low=1)
+    memory: ByteSize | None = key(
+        None, "a bound on the whole run's memory, as 4GB; rare words are thinned to keep it", low=1
+    )
+    thinning: int | None = key(
+        None, "the count under which words are thinned; without one, it follows from memory", low=1
+    )
+    cluster: str | None = key(None, "count with Dask: local, or a scheduler's address")
+    out: str | None = key(None, "the folder to write; without one, a new folder under outputs/")
+    overwrite: bool = key(False, "replace out if tokenloom wrote it")

@@ -1,0 +1,21 @@
+"""The errors that a user sees as a message instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A mistake that the user can put right. The message names the cause and the remedy."""
+
+
+class PassingError(UserError):
+    """A fault outside the user's input, such as a dropped connection, that a retry may cure."""
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or lists the choices when none is near."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    if near := get_close_matches(wrong.lower(), by_lowercase, n=1):
+        return f"Did you mean {by_lowercase[near[0]]}?"
+    listed = list(by_lowercase.values())
+    return f"Choose from: {', '.join(listed[:20])}{', …' if len(listed) > 20 else ''}."
