@@ -1,0 +1,2 @@
+# As in the base tokenizer.
+name: base

@@ -1,0 +1,2 @@
+# The template in the file that chat.template names.
+name: custom

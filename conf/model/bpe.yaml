@@ -1,0 +1,2 @@
+name: bpe
+alphabet: bytes

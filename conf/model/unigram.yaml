@@ -1,0 +1,2 @@
+name: unigram
+alphabet: chars

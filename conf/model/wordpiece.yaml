@@ -1,0 +1,3 @@
+name: wordpiece
+alphabet: chars
+byte_fallback: false

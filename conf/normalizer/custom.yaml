@@ -1,0 +1,2 @@
+# The steps that normalizer.steps gives.
+name: custom

@@ -1,0 +1,2 @@
+name: nfc
+steps: [nfc]

@@ -1,0 +1,2 @@
+name: nfkc
+steps: [nfkc]

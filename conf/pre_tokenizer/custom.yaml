@@ -1,0 +1,2 @@
+# The split that pre_tokenizer.pattern gives.
+name: custom
