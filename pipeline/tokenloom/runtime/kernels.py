@@ -1,0 +1,110 @@
+"""Numba's decorators as this package uses them, and a disk cache that is never stale.
+
+The cache goes where Numba puts it: NUMBA_CACHE_DIR, else `__pycache__` beside the source, else
+the user's cache folder. If none of them is writable, each process compiles for itself.
+"""
+
+import ast
+import functools
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, once for all processes. It runs without the GIL."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # Numba's way to say that no folder is writable
+        cache = FunctionCache(function)
+        cache._cache_file = _FilePerBuild(Path(cache.cache_path), function)
+        compiled._cache = cache
+    return compiled
+
+
+def inline(function: Function) -> Function:
+    """Make `function` part of each kernel that calls it."""
+    return numba.njit(function, inline="always", error_model="numpy")
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, flat_index: Any) -> Any:
+    """`prefetch(array, flat_index)` starts loading an element of a contiguous array.
+
+    It is only a hint, so an index out of bounds does no harm.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        byte_pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), byte_pointer)
+        prototype = ir.FunctionType(ir.VoidType(), [byte_pointer, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], prototype)
+        for_writing, keep_close, as_data = int32(1), int32(3), int32(1)
+        builder.call(hint, [address, for_writing, keep_close, as_data])
+
+    return numba.void(array, numba.intp), emit
+
+
+class _FilePerBuild:
+    """Stores each build of a kernel under a name made of everything that decides it.
+
+    Numba's own store looks only at the kernel's file, so it misses edits to what is inlined from
+    others. It also numbers its entries, so two processes can take one number for different code.
+    """
+
+    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
+        self._folder = folder
+        self._name = function.__name__
+        self._sources = _source_digest(function.__module__)
+
+    def load(self, key: object) -> Any:
+        return self._file(key).load(key)
+
+    def save(self, key: object, build: object) -> None:
+        self._file(key).save(key, build)
+
+    def _file(self, key: object) -> Any:
+        identity = repr((key, self._sources, numba.__version__, sys.implementation.cache_tag))
+        name = f"{self._name}-{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+        return IndexDataCacheFile(str(self._folder), name, self._sources)
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    """Hash a module, this one, and all that they import from their own packages, at any depth."""
+    sources: dict[str, bytes] = {}
+    pending = [module, __name__]
+    while pending:
+        name = pending.pop()
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and name not in sources:
+            sources[name], imports = _read_module(name, file)
+            pending += imports
+    return hashlib.sha256(b"\0".join(sources[name] for name in sorted(sources))).hexdigest()
+
+
+@functools.cache
+def _read_module(name: str, file: str) -> tuple[bytes, list[str]]:
+    """A module's source, and the dotted names that it imports from its own package."""
+    source = Path(file).read_bytes()
+    imports: list[str] = []
+    for statement in ast.parse(source).body:
+        if isinstance(statement, ast.Import):
+            imports += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            written = "." * statement.level + (statement.module or "")
+            origin = importlib.util.resolve_name(written, sys.modules[name].__package__)
+            imports += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
+    package = name.partition(".")[0]
+    return source, [other for other in imports if other.partition(".")[0] == package]
