@@ -1,0 +1,124 @@
+"""What each built-in chat format needs beside its template: its tokens, and how to read a reply."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Family:
+    end_of_turn: str
+    other_special: tuple[str, ...]
+    reply_starts: tuple[str, ...]
+    plain: tuple[str, ...] = ()
+    always_bos: bool = False
+    ends_documents: bool = False
+    # The parts of a reply other than its text, in the terms of transformers' `response_template`.
+    reply_fields: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_tools(self) -> bool:
+        return "tool_calls" in self.reply_fields
+
+    @property
+    def response_template(self) -> dict[str, Any]:
+        # Without `join`, the line end between two tool calls would replace the text before them.
+        content = {"close_pattern": _to_the_end(self.end_of_turn), "repeats": True, "join": ""}
+        return {
+            "defaults": {"role": "assistant"},
+            "start_anchor": list(self.reply_starts),
+            "fields": {**self.reply_fields, "content": content},
+        }
+
+
+def _to_the_end(end_of_turn: str) -> str:
+    """A pattern for the stop token and whatever follows it, such as a batch's padding."""
+    return f"{re.escape(end_of_turn)}.*"
+
+
+FAMILIES = {
+    "chatml": Family(
+        end_of_turn="<|im_end|>",
+        other_special=("<|im_start|>",),
+        reply_starts=("<|im_start|>assistant\n",),
+    ),
+    "llama3": Family(
+        end_of_turn="<|eot_id|>",
+        other_special=("<|start_header_id|>", "<|end_header_id|>"),
+        reply_starts=("<|start_header_id|>assistant<|end_header_id|>\n\n",),
+        always_bos=True,
+        reply_fields={
+            # No token marks a call: it is a reply that is one JSON object with these two keys.
+            "tool_calls": {
+                "open_pattern": r'^\s*\{\s*"name":\s*"(?P<name>[^"]+)",\s*"parameters":',
+                "close_pattern": rf"\}}\s*(?:{_to_the_end('<|eot_id|>')}|$)",
+                "repeats": True,
+                "content": "json",
+                "transform": {
+                    "type": "function",
+                    "function": {"name": "{name}", "arguments": "{content}"},
+                },
+            },
+        },
+    ),
+    "qwen3": Family(
+        end_of_turn="<|im_end|>",
+        other_special=("<|im_start|>",),
+        reply_starts=("<|im_start|>assistant\n",),
+        plain=(
+            "<tool_call>",
+            "</tool_call>",
+            "<tool_response>",
+            "</tool_response>",
+            "<think>",
+            "</think>",
+        ),
+        reply_fields={
+            "reasoning_content": {"open": "<think>", "close": "</think>"},
+            "tool_calls": {
+                "open": "<tool_call>",
+                "close": "</tool_call>",
+                "repeats": True,
+                "content": "json",
+                "transform": {"type": "function", "function": "{content}"},
+            },
+        },
+    ),
+    "mistral": Family(
+        end_of_turn="</s>",
+        other_special=(
+            "[INST]",
+            "[/INST]",
+            "[SYSTEM_PROMPT]",
+            "[/SYSTEM_PROMPT]",
+            "[AVAILABLE_TOOLS]",
+            "[/AVAILABLE_TOOLS]",
+            "[TOOL_CALLS]",
+            "[TOOL_RESULTS]",
+            "[TOOL_CONTENT]",
+            "[/TOOL_RESULTS]",
+        ),
+        reply_starts=("[/INST]", "[/TOOL_RESULTS]", "[/SYSTEM_PROMPT]"),
+        always_bos=True,
+        ends_documents=True,
+        reply_fields={
+            "tool_calls": {
+                "open": "[TOOL_CALLS]",
+                "close_pattern": _to_the_end("</s>"),
+                "content": "json",
+                "transform_each": True,
+                "transform": {
+                    "type": "function",
+                    "id": "{id}",
+                    "function": {"name": "{name}", "arguments": "{arguments}"},
+                },
+            },
+        },
+    ),
+    "gemma": Family(
+        end_of_turn="<end_of_turn>",
+        other_special=("<start_of_turn>",),
+        reply_starts=("<start_of_turn>model\n",),
+        always_bos=True,
+    ),
+}
