@@ -1,0 +1,29 @@
+"""BPE's merge loop in Numba: the merges of `tokenizers`, with 64-bit counts, in bounded memory.
+
+    memory.py   the size of every array, fixed before the work starts
+    text.py     all words in one array of cells, and how much each counts
+    pairs.py    the pairs worth tracking, each with its count and a list of its places
+    index.py    filling that table from the text
+    apply.py    applying one merge to the text and the table
+    choose.py   choosing the next merge
+    learn.py    the loop
+
+Only `learn_merges` imports Numba, so that planning a run stays cheap.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from tokenloom.trainers.native.memory import MAX_CELLS, memory_needed
+
+if TYPE_CHECKING:
+    from tokenloom.trainers.native.learn import learn_merges
+
+__all__ = ["MAX_CELLS", "learn_merges", "memory_needed"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "learn_merges":
+        from tokenloom.trainers.native.learn import learn_merges
+
+        return learn_merges
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
