@@ -9,7 +9,7 @@ import functools
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 
 def kernel(function: Function) -> Function:
@@ -35,6 +36,25 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Make `function` part of each kernel that calls it."""
     return numba.njit(function, inline="always", error_model="numpy")
+
+
+def stored(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Keep the results of `function` beside the kernels, by its source and positional arguments."""
+
+    @functools.cache
+    @functools.wraps(function)
+    def recall(*arguments: Hashable) -> Result:
+        try:
+            store = _FilePerBuild(Path(FunctionCache(function).cache_path), function)
+        except RuntimeError:
+            return function(*arguments)
+        result = store.load(arguments)
+        if result is None:
+            result = function(*arguments)
+            store.save(arguments, result)
+        return result
+
+    return recall
 
 
 @intrinsic
@@ -57,7 +77,7 @@ def prefetch(_context: Any, array: Any, flat_index: Any) -> Any:
 
 
 class _FilePerBuild:
-    """Stores each build of a kernel under a name made of everything that decides it.
+    """Stores each build under a name made of everything that decides it.
 
     Numba's own store looks only at the kernel's file, so it misses edits to what is inlined from
     others. It also numbers its entries, so two processes can take one number for different code.
@@ -72,7 +92,8 @@ class _FilePerBuild:
         return self._file(key).load(key)
 
     def save(self, key: object, build: object) -> None:
-        self._file(key).save(key, build)
+        with suppress(OSError):  # a full disk only costs the next process a build
+            self._file(key).save(key, build)
 
     def _file(self, key: object) -> Any:
         identity = repr((key, self._sources, numba.__version__, sys.implementation.cache_tag))
