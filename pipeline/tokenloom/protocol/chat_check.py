@@ -1,7 +1,7 @@
 """Check a chat template that we didn't write against the vocabulary that it will be used with."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -127,7 +127,23 @@ def _render(template: SandboxedTemplate, roles: Mapping[str, str], **inputs: Any
 
 
 def _render_exchange(template: SandboxedTemplate, roles: Mapping[str, str]) -> str:
-    exchange = _render(template, roles, messages=[_QUESTION, _REPLY])
+    messages = [_QUESTION, _REPLY]
+    in_parts = [{**m, "content": [{"type": "text", "text": m["content"]}]} for m in messages]
+    try:
+        return _render_in_full(template, roles, messages)
+    except Exception:
+        # The templates of some vision models take content only as a list of parts.
+        with suppress(Exception):
+            exchange = _render_in_full(template, roles, in_parts)
+            if str(in_parts[0]["content"]) not in exchange:
+                return exchange
+        raise
+
+
+def _render_in_full(
+    template: SandboxedTemplate, roles: Mapping[str, str], messages: Sequence[Mapping[str, Any]]
+) -> str:
+    exchange = _render(template, roles, messages=messages)
     for message in (_QUESTION, _REPLY):
         if message["content"] not in exchange:
             raise ValueError(f"the {message['role']}'s text is left out")
@@ -158,4 +174,5 @@ def _listed(strings: list[str]) -> str:
 
 def _extra_setting(markers: list[str]) -> str:
     """The setting as it is typed in a shell."""
-    return '"specials.extra=[' + ",".join(f"'{marker}'" for marker in markers) + ']"'
+    items = ",".join(f"'{marker}'" for marker in markers)
+    return '"specials.extra=[' + re.sub(r'["$`]', r"\\\g<0>", items) + ']"'
