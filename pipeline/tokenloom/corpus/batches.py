@@ -1,0 +1,110 @@
+"""The Arrow arrays that text travels in, and their regrouping into batches of an even size."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokenloom.corpus.limits import BATCH_BYTES, MAX_GROUPS
+from tokenloom.errors import UserError
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Documents of one group: valid UTF-8, none null, empty or over `MAX_DOCUMENT_BYTES`."""
+
+    group: str
+    texts: pa.LargeStringArray
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Texts without nulls, in the order of their file, with one group for all or one for each."""
+
+    texts: pa.LargeStringArray
+    groups: str | list[str]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, rows: slice) -> "Documents":
+        groups = self.groups if isinstance(self.groups, str) else self.groups[rows]
+        return Documents(self.texts[rows], groups)
+
+    def take(self, rows: NDArray[np.intp]) -> "Documents":
+        groups = self.groups if isinstance(self.groups, str) else [self.groups[i] for i in rows]
+        return Documents(self.texts.take(rows), groups)
+
+    def offsets(self) -> NDArray[np.int64]:
+        """Where each text starts and the last one ends, in bytes from the start of the first."""
+        stored = np.frombuffer(
+            self.texts.buffers()[1], np.int64, len(self) + 1, 8 * self.texts.offset
+        )
+        return stored - stored[0]
+
+    def size(self) -> int:
+        return int(self.offsets()[-1])
+
+    def fitting(self, size: int) -> int:
+        """How many of the first texts fit in `size` bytes."""
+        return int(np.searchsorted(self.offsets(), size, side="right")) - 1
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One document that may not fit in memory, already split."""
+
+    pieces: Iterator[bytes]
+    group: str
+
+
+def text_array(texts: Sequence[bytes]) -> pa.LargeStringArray:
+    """Wrap UTF-8 without checking it. `pa.array` would import pandas, which takes a while."""
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+    return pa.LargeStringArray.from_buffers(
+        len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))
+    )
+
+
+def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
+    """Gather documents by group, holding back no more than one batch's worth in all."""
+    waiting: dict[str, list[pa.Array]] = defaultdict(list)
+    seen: set[str] = set()
+    room = BATCH_BYTES
+
+    def flush() -> Iterator[Batch]:
+        for group in list(waiting):
+            yield Batch(group, pa.concat_arrays(waiting.pop(group)))
+
+    for documents in stream:
+        while len(documents):
+            head = documents[: documents.fitting(room)]
+            documents = documents[len(head) :]
+            if len(head):
+                room -= head.size()
+                for group, texts in _by_group(head):
+                    waiting[group].append(texts)
+                    seen.add(group)
+            if len(seen) > MAX_GROUPS:
+                raise UserError(
+                    f"corpus.group_by makes over {MAX_GROUPS:,} groups. "
+                    "Name a column with few values, such as a language."
+                )
+            if len(documents):
+                yield from flush()
+                room = BATCH_BYTES
+    yield from flush()
+
+
+def _by_group(documents: Documents) -> Iterator[tuple[str, pa.Array]]:
+    if isinstance(documents.groups, str):
+        yield documents.groups, documents.texts
+        return
+    rows = defaultdict(list)
+    for row, group in enumerate(documents.groups):
+        rows[group].append(row)
+    for group, members in rows.items():
+        yield group, documents.texts.take(members)

@@ -1,0 +1,87 @@
+"""From the `corpus` keys to a flat list of sources, each with its group and its budget."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+
+from tokenloom.config.schema import ByteSize, CorpusConfig, SourceConfig
+from tokenloom.errors import UserError
+
+SINGLE_GROUP = "all"
+_DEFAULTS = SourceConfig()
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    group: str
+    config: SourceConfig
+    """Its `name` is one name at most, and its `max_bytes` is this source's share."""
+    inherited: frozenset[str]
+
+    def key(self, key: str) -> str:
+        """The key as the user typed it."""
+        own = self.name and key not in self.inherited
+        return f"corpus.sources.{self.name}.{key}" if own else f"corpus.{key}"
+
+    def sets(self, key: str) -> bool:
+        return key not in self.inherited and getattr(self.config, key) != getattr(_DEFAULTS, key)
+
+    def refuse(self, keys: Iterable[str], subject: str) -> None:
+        """Stop at a key that would otherwise be ignored. A source may inherit such a key."""
+        for key in filter(self.sets, keys):
+            raise UserError(f"{self.key(key)} doesn't apply to {subject}. Leave it out.")
+
+
+def as_tuple(value: str | Iterable[str] | None) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def flatten_sources(corpus: CorpusConfig) -> list[Source]:
+    keys = [key.name for key in fields(SourceConfig)]
+    if not corpus.sources:
+        config = SourceConfig(**{key: getattr(corpus, key) for key in keys})
+        return list(_by_name(Source("", SINGLE_GROUP, config, frozenset())))
+
+    sources: list[Source] = []
+    sharing = sum(config.max_bytes is None for config in corpus.sources.values())
+    for name, config in corpus.sources.items():
+        if not config.path:
+            raise UserError(f"The source {name} has no path. Set corpus.sources.{name}.path.")
+        inherited = frozenset(key for key in keys if getattr(config, key) == getattr(corpus, key))
+        if config.max_bytes is None:
+            config = replace(config, max_bytes=_share(corpus.max_bytes, sharing))
+        sources += _by_name(Source(name, name, config, inherited))
+    if corpus.path and not any("path" in source.inherited for source in sources):
+        raise UserError(
+            "corpus.path would not be read, as each of corpus.sources has a path of its own. "
+            "Make it a source too, or leave it out."
+        )
+    return sources
+
+
+def _by_name(source: Source) -> Iterator[Source]:
+    """One source for each of a dataset's configurations."""
+    config = source.config
+    if config.group and config.group_by:
+        if source.sets("group") == source.sets("group_by"):
+            raise UserError(
+                f"{source.key('group')} and {source.key('group_by')} both name the group. "
+                "Keep one of them."
+            )
+        own_group = source.sets("group")
+        config = replace(config, group_by=None) if own_group else replace(config, group=None)
+    names = tuple(dict.fromkeys(as_tuple(config.name)))
+    # A list of one name is still a list, and so a group, unless the source has a name to use.
+    named_groups = not isinstance(config.name, str) and (len(names) > 1 or not source.name)
+    for name in names or (None,):
+        yield replace(
+            source,
+            group=config.group or (name if name and named_groups else source.group),
+            config=replace(config, name=name, max_bytes=_share(config.max_bytes, len(names) or 1)),
+        )
+
+
+def _share(budget: ByteSize | None, parts: int) -> ByteSize | None:
+    return None if budget is None else ByteSize(budget // parts)

@@ -1,0 +1,132 @@
+"""A file's bytes: counted as stored, decompressed, and recoded as UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from tokenloom.corpus.faults import Broken, first_line, reaching, wrong_encoding
+from tokenloom.corpus.files import File
+from tokenloom.corpus.limits import BLOCK_BYTES
+
+Progress = Callable[[int], None]
+"""Told of each number of stored bytes that was read."""
+
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    "bz2": bz2.open,
+    "gzip": gzip.open,
+    "xz": lzma.open,
+    # Unlike those of the zstandard package, Arrow's streams notice an end in mid-frame.
+    "lz4": partial(pa.CompressedInputStream, compression="lz4"),
+    "zstd": partial(pa.CompressedInputStream, compression="zstd"),
+}
+
+# Bytes that don't fit their encoding come out as 0xFF, which the readers then find by line.
+_KEEP_INVALID = "tokenloom.keep_invalid"
+codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", getattr(error, "end")))  # noqa: B009
+
+
+class StoredFile(io.RawIOBase):
+    """Tells faults of the disk or the network from those of the content, and reports progress."""
+
+    def __init__(self, file: File, progress: Progress, *, seekable: bool = False) -> None:
+        self._file = file
+        self._progress = progress
+        with reaching(file.name):
+            self._raw = file.open(seekable=seekable)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        with reaching(self._file.name):
+            block = self._raw.read(size)
+        self._progress(len(block))
+        return block
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with reaching(self._file.name):
+            return self._raw.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._raw.tell()
+
+    def close(self) -> None:
+        # All that is wanted has been read, so a connection that fails now is no loss.
+        with suppress(Exception):
+            self._raw.close()
+        super().close()
+
+
+@contextmanager
+def utf8_blocks(file: File, encoding: str, progress: Progress) -> Iterator[Iterator[bytes]]:
+    """The file's text without its byte order mark. What was invalid is still invalid."""
+    with StoredFile(file, progress) as stored:
+        blocks = _decompressed(stored, file) if file.compression else read_blocks(stored)
+        yield _without_mark(blocks if encoding == "utf-8" else _recoded(blocks, encoding))
+
+
+def read_blocks(stream: Any) -> Iterator[bytes]:
+    return iter(partial(stream.read, BLOCK_BYTES), b"")
+
+
+def as_stream(blocks: Iterable[bytes]) -> io.BufferedReader:
+    """Blocks as a file, which finds lines at the speed of C."""
+    return io.BufferedReader(_BlockReader(iter(blocks)), BLOCK_BYTES)
+
+
+class _BlockReader(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = filter(None, blocks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._blocks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def _decompressed(stored: StoredFile, file: File) -> Iterator[bytes]:
+    try:
+        if file.size == 0:
+            raise EOFError("it is empty")
+        with _DECOMPRESSORS[str(file.compression)](stored) as stream:
+            yield from read_blocks(stream)
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
+        # gzip would quote the file's first bytes.
+        detail = first_line(error).partition(" (b")[0]
+        cause = f"the {file.compression} archive is cut off or damaged ({detail})"
+        raise Broken(cause, "Fetch or compress it again") from None
+
+
+def _recoded(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(blocks, encoding, _KEEP_INVALID):
+            yield text.encode(errors="surrogateescape")
+    except UnicodeError:
+        raise wrong_encoding(encoding) from None
+
+
+def _without_mark(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    head = b""
+    for block in blocks:
+        head += block
+        if len(head) >= len(codecs.BOM_UTF8):
+            break
+    yield head.removeprefix(codecs.BOM_UTF8)
+    yield from blocks
