@@ -119,13 +119,14 @@ def _source_digest(module: str) -> str:
 def _read_module(name: str, file: str) -> tuple[bytes, list[str]]:
     """A module's source, and the dotted names that it imports from its own package."""
     source = Path(file).read_bytes()
+    parent = sys.modules[name].__package__
     imports: list[str] = []
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import):
             imports += [alias.name for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom):
             written = "." * statement.level + (statement.module or "")
-            origin = importlib.util.resolve_name(written, sys.modules[name].__package__)
+            origin = importlib.util.resolve_name(written, parent)
             imports += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
-    package = name.partition(".")[0]
+    package = (parent or name).partition(".")[0]
     return source, [other for other in imports if other.partition(".")[0] == package]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenloom.counts.native.characters import characters_matching, code_points
 from tokenloom.counts.native.encoding import POINTS, SEPARATOR, SEPARATOR_POINT, Bytes
@@ -23,6 +24,11 @@ STARTS_PIECE = 0x80  # of a forward state
 _INSIDE_CHARACTER = 0x80  # of a backward state
 _MAX_STATES = 0x80
 
+# The offset of a state's row. With this length, the offset's low byte is the state itself.
+ROW_LENGTH = 257
+
+Transitions = NDArray[np.uint16]
+
 _Viable = frozenset[Character] | None  # a backward state; None at a separator
 _AT_SEPARATOR, _UNMATCHED = Node(), Node()  # the forward states that aren't the pattern's nodes
 
@@ -31,14 +37,14 @@ Input = TypeVar("Input")
 
 
 class Automata(NamedTuple):
-    """Tables of the next state, by state and input. State 0 is that at a separator.
+    """Tables in which `row + input` has the next state's row. State 0 is that at a separator.
 
     The backward input is the text, with each lead byte replaced by its character's `symbol`.
     """
 
     symbol: Bytes
-    backward: Bytes
-    forward: Bytes
+    backward: Transitions
+    forward: Transitions
 
 
 def build_automata(expression: str) -> Automata:
@@ -52,7 +58,7 @@ def build_automata(expression: str) -> Automata:
 
     at_separator: _Viable = None
     viables, by_class = _explore(at_separator, classes, step_back)
-    backward = np.zeros((2, _MAX_STATES, 256), np.uint8)
+    backward = np.zeros((2, _MAX_STATES, ROW_LENGTH), np.uint16)
     rows = backward[:, : len(viables)]
     rows[..., :_FIRST_TAIL] = by_class[:, class_of[:_FIRST_TAIL]]
     rows[..., _FIRST_TAIL:FIRST_LEAD] = np.arange(len(viables))[:, None] | _INSIDE_CHARACTER
@@ -63,11 +69,11 @@ def build_automata(expression: str) -> Automata:
 
     nodes, by_viable = _explore(_AT_SEPARATOR, viables, step_forward)
     cuts = [[_advance(pattern.start, node, viable)[1] for viable in viables] for node in nodes]
-    forward = np.zeros((2, _MAX_STATES, 256), np.uint8)
+    forward = np.zeros((2, _MAX_STATES, ROW_LENGTH), np.uint16)
     rows = forward[:, : len(nodes)]
     rows[..., : len(viables)] = by_viable | np.array(cuts) * STARTS_PIECE
     rows[..., _INSIDE_CHARACTER:] = np.arange(len(nodes))[:, None]
-    return Automata(symbol, backward.reshape(256, 256), forward.reshape(256, 256))
+    return Automata(symbol, backward.ravel() * ROW_LENGTH, forward.ravel() * ROW_LENGTH)
 
 
 def _advance(start: Node, taken: Node, viable: _Viable) -> tuple[Node, bool]:

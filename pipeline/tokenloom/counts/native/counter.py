@@ -37,12 +37,13 @@ class NativeCounter:
 
         A table that grows doubles, so the peak of `add` is at most 1.5 times `nbytes` after it:
         3 times that before, unless the batch is large beside the table. The peak of `drain` is at
-        most twice `nbytes`, its result included.
+        most twice `nbytes`, its result included. While it runs, `add` also needs about 4 MB for
+        ordinary text, and tens of MB at worst, for documents of up to 1 MB.
         """
         return self._table.nbytes
 
     def add(self, texts: pa.LargeStringArray) -> None:
-        """Count documents of valid UTF-8, none of them null. Nearly all of it is without the GIL."""
+        """Count documents of valid UTF-8, none of them null, nearly all without the GIL."""
         if texts.type != pa.large_string() or texts.null_count:
             raise ValueError(f"Expected large_string without nulls, got {texts.type}")
         for text in _portions(texts):

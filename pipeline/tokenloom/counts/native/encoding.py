@@ -16,6 +16,7 @@ Integers = NDArray[np.int64]
 
 SEPARATOR = 0xFF  # never part of UTF-8
 PADDING = 128
+MAX_CHARACTER_BYTES = 4
 SEPARATOR_POINT = 0x110000  # what a separator decodes to: the first number after Unicode
 POINTS = SEPARATOR_POINT + 1  # the length of a table by code point
 
@@ -23,7 +24,7 @@ POINTS = SEPARATOR_POINT + 1  # the length of a table by code point
 @inline
 def decode(text: Any, at: int) -> tuple[int, int]:
     """The code point that starts at `text[at]`, and its size in bytes."""
-    lead = text[at] + 0
+    lead: Any = np.int64(text[at])
     if lead < 0x80:
         return lead, 1
     tail = text[at + 1] & 0x3F

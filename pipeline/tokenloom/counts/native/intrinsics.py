@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 MASK_BYTES = 64
@@ -25,6 +26,17 @@ def pointer(_context: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, arguments[0]).data
 
     return types.CPointer(array.dtype)(array), emit
+
+
+@intrinsic(prefer_literal=True)
+def local_integers(_context: Any, size: Any) -> Any:
+    """A pointer to a constant number of integers, which the compiler may keep in registers."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        array = cgutils.alloca_once(builder, ir.ArrayType(_INT64, size.literal_value))
+        return builder.bitcast(array, _INT64.as_pointer())
+
+    return types.CPointer(types.int64)(size), emit
 
 
 @intrinsic
@@ -52,7 +64,8 @@ def copy_bytes(_context: Any, target: Any, to: Any, source: Any, start: Any, siz
     """`target[to : to + size] = source[start : start + size]`, where they don't overlap."""
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        into, out_of = (_address(builder, *arguments[at : at + 2], of=_INT8) for at in (0, 2))
+        into = _address(builder, arguments[0], arguments[1], _INT8)
+        out_of = _address(builder, arguments[2], arguments[3], _INT8)
         copy = builder.module.declare_intrinsic("llvm.memcpy", [into.type, out_of.type, _INT64])
         builder.call(copy, [into, out_of, arguments[4], ir.IntType(1)(0)])
 

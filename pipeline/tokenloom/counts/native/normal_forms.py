@@ -20,12 +20,15 @@ Points = NDArray[np.int32]
 
 PAIR_SHIFT = 21  # the bits of a code point
 
+NOT_ASCII = 0x80
+
 # Flags of a character.
 STABLE = 1  # it stays as it is unless something after it joins it, and joins nothing before it
 JOINS = 2  # it is the second of some pair
 
 
 class NormalForm(NamedTuple):
+    ascii_map: Bytes  # by byte: the one ASCII byte that it becomes, else NOT_ASCII
     flags: Bytes
     rank: Bytes  # the order of marks; 0 for what is never moved
     expansion_start: Points  # where in `expansions`; it ends where that of the next point starts
@@ -60,12 +63,14 @@ def _build_normal_form(name: str, _tokenizers_version: str) -> NormalForm:
     flags[pairs & (1 << PAIR_SHIFT) - 1] = JOINS
     flags[code_points("".join(changed))] &= JOINS
     composites = np.array([composed[pair] for pair in pairs.tolist()], np.int32)
-    return NormalForm(flags, rank, *_expansion_table(expanded), pairs, composites)
+    return NormalForm(
+        _ascii_map(expanded), flags, rank, *_expansion_table(expanded), pairs, composites
+    )
 
 
 def _changes(normalizer: Any) -> dict[str, str]:
     """What each character becomes on its own, if that is something else."""
-    changes = {}
+    changes: dict[str, str] = {}
     everything = every_character()
     for start in range(0, len(everything), 256):
         block = everything[start : start + 256]
@@ -73,6 +78,13 @@ def _changes(normalizer: Any) -> dict[str, str]:
         if normalizer.normalize_str(apart) != apart:
             changes |= {old: new for old in block if (new := normalizer.normalize_str(old)) != old}
     return changes
+
+
+def _ascii_map(expanded: dict[str, str]) -> Bytes:
+    results = [expanded.get(chr(byte), chr(byte)).encode() for byte in range(NOT_ASCII)]
+    table = np.full(256, NOT_ASCII, np.uint8)
+    table[:NOT_ASCII] = [result[0] if len(result) == 1 else NOT_ASCII for result in results]
+    return table
 
 
 def _pairs(expansions: dict[str, str]) -> dict[int, int]:

@@ -4,12 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from tokenloom.counts.native.automata import FIRST_LEAD, STARTS_PIECE, Automata
+from tokenloom.counts.native.automata import (
+    FIRST_LEAD,
+    ROW_LENGTH,
+    STARTS_PIECE,
+    Automata,
+    Transitions,
+)
 from tokenloom.counts.native.encoding import PADDING, SEPARATOR, Bytes, Integers, decode
 from tokenloom.counts.native.intrinsics import (
     MASK_BYTES,
     bytes_between,
     copy_bytes,
+    local_integers,
     lowest_bit,
     pointer,
     without_lowest_bit,
@@ -40,7 +47,12 @@ def piece_offsets(marks: Bytes) -> Integers:
 
 @kernel
 def _scan(
-    text: Bytes, symbol: Bytes, backward: Bytes, forward: Bytes, viable: Bytes, marks: Bytes
+    text: Bytes,
+    symbol: Bytes,
+    backward: Transitions,
+    forward: Transitions,
+    viable: Bytes,
+    marks: Bytes,
 ) -> None:
     data, symbols = pointer(text), pointer(marks)  # the symbols are spent before marks are written
     copy_bytes(symbols, 0, data, 0, len(text))
@@ -59,24 +71,23 @@ def _scan(
 @inline
 def _run(table: Any, inputs: Any, states: Any, size: int, step: int) -> None:
     """Write an automaton's state after each input, going through them in the direction `step`."""
-    state = 0
+    rows, true_row = local_integers(_LANES), 0
     for done in range(0, size, _BLOCK_BYTES):
         block = done if step > 0 else size - 1 - done
-        # Every lane starts from a guess.
         for lane in range(_LANES):
-            at = block + step * lane * _LANE_BYTES
-            states[at] = table[inputs[at]]
-        for offset in range(1, _LANE_BYTES):
+            rows[lane] = 0  # a guess
+        for offset in range(_LANE_BYTES):
             for lane in range(_LANES):
                 at = block + step * (lane * _LANE_BYTES + offset)
-                states[at] = table[states[at - step] << 8 | inputs[at]]
-        # Redo each from the true state until the two agree, which mostly takes a word or less.
-        for lane in range(_LANES):
-            first = block + step * lane * _LANE_BYTES
-            for offset in range(_LANE_BYTES):
-                at = first + step * offset
-                state = table[state << 8 | inputs[at]] + 0
-                if states[at] == state:
-                    break
-                states[at] = state
-            state = states[first + step * (_LANE_BYTES - 1)] + 0
+                rows[lane] = states[at] = table[rows[lane] + inputs[at]]
+        # Redo each lane from its true state until the two agree, which mostly takes under a word.
+        redone = 0
+        while redone < _BLOCK_BYTES:
+            at = block + step * redone
+            true_row = table[true_row + inputs[at]]
+            if states[at] * ROW_LENGTH == true_row:
+                redone += _LANE_BYTES - redone % _LANE_BYTES
+                true_row = states[block + step * (redone - 1)] * ROW_LENGTH
+            else:
+                states[at] = true_row
+                redone += 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.counts.native.encoding import PADDING, Bytes, Integers
+from tokenloom.counts.native.encoding import MAX_CHARACTER_BYTES, PADDING, Bytes, Integers
 from tokenloom.counts.native.intrinsics import copy_bytes, load8, lowest_bit, pointer, store8
 from tokenloom.counts.native.slots import (
     COUNT,
@@ -19,11 +19,11 @@ from tokenloom.counts.native.slots import (
     home,
 )
 from tokenloom.counts.native.tally import MAX_ROUND_WORDS, new_scratch, tally
-from tokenloom.runtime.kernels import kernel
+from tokenloom.runtime.kernels import kernel, prefetch
 
 _MAX_LOAD = 0.7
 _FIRST_CAPACITY = 1024
-_MAX_CHARACTER_BYTES = 4
+_LOOK_AHEAD = 32 * SLOT_FIELDS
 
 
 class WordTable:
@@ -104,10 +104,12 @@ def _unpack(
 ) -> int:
     table, words, at = pointer(slots), 0, 0
     for slot in range(0, slots.size, SLOT_FIELDS):
+        if slot + _LOOK_AHEAD < slots.size:
+            prefetch(arena, max(table[slot + _LOOK_AHEAD + HIGH] - LONG_TAG, 0))
         low, high = table[slot + LOW], table[slot + HIGH]
         size = high >> TAG_SHIFT
         wanted = size > 0
-        if wanted and size <= _MAX_CHARACTER_BYTES:
+        if wanted and size <= MAX_CHARACTER_BYTES:
             for key in range(len(unwanted)):
                 wanted &= low != unwanted[key, LOW] or high != unwanted[key, HIGH]
         if not wanted:

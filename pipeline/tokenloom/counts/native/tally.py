@@ -82,6 +82,7 @@ def tally(
 
         missed = _count_words_at_home(table, work, words)
 
+        # Long words learn their slots only now, so that hashing them doesn't slow the others.
         for miss in range(missed):
             word = work[_MISSED + miss]
             at = work[_STARTS + word]
@@ -93,15 +94,18 @@ def tally(
                 prefetch(slots, slot)
             prefetch(slots, work[_HOMES + word] + SLOT_FIELDS + COUNT)
 
+        # What is left is long, new, or displaced: probe for it.
         for miss in range(missed):
             word = work[_MISSED + miss]
             low, high, at = work[_LOWS + word], work[_HIGHS + word], work[_STARTS + word]
             size, slot = work[_STARTS + word + 1] - at, work[_HOMES + word]
             while table[slot + HIGH]:
                 found = table[slot + HIGH]
-                if table[slot + LOW] == low and min(found, LONG_TAG) == high:
-                    if high != LONG_TAG or _holds(pointer(arena), found - LONG_TAG, data, at, size):
-                        break
+                same_key = table[slot + LOW] == low and min(found, LONG_TAG) == high
+                if same_key and (
+                    size <= SHORT_BYTES or _holds(pointer(arena), found - LONG_TAG, data, at, size)
+                ):
+                    break
                 slot = slot + SLOT_FIELDS if slot + SLOT_FIELDS < slots.size else 0
             if not table[slot + HIGH]:
                 if high == LONG_TAG:
@@ -118,7 +122,7 @@ def tally(
 
 @inline
 def _list_starts(marks: Any, start: int, searched: int, end: int, work: Any) -> tuple[int, int]:
-    """List a round's words, and the end of the last. Returns their number and the new `searched`."""
+    """List a round's starts and its end. Returns the number of words and the new `searched`."""
     work[_STARTS] = start
     words = 0
     while words < _ROUND_WORDS and searched <= end:
@@ -137,7 +141,7 @@ def _list_starts(marks: Any, start: int, searched: int, end: int, work: Any) -> 
 
 @inline
 def _count_words_at_home(table: Any, work: Any, words: int) -> int:
-    """Count the short words that are in their first slot. List the rest, and return their number."""
+    """Count the short words that are in their first slot. List the rest, and return how many."""
     missed = 0
     for word in range(words):
         slot = work[_HOMES + word]
