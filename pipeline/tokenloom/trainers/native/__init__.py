@@ -3,8 +3,8 @@
     memory.py   the size of every array, fixed before the work starts
     text.py     all words in one array of cells, and how much each counts
     pairs.py    the pairs worth tracking, each with its count and a list of its places
-    index.py    filling that table from the text
-    apply.py    applying one merge to the text and the table
+    index.py    filling that table from the text; index_bytes.py is a quicker way for bytes
+    apply.py    applying one merge to the text and the table, with the sums of tally.py
     choose.py   choosing the next merge
     learn.py    the loop
 

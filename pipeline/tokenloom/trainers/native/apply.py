@@ -3,27 +3,27 @@
 import numpy as np
 from numba import uint64
 
-from tokenloom.runtime.kernels import inline, kernel, prefetch
+from tokenloom.runtime.kernels import inline, prefetch
 from tokenloom.trainers.native import tally as tallies
+from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.pairs import (
     BIN,
     NO_ROW,
     Pairs,
     key_of,
+    offer,
     pool_room,
-    reaches_floor,
+    prefetch_rows,
     row_of,
     tokens_of,
-    track,
 )
 from tokenloom.trainers.native.tally import COUNT, SEAMS, Tally
 from tokenloom.trainers.native.text import GAP, Text, run_at
 
 _AHEAD = 32
-_BATCH = 256
 
 
-@kernel
+@borrowing_kernel
 def apply_merge(text: Text, pairs: Pairs, before: Tally, after: Tally, row: int, new: int) -> bool:
     """Join the pair of `row` into the token `new`, and append rows for the pairs that this makes.
 
@@ -45,7 +45,7 @@ def apply_merge(text: Text, pairs: Pairs, before: Tally, after: Tally, row: int,
     return has_room
 
 
-@kernel
+@borrowing_kernel
 def _join(
     text: Text, seams: np.ndarray, left: int, right: int, new: int, before: Tally, after: Tally
 ) -> tuple[int, int, int]:
@@ -54,31 +54,33 @@ def _join(
     left_length, right_length = uint64(text.lengths[left]), uint64(text.lengths[right])
     one = uint64(1)
     joined = met_before = met_after = count = run_end = 0
-    for first in range(0, len(seams), _BATCH):
-        # Which seams are stale is unpredictable, so they are sifted out without a branch.
-        sifted = joined
-        for entry in range(first, min(first + _BATCH, len(seams))):
-            prefetch(cells, seams[min(entry + _AHEAD, len(seams) - 1)])
-            seam = seams[entry]
-            seams[uint64(sifted)] = seam
-            sifted += (cells[seam - one] == left) & (cells[seam] == right)
-        for entry in range(joined, sifted):
-            seam = seams[uint64(entry)]
-            if cells[seam - one] != left:  # in `aaa`, the first join takes the middle letter
-                continue
-            if seam >= run_end:
-                count, run_end = run_at(text, seam)
-            start, end = seam - left_length, seam + right_length
-            met_before = tallies.add(before.sums, before.met, met_before, cells[start - one], count)
-            met_after = tallies.add(after.sums, after.met, met_after, cells[end], count)
-            cells[seam - one] = cells[seam] = GAP
-            cells[start] = cells[end - one] = new
-            seams[uint64(joined)] = seam
-            joined += 1
+    for seam in seams[:_AHEAD]:
+        _prefetch_neighbours(cells, seam, left_length, right_length)
+    for entry in range(len(seams)):
+        if entry + _AHEAD < len(seams):
+            _prefetch_neighbours(cells, seams[uint64(entry + _AHEAD)], left_length, right_length)
+        seam = seams[entry]
+        if (cells[seam - one] != left) | (cells[seam] != right):
+            continue
+        if seam >= run_end:
+            count, run_end = run_at(text, seam)
+        start, end = seam - left_length, seam + right_length
+        met_before = tallies.add(before.sums, before.met, met_before, cells[start - one], count)
+        met_after = tallies.add(after.sums, after.met, met_after, cells[end], count)
+        cells[seam - one] = cells[seam] = GAP
+        cells[start] = cells[end - one] = new
+        seams[uint64(joined)] = seam
+        joined += 1
     return joined, met_before, met_after
 
 
-@kernel
+@inline
+def _prefetch_neighbours(cells: np.ndarray, seam: int, left_length: int, right_length: int) -> None:
+    prefetch(cells, seam - left_length - uint64(1))
+    prefetch(cells, seam + right_length)
+
+
+@borrowing_kernel
 def _recount(
     text: Text,
     pairs: Pairs,
@@ -91,18 +93,20 @@ def _recount(
     new: int,
 ) -> None:
     """Move the tallied counts to the new pairs. Each tally's SEAMS then points into the pool."""
+    prefetch_rows(pairs, before.met[:met_before], key_of(0, left), key_of(1, 0))
+    prefetch_rows(pairs, after.met[:met_after], key_of(right, 0), key_of(0, 1))
     # Where two joins touch, the first saw `left` after it and the second `new` before it.
     touching_count, touching_seams = before.sums[new, COUNT], before.sums[new, SEAMS]
     for token in before.met[:met_before]:
         count, seams = before.sums[token, COUNT], before.sums[token, SEAMS]
         _take_from(pairs, key_of(token, left), count)
-        before.sums[token, SEAMS] = _offer(text, pairs, token, new, count, seams)
+        before.sums[token, SEAMS] = offer(pairs, text.lengths, token, new, count, seams)
     for token in after.met[:met_after]:
         count, seams = after.sums[token, COUNT], after.sums[token, SEAMS]
         _take_from(pairs, key_of(right, token), count)
         if token == left:
             count, seams = count - touching_count, seams - touching_seams
-        after.sums[token, SEAMS] = _offer(text, pairs, new, token, count, seams)
+        after.sums[token, SEAMS] = offer(pairs, text.lengths, new, token, count, seams)
 
 
 @inline
@@ -112,21 +116,7 @@ def _take_from(pairs: Pairs, key: int, count: int) -> None:
         pairs.counts[row] -= count
 
 
-@inline
-def _offer(text: Text, pairs: Pairs, left: int, right: int, count: int, seams: int) -> int:
-    """Track a new pair if it could be chosen. Returns where its seams go."""
-    key, start = key_of(left, right), BIN
-    if (
-        reaches_floor(pairs, count, key)
-        and left != GAP
-        and right != GAP
-        and text.lengths[left] + text.lengths[right] <= pairs.longest
-    ):
-        start = track(pairs, key, count, seams)
-    return start
-
-
-@kernel
+@borrowing_kernel
 def _list_new_seams(
     text: Text,
     pool: np.ndarray,
@@ -139,7 +129,8 @@ def _list_new_seams(
     cells = text.cells
     left_length, right_length = uint64(text.lengths[left]), uint64(text.lengths[right])
     for entry in range(len(joined)):
-        prefetch(cells, joined[min(entry + _AHEAD, len(joined) - 1)])
+        if entry + _AHEAD < len(joined):
+            prefetch(cells, joined[uint64(entry + _AHEAD)])
         start, end = joined[entry] - left_length, joined[entry] + right_length
         _append(pool, before, cells[start - uint64(1)], start)
         _append(pool, after, cells[end], end)

@@ -1,14 +1,19 @@
-"""Choose the best tracked pair, with a lazy heap: an entry is corrected when it gets to the top."""
+"""Choose the best tracked pair.
+
+Only pairs whose count is at a *bar* near the highest are in the heap, which so stays in the cache;
+the bar drops when the heap empties. An entry's count is corrected when it gets to the top.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tokenloom.runtime.kernels import inline, kernel
+from tokenloom.runtime.kernels import inline
+from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.memory import Sizes
-from tokenloom.trainers.native.pairs import NO_ROW, ROWS, Pairs, reaches_floor, row_of
+from tokenloom.trainers.native.pairs import FLOOR_COUNT, NO_ROW, ROWS, Pairs, reaches_floor, row_of
 
-_SIZE, _ROWS_SEEN = range(2)
+_SIZE, _ROWS_SEEN, _BAR = range(3)
 
 
 class Heap(NamedTuple):
@@ -19,34 +24,48 @@ class Heap(NamedTuple):
 
 def new_heap(sizes: Sizes) -> Heap:
     counts, keys = np.empty((2, sizes.pair_rows), np.int64)
-    return Heap(counts, keys, np.zeros(2, np.int64))
+    heap = Heap(counts, keys, np.empty(3, np.int64))
+    start_over(heap)
+    return heap
 
 
 def start_over(heap: Heap) -> None:
     """Needed whenever the table's rows were renumbered."""
-    heap.state.fill(0)
+    heap.state[:] = 0, 0, np.iinfo(np.int64).max
 
 
-@kernel
+@borrowing_kernel
 def best_row(heap: Heap, pairs: Pairs) -> int:
     """The row of the best pair, or NO_ROW if none reaches the floor."""
-    size = heap.state[_SIZE]
-    for row in range(heap.state[_ROWS_SEEN], pairs.state[ROWS]):
-        _lift(heap, size, pairs.counts[row], pairs.keys[row])
-        size += 1
-    best = NO_ROW
-    while size and best == NO_ROW:
-        key = heap.keys[0]
-        row = row_of(pairs, key)
-        count = pairs.counts[row]
-        if not reaches_floor(pairs, count, key):
-            size -= 1
-            count, key = heap.counts[size], heap.keys[size]
-        elif count == heap.counts[0]:
-            best = row
-        _sink(heap, size, count, key)
-    heap.state[_SIZE], heap.state[_ROWS_SEEN] = size, pairs.state[ROWS]
-    return best
+    state = heap.state
+    while True:
+        for row in range(state[_ROWS_SEEN], pairs.state[ROWS]):
+            if _contends(heap, pairs, pairs.counts[row], pairs.keys[row]):
+                _push(heap, pairs.counts[row], pairs.keys[row])
+        state[_ROWS_SEEN] = pairs.state[ROWS]
+
+        while state[_SIZE]:
+            key = heap.keys[0]
+            row = row_of(pairs, key)
+            count = pairs.counts[row]
+            if count == heap.counts[0]:
+                return row
+            if not _contends(heap, pairs, count, key):
+                state[_SIZE] -= 1
+                count, key = heap.counts[state[_SIZE]], heap.keys[state[_SIZE]]
+            _replace_top(heap, count, key)
+
+        if state[_BAR] <= pairs.state[FLOOR_COUNT]:
+            return NO_ROW
+        highest = 0
+        for row in range(pairs.state[ROWS]):
+            highest = max(highest, pairs.counts[row])
+        state[_BAR], state[_ROWS_SEEN] = highest - highest // 8, 0
+
+
+@inline
+def _contends(heap: Heap, pairs: Pairs, count: int, key: int) -> bool:
+    return count >= heap.state[_BAR] and reaches_floor(pairs, count, key)
 
 
 @inline
@@ -55,8 +74,9 @@ def _beats(count: int, key: int, other_count: int, other_key: int) -> bool:
 
 
 @inline
-def _lift(heap: Heap, place: int, count: int, key: int) -> None:
-    """Put an entry at the free `place`, or above."""
+def _push(heap: Heap, count: int, key: int) -> None:
+    place = heap.state[_SIZE]
+    heap.state[_SIZE] += 1
     while place:
         parent = (place - 1) >> 1
         if not _beats(count, key, heap.counts[parent], heap.keys[parent]):
@@ -67,9 +87,8 @@ def _lift(heap: Heap, place: int, count: int, key: int) -> None:
 
 
 @inline
-def _sink(heap: Heap, size: int, count: int, key: int) -> None:
-    """Replace the top entry."""
-    counts, keys = heap.counts, heap.keys
+def _replace_top(heap: Heap, count: int, key: int) -> None:
+    counts, keys, size = heap.counts, heap.keys, heap.state[_SIZE]
     place, child = 0, 1
     while child < size:
         if child + 1 < size:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tokenloom.errors import UserError
-from tokenloom.runtime.kernels import kernel
 from tokenloom.trainers.native.apply import apply_merge
+from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.choose import Heap, best_row, new_heap, start_over
 from tokenloom.trainers.native.index import index_pairs
+from tokenloom.trainers.native.index_bytes import index_byte_pairs
 from tokenloom.trainers.native.memory import MAX_CELLS, Sizes
 from tokenloom.trainers.native.pairs import (
     NO_ROW,
@@ -47,36 +48,46 @@ def learn_merges(
     Word `w` is `symbols[offsets[w]:offsets[w + 1]]` and occurs `counts[w]` times. Merge `k` makes
     the id `alphabet_size + k`. Each joins the commonest pair, and of several the one with the
     lowest ids. `max_token_length` is in symbols. `on_progress` gets the number of merges so far.
+    Only the first count of a byte alphabet's pairs uses `threads`.
     """
     sizes = Sizes.for_table(len(counts), len(symbols), merges=merges, alphabet_size=alphabet_size)
     _check_table(symbols, offsets, counts, alphabet_size, sizes)
-    min_count = max(1, min_frequency)
     text = lay_out(symbols, offsets, counts, sizes)
-    pairs = new_pairs(sizes, longest=MAX_CELLS if max_token_length is None else max_token_length)
+    longest = MAX_CELLS if max_token_length is None else max_token_length
+    pairs = new_pairs(sizes, min_count=max(1, min_frequency), longest=longest)
     heap, before, after = new_heap(sizes), new_tally(sizes.tokens), new_tally(sizes.tokens)
     parts = np.empty((sizes.tokens, 2), np.int32)
 
+    if alphabet_size <= 256:
+        index_byte_pairs(text, pairs, threads=threads)
+    else:
+        index_pairs(text, pairs, before)
+
     first_token = token = 1 + alphabet_size
-    stop = _TABLE_LOST
-    while token < sizes.tokens:
-        if stop == _NO_PAIR and is_complete(pairs, min_count=min_count):
-            break
-        if stop in (_ROWS_FULL, _POOL_FULL):
-            prune(pairs)
-        if stop == _POOL_FULL:
-            pack(pairs)
-            if pool_room(pairs) < sizes.spare_seams // 2:  # stale seams fill it
-                stop = _TABLE_LOST
-        if stop in (_TABLE_LOST, _NO_PAIR):
-            index_pairs(text, pairs, before, min_count=min_count)
-        if stop != _PAUSED:
-            start_over(heap)
-        token, stop = _merge_a_while(
-            text, pairs, heap, before, after, parts, token, stop in (_PAUSED, _ROWS_FULL)
-        )
+    stop = _PAUSED
+    while True:
+        may_pack = stop in (_PAUSED, _ROWS_FULL)
+        token, stop = _merge_a_while(text, pairs, heap, before, after, parts, token, may_pack)
         if on_progress:
             on_progress(token - first_token)
-    return parts[first_token:token] - 1
+        if token == sizes.tokens or (stop == _NO_PAIR and is_complete(pairs)):
+            return parts[first_token:token] - 1
+        if stop != _PAUSED:
+            if not _make_room(pairs, sizes, stop):
+                index_pairs(text, pairs, before)
+            start_over(heap)
+
+
+def _make_room(pairs: Pairs, sizes: Sizes, stop: int) -> bool:
+    """Remove what stopped the loop, if that can be done without indexing the text anew."""
+    if stop == _ROWS_FULL:
+        prune(pairs)
+        return True
+    if stop == _POOL_FULL:
+        prune(pairs)
+        pack(pairs)
+        return pool_room(pairs) >= sizes.spare_seams // 2  # else stale seams fill it
+    return False
 
 
 def _check_table(
@@ -98,7 +109,7 @@ def _check_table(
         raise ValueError(f"symbols must lie in [0, {alphabet_size})")
 
 
-@kernel
+@borrowing_kernel
 def _merge_a_while(
     text: Text,
     pairs: Pairs,
@@ -109,7 +120,10 @@ def _merge_a_while(
     token: int,
     may_pack: bool,
 ) -> tuple[int, int]:
-    """Make tokens from `token` on, and note their `parts`. Returns the next, and why it stopped."""
+    """Make tokens from `token` on, and note their `parts`. Returns the next, and why it stopped.
+
+    Without `may_pack`, room was just made, and the first merge goes ahead with what there is.
+    """
     seams = 0
     while token < len(parts) and seams < _SEAMS_BETWEEN_PAUSES:
         if is_crowded(pairs):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MAX_CELLS = 2**32 - 1  # places in the text are 32 bits; a table takes symbols + words + 1 cells
+MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ class Sizes:
 def memory_needed(words: int, symbols: int, *, merges: int, alphabet_size: int) -> int:
     """The most bytes that `learn_merges` allocates for any table of this size."""
     sizes = Sizes.for_table(words, symbols, merges=merges, alphabet_size=alphabet_size)
-    text = sizes.cell_bytes * sizes.cells + sizes.cells // 8 + 12 * words
+    text = sizes.cell_bytes * sizes.cells + sizes.cells // 16 + 13 * words
     table = 28 * sizes.pair_rows + 4 * sizes.pair_slots + 4 * sizes.pool
-    heap_and_pruning = (16 + 18) * sizes.pair_rows
-    by_token = 96 * sizes.tokens
-    return text + table + heap_and_pruning + by_token + 2**21
+    heap = 16 * sizes.pair_rows
+    pruning = 10 * sizes.pair_rows
+    by_token = 68 * sizes.tokens  # lengths, two tallies, groups, and the result with its copy
+    grids = (2 * MAX_THREADS + 2) * 8 * 257**2
+    return text + table + heap + pruning + by_token + grids + 2**19

@@ -13,14 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from tokenloom.runtime.kernels import inline, kernel
+from tokenloom.runtime.kernels import inline, prefetch
+from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.memory import Sizes
+from tokenloom.trainers.native.text import GAP
 
 NO_ROW = -1
 BIN = 0  # the pool's first entry, which takes the seams of untracked pairs
 
 ROWS, POOL_END, FLOOR_COUNT, FLOOR_KEY = range(4)  # what `Pairs.state` holds
-LAST_KEY = 2**63 - 1
+_LAST_KEY = 2**63 - 1
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Pairs(NamedTuple):
@@ -32,10 +35,11 @@ class Pairs(NamedTuple):
     pool: np.ndarray
     state: np.ndarray
     kept: int
+    min_count: int
     longest: int  # the most symbols that a pair may span
 
 
-def new_pairs(sizes: Sizes, *, longest: int) -> Pairs:
+def new_pairs(sizes: Sizes, *, min_count: int, longest: int) -> Pairs:
     return Pairs(
         keys=np.empty(sizes.pair_rows, np.int64),
         counts=np.empty(sizes.pair_rows, np.int64),
@@ -45,18 +49,19 @@ def new_pairs(sizes: Sizes, *, longest: int) -> Pairs:
         pool=np.empty(sizes.pool, np.uint32),
         state=np.zeros(4, np.int64),
         kept=sizes.kept_pairs,
+        min_count=min_count,
         longest=longest,
     )
 
 
-def clear(pairs: Pairs, *, min_count: int) -> None:
+def clear(pairs: Pairs) -> None:
     pairs.slots.fill(NO_ROW)
-    pairs.state[:] = 0, BIN + 1, min_count, LAST_KEY
+    pairs.state[:] = 0, BIN + 1, pairs.min_count, _LAST_KEY
 
 
-def is_complete(pairs: Pairs, *, min_count: int) -> bool:
+def is_complete(pairs: Pairs) -> bool:
     """Whether every pair of `min_count` or more is tracked."""
-    return (pairs.state[FLOOR_COUNT], pairs.state[FLOOR_KEY]) == (min_count, LAST_KEY)
+    return (pairs.state[FLOOR_COUNT], pairs.state[FLOOR_KEY]) == (pairs.min_count, _LAST_KEY)
 
 
 @inline
@@ -85,34 +90,58 @@ def pool_room(pairs: Pairs) -> int:
 
 
 @inline
-def home_slot(slots: np.ndarray, key: int) -> int:
-    mixed = uint64(key) * uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> uint64(32)) * uint64(0x9E3779B97F4A7C15)
-    return int64(mixed >> uint64(32)) & (len(slots) - 1)
+def _home_slot(pairs: Pairs, key: int) -> int:
+    mixed = uint64(key) * _MIXER
+    mixed = (mixed ^ mixed >> uint64(32)) * _MIXER
+    return int64(mixed >> uint64(32)) & (len(pairs.slots) - 1)
 
 
-@inline
-def _slot_of(slots: np.ndarray, keys: np.ndarray, key: int) -> int:
-    slot = home_slot(slots, key)
-    while slots[slot] != NO_ROW and keys[uint32(slots[slot])] != key:
+@borrowing_kernel
+def _slot_of(pairs: Pairs, key: int) -> int:
+    slots, slot = pairs.slots, _home_slot(pairs, key)
+    while slots[slot] != NO_ROW and pairs.keys[uint32(slots[slot])] != key:
         slot = (slot + 1) & (len(slots) - 1)
     return slot
+
+
+@borrowing_kernel
+def prefetch_rows(pairs: Pairs, tokens: np.ndarray, key: int, step: int) -> None:
+    """Start loading the rows of the keys `key + token * step`."""
+    for token in tokens:
+        prefetch(pairs.slots, _home_slot(pairs, key + token * step))
+    for token in tokens:
+        row = pairs.slots[_home_slot(pairs, key + token * step)]
+        prefetch(pairs.keys, row)
+        prefetch(pairs.counts, row)
 
 
 @inline
 def row_of(pairs: Pairs, key: int) -> int:
     """The row of a pair, or NO_ROW."""
-    return int64(pairs.slots[_slot_of(pairs.slots, pairs.keys, key)])
+    return int64(pairs.slots[_slot_of(pairs, key)])
 
 
 @inline
-def track(pairs: Pairs, key: int, count: int, size: int) -> int:
-    """Give a new pair a row and room for `size` seams. Returns the start of that room."""
+def offer(pairs: Pairs, lengths: np.ndarray, left: int, right: int, count: int, seams: int) -> int:
+    """Track a new pair, if it could be chosen. Returns where in the pool its seams go."""
+    key, start = key_of(left, right), BIN
+    if (
+        reaches_floor(pairs, count, key)
+        and left != GAP
+        and right != GAP
+        and lengths[left] + lengths[right] <= pairs.longest
+    ):
+        start = _track(pairs, key, count, seams)
+    return start
+
+
+@borrowing_kernel
+def _track(pairs: Pairs, key: int, count: int, seams: int) -> int:
     row, start = pairs.state[ROWS], pairs.state[POOL_END]
-    pairs.slots[_slot_of(pairs.slots, pairs.keys, key)] = row
+    pairs.slots[_slot_of(pairs, key)] = row
     pairs.keys[row], pairs.counts[row] = key, count
-    pairs.starts[row], pairs.sizes[row] = start, size
-    pairs.state[ROWS], pairs.state[POOL_END] = row + 1, start + size
+    pairs.starts[row], pairs.sizes[row] = start, seams
+    pairs.state[ROWS], pairs.state[POOL_END] = row + 1, start + seams
     return start
 
 
@@ -130,7 +159,7 @@ def prune(pairs: Pairs) -> None:
     _drop_rows_below_floor(pairs)
 
 
-@kernel
+@borrowing_kernel
 def _drop_rows_below_floor(pairs: Pairs) -> None:
     rows = 0
     for row in range(pairs.state[ROWS]):
@@ -138,12 +167,22 @@ def _drop_rows_below_floor(pairs: Pairs) -> None:
         if reaches_floor(pairs, count, key):
             pairs.keys[rows], pairs.counts[rows] = key, count
             pairs.starts[rows], pairs.sizes[rows] = pairs.starts[row], pairs.sizes[row]
-            pairs.slots[_slot_of(pairs.slots, pairs.keys, key)] = rows
+            pairs.slots[_slot_of(pairs, key)] = rows
             rows += 1
     pairs.state[ROWS] = rows
 
 
-@kernel
+@borrowing_kernel
+def place_lists(pairs: Pairs) -> None:
+    """Share out the pool anew, for lists that are yet to be written."""
+    end = BIN + 1
+    for row in range(pairs.state[ROWS]):
+        pairs.starts[row] = end
+        end += pairs.sizes[row]
+    pairs.state[POOL_END] = end
+
+
+@borrowing_kernel
 def pack(pairs: Pairs) -> None:
     """Move the lists together, over those of forgotten pairs."""
     pool, end = pairs.pool, BIN + 1

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from tokenloom.runtime.kernels import inline, kernel
+from tokenloom.runtime.kernels import inline
+from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.memory import Sizes
 
 GAP = 0  # so a token's number here is its id + 1
@@ -55,7 +56,7 @@ def run_at(text: Text, place: int) -> tuple[int, int]:
     return text.run_counts[run], int64(text.run_ends[run])
 
 
-@kernel
+@borrowing_kernel
 def _measure_runs(
     offsets: np.ndarray, counts: np.ndarray, run_ends: np.ndarray, run_counts: np.ndarray
 ) -> None:
@@ -74,7 +75,7 @@ def _measure_runs(
         run_ends[run] = end
 
 
-@kernel
+@borrowing_kernel
 def _copy_words(
     symbols: np.ndarray,
     offsets: np.ndarray,
