@@ -1,1 +1,11 @@
-"""Train a tokenizer that `AutoTokenizer` loads."""
+"""Train a tokenizer that `AutoTokenizer` loads.
+
+>>> result = tokenloom.train(texts, vocab_size=8000)
+>>> result.tokenizer("Hello").input_ids
+"""
+
+from tokenloom.commands.api import CountResult, TrainResult, count, train
+from tokenloom.errors import UserError
+from tokenloom.trainers.dropout import with_dropout
+
+__all__ = ["CountResult", "TrainResult", "UserError", "count", "train", "with_dropout"]

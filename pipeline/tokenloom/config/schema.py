@@ -6,6 +6,9 @@ from typing import Any, Literal, NewType
 ByteSize = NewType("ByteSize", int)
 """A number of bytes, written as 500MB or 2GiB."""
 
+Regex = NewType("Regex", str)
+"""A pattern, whose brackets the command line must not take for a list."""
+
 MAX_VOCAB_SIZE = 4_000_000
 AUTO_VOCAB_SIZE = 32_000
 GIVEN_IN_PYTHON = "<given in Python>"
@@ -92,7 +95,7 @@ class NormalizerConfig:
 @dataclass(frozen=True)
 class PreTokenizerConfig:
     name: str = key("qwen35", "how text is split into pre-tokens, which no token spans")
-    pattern: str | tuple[str, ...] | None = key(
+    pattern: Regex | tuple[str, ...] | None = key(
         None, "your own regular expression, or several that are applied in turn"
     )
 

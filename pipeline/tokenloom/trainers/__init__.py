@@ -1,0 +1,1 @@
+"""The methods that learn a vocabulary from words and their counts."""

@@ -1,0 +1,4 @@
+# count takes the keys of train, so that one file serves both.
+defaults:
+  - train
+  - _self_

@@ -1,0 +1,50 @@
+"""What a design loses, and where other runtimes can't follow it. The summary and card say so."""
+
+from tokenloom.artifact.design import Design
+
+_NORMALIZER_LOSSES = {
+    "nfc": "The nfc normalizer composes accents, so decomposed text doesn't come back as it was.",
+    "nfkc": "The nfkc normalizer rewrites characters for good: 5² ㎏ becomes 52 kg.",
+    "bert": "The bert normalizer lowercases, drops control characters and rewrites spacing.",
+    "custom": "normalizer.steps rewrites text, and decoding doesn't undo that.",
+}
+METASPACE_LOSS = "The metaspace split decodes a literal ▁ (U+2581) as a space."
+
+
+def losses(design: Design) -> list[str]:
+    """A base's own steps are not judged here: verification measures what they lose."""
+    pipeline, model = design.pipeline, design.config.model
+    found = []
+    if pipeline.normalizer_name in _NORMALIZER_LOSSES:
+        found.append(_NORMALIZER_LOSSES[pipeline.normalizer_name])
+    if pipeline.split_name == "bert":
+        found.append("The bert split drops white space; decoding puts one space between pieces.")
+    if pipeline.split_name == "metaspace":
+        found.append(METASPACE_LOSS)
+    if model.name == "wordpiece":
+        found.append(
+            "WordPiece makes one unknown token of a word with an unseen character, or with over "
+            f"{model.max_word_length} characters (model.max_word_length)."
+        )
+    elif not design.layout.covers_all_text:
+        found.append("Without byte fallback, an unseen character becomes the unknown token.")
+    return [f"Lossy: {loss}" for loss in found]
+
+
+def cautions(design: Design) -> list[str]:
+    config, specials = design.config, design.specials
+    found = list(specials.chat.notes) if specials.chat else []
+    if config.model.name == "unigram" and design.layout.on_bytes:
+        found.append("tokenizers 1.0 can't load a Unigram on bytes; model.alphabet=chars it can.")
+    eos = specials.roles.get("eos_token")
+    if eos and eos == specials.roles.get("pad_token"):
+        found.append(
+            f"pad_token is eos_token ({eos}), so collators won't teach a model to stop. "
+            "Set specials.pad to a token of its own."
+        )
+    if config.specials.add_eos and specials.end_of_document not in (None, eos):
+        found.append(
+            f"encode ends texts with {eos}, but documents end with {specials.end_of_document}. "
+            f"For pretraining, set specials.eos={specials.end_of_document}."
+        )
+    return found

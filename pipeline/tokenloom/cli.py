@@ -1,0 +1,108 @@
+"""`tokenloom COMMAND key=value …`. Heavy imports wait until the config has proved sound."""
+
+import argparse
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import NoReturn
+
+from tokenloom.errors import UserError, suggest
+from tokenloom.runtime.printable import printable
+from tokenloom.runtime.redact import redact
+
+COMMANDS = {
+    "train": "Train a tokenizer on a corpus, and write a folder that AutoTokenizer loads.",
+    "count": "Read a corpus once, into counts that serve any size, model or mix.",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(
+            f"{message[0].upper()}{message[1:]}. Keys are given as key=value; see --help."
+        )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        _run(sys.argv[1:] if argv is None else argv)
+    except UserError as error:
+        lines = redact(str(error)).split("\n")
+        print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Stopped. The same command with the same out goes on from here.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
+        return 141
+    return 0
+
+
+def _run(argv: Sequence[str]) -> None:
+    if not argv or argv[0] in ("-h", "--help", "help"):
+        listed = "\n".join(f"  {name}  {meaning}" for name, meaning in COMMANDS.items())
+        print(f"usage: tokenloom COMMAND key=value …\n\n{listed}\n\nCOMMAND --help lists the keys.")
+        return
+    if argv[0] == "--version":
+        from importlib.metadata import version
+
+        print("tokenloom", version("tokenloom"))
+        return
+    name = argv[0]
+    if name not in COMMANDS:
+        raise UserError(f"There is no command {name}. {suggest(name, COMMANDS)}")
+    parser = _parser(name)
+    options = parser.parse_intermixed_args(argv[1:])
+    if options.help:
+        print(parser.format_help(), _key_help(), sep="\n")
+    else:
+        _execute(name, options)
+
+
+def _parser(name: str) -> argparse.ArgumentParser:
+    parser = _Parser(f"tokenloom {name}", description=COMMANDS[name], add_help=False)
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="any of the keys below")
+    parser.add_argument("--config", metavar="FILE.yaml", help="take keys from this file first")
+    parser.add_argument("--cfg", choices=["job"], help="print the resolved config and stop")
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep, as in -m vocab_size=8000,16000"
+    )
+    parser.add_argument("-h", "--help", action="store_true", help="show this")
+    return parser
+
+
+def _key_help() -> str:
+    from tokenloom.config.help import describe_keys
+
+    width, indent = min(shutil.get_terminal_size().columns, 100), " " * 6
+    return "keys, with their defaults:\n" + "\n".join(
+        f"  {key}={default}\n"
+        + textwrap.fill(meaning, width, initial_indent=indent, subsequent_indent=indent)
+        for key, default, meaning in describe_keys()
+    )
+
+
+def _execute(name: str, options: argparse.Namespace) -> None:
+    from tokenloom.commands.configure import configure
+    from tokenloom.config.files import dump_config
+    from tokenloom.config.overrides import parse_overrides
+    from tokenloom.config.stored import stored_config
+
+    jobs = parse_overrides(options.overrides, sweep=options.multirun)
+    setups = {job.label: configure(name, options.config, job.values) for job in jobs}
+    if options.cfg:
+        configs = [setup.config for setup in setups.values()]
+        shown = [stored_config(c) | {"out": c.out, "overwrite": c.overwrite} for c in configs]
+        print("---\n".join(map(dump_config, shown)), end="")
+        return
+
+    from rich.console import Console
+
+    from tokenloom.commands.dispatch import run_once, run_sweep
+
+    summaries = [run_once(name, setups[""])[1]] if "" in setups else run_sweep(name, setups)
+    for index, summary in enumerate(summaries):
+        Console().print(*[""] * bool(index), summary, crop=False)

@@ -1,0 +1,82 @@
+"""The first half of `train`, and all of `count`: check what is to be read, then get its counts."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from tokenloom.artifact.design import Design, plan_design
+from tokenloom.commands.configure import Setup
+from tokenloom.config.stored import stored_config
+from tokenloom.corpus import Shard, plan_shards
+from tokenloom.counts.build import Job, add_counts, count_corpus, is_small
+from tokenloom.counts.counter import Counting
+from tokenloom.counts.folder import Counts, open_counts
+from tokenloom.counts.mix import check_mix
+from tokenloom.counts.samples import Sampling
+from tokenloom.errors import UserError
+from tokenloom.runtime.budget import Budget, plan_budget
+from tokenloom.runtime.progress import Progress
+from tokenloom.runtime.workspace import Workspace
+from tokenloom.text.pipeline import TextPipeline
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that has passed every check that needs no counting."""
+
+    design: Design
+    budget: Budget
+    shards: list[Shard]
+    given_counts: list[Counts]
+
+
+def plan_run(setup: Setup) -> Plan:
+    config = setup.config
+    budget = plan_budget(config.threads, config.memory)
+    given = [open_counts(Path(folder).expanduser().resolve()) for folder in config.counts]
+    design = plan_design(config, setup.base, given[0].pipeline if given else None)
+    if given:
+        _check_counts(given, design.pipeline)
+        check_mix(config.mix, {group for counts in given for group in counts.groups})
+        return Plan(design, budget, [], given)
+    corpus = config.corpus if setup.data is None else replace(config.corpus, path=None)
+    shards = plan_shards(corpus, setup.data, splits_cleanly=design.pipeline.splits_cleanly)
+    known = all(shard.groups is not None for shard in shards)
+    check_mix(config.mix, {g for shard in shards for g in shard.groups or ()} if known else None)
+    return Plan(design, budget, shards, [])
+
+
+def _check_counts(given: list[Counts], pipeline: TextPipeline) -> None:
+    folders = [counts.folder for counts in given]
+    for counts in given:
+        if folders.count(counts.folder) > 1:
+            raise UserError(f"counts names {counts.folder} twice. Use mix to give it more weight.")
+        if not (theirs := counts.pipeline).counts_like(pipeline):
+            raise UserError(
+                f"{counts.folder} was counted with normalizer={theirs.normalizer_name} and "
+                f"pre_tokenizer={theirs.split_name}, which differ from this run's "
+                f"({pipeline.normalizer_name}, {pipeline.split_name}). Use the same, or recount."
+            )
+
+
+def obtain_counts(
+    plan: Plan, workspace: Workspace, progress: Progress, *, running_text_bytes: int
+) -> tuple[Counts, int]:
+    """The counts, and how many shards were not read because they had been counted already."""
+    if len(plan.given_counts) == 1:
+        return plan.given_counts[0], 0
+    if plan.given_counts:
+        return add_counts(plan.given_counts, workspace, plan.budget, progress), 0
+    config, pipeline = plan.design.config, plan.design.pipeline
+    native = pipeline.known_names is not None and (
+        config.engine == "native"
+        or (config.engine == "auto" and (plan.budget.chosen or not is_small(plan.shards)))
+    )
+    counting = Counting(pipeline, plan.design.specials.cut, native)
+    described = {
+        "pipeline": asdict(pipeline),
+        "cut": counting.cut,
+        "counter": "native" if native else "generic",
+        "config": stored_config(config),
+    }
+    job = Job(plan.shards, counting, Sampling(config.corpus.holdout, running_text_bytes), described)
+    return count_corpus(job, workspace, plan.budget, config.cluster, progress)

@@ -1,0 +1,65 @@
+"""Choose the engine, and the thinning that makes a table fit in memory."""
+
+from tokenloom.config.schema import TrainConfig
+from tokenloom.counts.build import SMALL_CORPUS_BYTES
+from tokenloom.counts.words import WordSource
+from tokenloom.errors import UserError
+from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget, format_size
+from tokenloom.runtime.progress import Progress
+from tokenloom.trainers.methods import METHODS, training_bytes
+from tokenloom.trainers.native import MAX_CELLS
+from tokenloom.trainers.request import Engine
+
+# The time of `tokenizers` grows with the distinct words too, and with the square of their length.
+_QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH = 5 * MB, 100
+
+
+class TooBigError(UserError):
+    """The table doesn't fit. Its counts are worth keeping for a run with other keys."""
+
+
+def check_engine(config: TrainConfig) -> None:
+    if config.engine == "native" and not METHODS[config.model.name].has_native:
+        raise UserError(
+            f"The native engine can't train model={config.model.name}. Use engine=auto."
+        )
+
+
+def fit_to_machine(
+    config: TrainConfig, source: WordSource, slots: int, budget: Budget, progress: Progress
+) -> tuple[Engine, int]:
+    counts = source.counts
+    rows, size = counts.manifest["rows"], counts.manifest["pretoken_bytes"]
+    quick = (
+        sum(group.counted_bytes for group in counts.groups.values()) < SMALL_CORPUS_BYTES
+        and size < min(_QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH * rows)
+        and not counts.manifest["long_pretokens"]
+    )
+    engine: Engine = "tokenizers" if config.engine == "auto" else config.engine
+    if config.engine == "auto" and METHODS[config.model.name].has_native:
+        engine = "tokenizers" if quick and not budget.chosen else "native"
+    elif engine == "tokenizers" and not quick:
+        progress.warn(
+            "The tokenizers engine may take minutes to hours on a corpus of this size. "
+            "corpus.max_bytes makes it smaller."
+        )
+    if config.thinning:
+        return engine, config.thinning
+
+    def needed(words: int, size: int) -> int:
+        return PROCESS_BYTES + training_bytes(config.model, engine, slots, words, size)
+
+    def fits(words: int, size: int) -> bool:
+        return needed(words, size) <= budget.memory and words + size < 0.99 * MAX_CELLS
+
+    thinning = source.threshold_to_fit(fits)
+    if thinning is None:
+        least = format_size(needed(100 * slots, 1000 * slots) * 1.01)
+        raise TooBigError(f"So large a vocabulary needs more memory. Use at least memory={least}.")
+    if thinning > 1 and not budget.chosen:
+        raise TooBigError(
+            f"Training on {rows:,} distinct words needs {format_size(needed(rows, size))} of "
+            f"memory. Pass memory={format_size(0.8 * budget.memory)} to thin the rare ones.\n"
+            f"The counts are kept: use the same out, or counts={counts.folder}"
+        )
+    return engine, thinning

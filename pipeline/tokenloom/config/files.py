@@ -1,0 +1,66 @@
+"""Read and write a config as YAML. Values stay as written: no guessed types, no interpolation."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tokenloom.config.convert import NULL_WORDS, Bare
+from tokenloom.errors import UserError
+
+CONFIG_VERSION = 1
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        root = yaml.compose(path.expanduser().read_bytes(), yaml.SafeLoader)
+        values = _plain(root) if root else {}
+    except OSError as error:
+        raise UserError(f"Can't read the config {path}: {error.strerror}.") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(f"{path}, line {line}, is not valid YAML: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold keys with their values, as vocab_size: 8000.")
+    if (version := values.pop("version", CONFIG_VERSION)) not in (CONFIG_VERSION, "1"):
+        raise UserError(f"{path} has version {version}. Upgrade tokenloom to read it.")
+    return values
+
+
+def _plain(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item) for item in node.value]
+    if isinstance(node, yaml.MappingNode):
+        names = [name.value for name, _ in node.value]
+        for index, (name, _) in enumerate(node.value):
+            if not isinstance(name, yaml.ScalarNode) or name.value in names[:index]:
+                problem = "the key is given twice, or is not a name"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
+        yaml.SafeLoader("").flatten_mapping(node)  # resolves `<<: *anchor`
+        return {name.value: _plain(item) for name, item in node.value}
+    assert isinstance(node, yaml.ScalarNode)
+    return node.value if node.style else Bare(node.value or "null")
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+    # PyYAML folds these line breaks on reading unless they are escaped.
+    escaped = re.search("[\r\n\x85\u2028\u2029]", text)
+    style = '"' if escaped else "'" if text.lower() in (*NULL_WORDS, "true", "false") else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def dump_config(values: Mapping[str, Any]) -> str:
+    versioned = {"version": CONFIG_VERSION, **values}
+    return yaml.dump(versioned, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**20)

@@ -1,0 +1,46 @@
+"""The packaged `conf/` folder: Hydra's groups, and the defaults that they compose to."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tokenloom.errors import UserError, suggest
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries conf/ inside the package; a checkout has it at the root.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+GROUPS = ("normalizer", "pre_tokenizer", "model", "chat")
+
+
+def choices(group: str) -> list[str]:
+    """The names that a user picks from. `base` and `custom` follow from other keys."""
+    return sorted({file.stem for file in (CONF / group).glob("*.yaml")} - {"base", "custom"})
+
+
+def choice_file(group: str, name: Any) -> Path:
+    by_name = {file.stem: file for file in (CONF / group).glob("*.yaml")}
+    if not isinstance(name, str) or name not in by_name:
+        remedy = suggest(str(name), choices(group))
+        if "," in str(name):
+            remedy = "To sweep over several, add -m."
+        raise UserError(f"{group}={name} is not a choice. {remedy}")
+    return by_name[name]
+
+
+def compose_defaults(command: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """Have Hydra compose a command's config with these choices of group."""
+    from hydra import compose, initialize_config_dir
+    from hydra.core.global_hydra import GlobalHydra
+    from omegaconf import OmegaConf
+
+    overrides = [f"{group}={choice_file(group, name).stem}" for group, name in chosen.items()]
+    # The caller may be a Hydra application itself, and Hydra allows only one at a time.
+    callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            composed = OmegaConf.to_container(compose(command, overrides))
+    finally:
+        GlobalHydra.instance().hydra = callers
+    assert isinstance(composed, dict)
+    return {str(name): value for name, value in composed.items()}

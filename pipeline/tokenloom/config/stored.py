@@ -1,0 +1,48 @@
+"""The form of a config that is written beside a result, so that it can repeat the run."""
+
+import glob
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tokenloom.config.schema import GIVEN_IN_PYTHON, TrainConfig
+from tokenloom.runtime.redact import redact
+
+
+def stored_config(config: TrainConfig) -> dict[str, Any]:
+    """Plain values that work from any folder, hold no credentials and write somewhere new."""
+    values = asdict(config)
+    del values["out"], values["overwrite"]
+    corpus = values["corpus"]
+    for source in (corpus, *corpus["sources"].values()):
+        source["path"] = _anchored(source["path"])
+        source["data_files"] = _anchored(source["data_files"], local=False)
+    for name, source in corpus["sources"].items():
+        corpus["sources"][name] = _uninherited(source, corpus)
+    values["base"] = _anchored(values["base"])
+    values["counts"] = _anchored(values["counts"])
+    values["chat"]["template"] = _anchored(values["chat"]["template"])
+    values["cluster"] = _anchored(values["cluster"], local=False)
+    return values
+
+
+def _uninherited(source: dict[str, Any], corpus: dict[str, Any]) -> dict[str, Any]:
+    stated = {"path"} | {key for key in ("max_bytes", "group", "group_by") if source[key]}
+    return {
+        key: value
+        for key, value in source.items()
+        if key in stated or (key != "max_bytes" and value != corpus[key])
+    }
+
+
+def _anchored(location: Any, *, local: bool = True) -> Any:
+    if isinstance(location, tuple):
+        return [_anchored(each, local=local) for each in location]
+    if location in (None, GIVEN_IN_PYTHON):
+        return location
+    if local and "://" not in location:
+        path = Path(location).expanduser()
+        # Anything else that looks like a relative path is a Hub id.
+        if path.exists() or glob.has_magic(location):
+            return str(path.absolute())
+    return redact(location)

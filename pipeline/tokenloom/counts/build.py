@@ -1,0 +1,208 @@
+"""From shards, or from other counts folders, to one counts folder. Finished work is reused."""
+
+import hashlib
+import json
+import secrets
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, nullcontext
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from tokenloom.corpus import Shard
+from tokenloom.counts.cluster import cluster_executor
+from tokenloom.counts.counter import Counting
+from tokenloom.counts.folder import Counts, open_counts
+from tokenloom.counts.parts import Meters, Part, Task, count_part
+from tokenloom.counts.reduce import as_part, reduce_parts
+from tokenloom.counts.samples import Sampling
+from tokenloom.counts.workers import (
+    Crew,
+    local_executor,
+    plan_cluster_crew,
+    plan_crew,
+    run_all,
+    thread_pool,
+)
+from tokenloom.errors import PassingError, UserError
+from tokenloom.runtime.budget import MB, Budget
+from tokenloom.runtime.progress import Progress
+from tokenloom.runtime.workspace import Workspace, flush
+
+# Under this much text, starting processes or a compiler costs more than it saves.
+SMALL_CORPUS_BYTES = 32 * MB
+# Beyond so many shards, the tiny ones are counted together.
+_MANY_SHARDS, _BUNDLE_BYTES = 200, 16 * MB
+_WORTH_RESUMING_BYTES = 100 * MB
+
+
+@dataclass(frozen=True)
+class Job:
+    shards: Sequence[Shard]
+    counting: Counting
+    sampling: Sampling
+    described: Mapping[str, Any]
+    """What the manifest says besides the counts."""
+
+    def key(self, shards: Sequence[Shard]) -> str:
+        """Names the counts of these shards. It changes with anything that would change them."""
+        decisive = [
+            [shard.identity or secrets.token_hex() for shard in shards],
+            asdict(self.counting.pipeline),
+            self.counting.cut,
+            asdict(self.sampling),
+            [version("tokenloom"), version("tokenizers")],
+        ]
+        return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:32]
+
+
+def is_small(shards: Sequence[Shard]) -> bool:
+    sizes = [shard.text_bytes for shard in shards]
+    return None not in sizes and sum(size or 0 for size in sizes) < SMALL_CORPUS_BYTES
+
+
+def count_corpus(
+    job: Job, workspace: Workspace, budget: Budget, cluster: str | None, progress: Progress
+) -> tuple[Counts, int]:
+    """The counts, and how many of the shards an earlier run had finished."""
+    folder, parts = workspace.saved / f"counts-{job.key(job.shards)}", workspace.saved / "parts"
+    if folder.exists():
+        return open_counts(folder), len(job.shards)
+    bundles = _bundles(job, parts)
+    parts.mkdir(parents=True, exist_ok=True)
+    for stale in set(parts.iterdir()) - set(bundles):
+        stale.rename(workspace.scratch / secrets.token_hex(8))  # never half a part under its name
+    unread = {part: bundle for part, bundle in bundles.items() if not part.exists()}
+    crew = _crew(job, len(unread), budget, cluster)
+    tasks = [
+        Task(
+            bundle,
+            job.counting,
+            job.sampling,
+            part,
+            workspace.scratch,
+            crew.threads_each,
+            crew.table_bytes,
+        )
+        for part, bundle in unread.items()
+    ]
+    with ExitStack() as stack:
+        dask = cluster and stack.enter_context(
+            cluster_executor(cluster, crew.workers, workspace.scratch, progress)
+        )
+        try:
+            with nullcontext(dask) if dask else local_executor(crew) as executor:
+                _read(tasks, executor, workspace, progress)
+        except PassingError as error:
+            workspace.worth_keeping = True
+            raise PassingError(
+                f"{error}\nRun again with out={workspace.target} to go on from the finished shards."
+            ) from error
+        with progress.stage("Adding up"):
+            counts = reduce_parts(
+                [Part.load(part) for part in bundles],
+                workspace.scratch / folder.name,
+                sampling=job.sampling,
+                described=job.described,
+                executor=dask or stack.enter_context(thread_pool(crew.workers * crew.threads_each)),
+                table_bytes=crew.table_bytes,
+            )
+    _refuse_empty(counts)
+    flush(counts.folder)
+    counts.folder.rename(folder)
+    shutil.rmtree(parts.rename(workspace.scratch / secrets.token_hex(8)))
+    return open_counts(folder), len(job.shards) - sum(map(len, unread.values()))
+
+
+def _bundles(job: Job, parts: Path) -> dict[Path, tuple[Shard, ...]]:
+    """The shards of each part, by the folder that it will have."""
+    bundles: list[list[Shard]] = []
+    room = 0
+    for shard in job.shards:
+        size = shard.text_bytes or _BUNDLE_BYTES
+        if size > room or len(job.shards) <= _MANY_SHARDS:
+            bundles.append([])
+            room = _BUNDLE_BYTES
+        bundles[-1].append(shard)
+        room -= size
+    seen: Counter[str] = Counter()  # a file that is listed twice counts twice
+    folders = {}
+    for bundle in bundles:
+        key = job.key(bundle)
+        seen[key] += 1
+        folders[parts / f"{key}-{seen[key]}"] = tuple(bundle)
+    return folders
+
+
+def _crew(job: Job, tasks: int, budget: Budget, cluster: str | None) -> Crew:
+    portable = all(shard.portable for shard in job.shards)
+    if cluster and not portable:
+        raise UserError("A cluster can't read data held in Python. Save it, and use corpus.path.")
+    native = job.counting.native
+    if cluster:
+        return plan_cluster_crew(budget, native=native, local=cluster == "local")
+    if not portable or is_small(job.shards):
+        return plan_crew(budget, tasks=tasks, native=native, processes=False)
+    python_bound = any(shard.holds_gil for shard in job.shards)
+    return plan_crew(budget, tasks=tasks, native=native, processes=python_bound or None)
+
+
+def _read(tasks: list[Task], executor: Executor, workspace: Workspace, progress: Progress) -> None:
+    if not tasks:
+        return
+    sizes = [shard.size for task in tasks for shard in task.shards]
+    total = None if None in sizes else sum(size or 0 for size in sizes)
+    meters = Meters(tasks)
+
+    def on_tick() -> None:
+        stored_bytes, text_bytes = meters.read()
+        workspace.worth_keeping |= text_bytes > _WORTH_RESUMING_BYTES
+        report(text_bytes if total is None else stored_bytes)
+
+    if tasks[0].counting.native:
+        with progress.stage("Loading kernels"):
+            tasks[0].counting.prepare()
+    with meters, progress.stage("Counting", total, "bytes") as report:
+        run_all(executor, count_part, [(task,) for task in tasks], on_tick)
+
+
+def _refuse_empty(counts: Counts) -> None:
+    if not counts.manifest["rows"]:
+        tally = counts.manifest["read"]
+        raise UserError(
+            f"The corpus has no text to count: {tally['empty']:,} documents were empty, "
+            f"{tally['filtered']:,} failed corpus.where and {tally['broken']:,} were broken. "
+            "Check corpus.path, corpus.column, corpus.max_bytes and corpus.drop."
+        )
+
+
+def add_counts(
+    several: Sequence[Counts], workspace: Workspace, budget: Budget, progress: Progress
+) -> Counts:
+    """One folder that holds the sum of several with the same pipeline."""
+    crew = plan_crew(budget, tasks=budget.threads, native=True, processes=False)
+    sampling = Sampling(
+        min(counts.sampling.holdout for counts in several),
+        min(counts.sampling.running_text_bytes for counts in several),
+    )
+    described = {key: several[0].manifest[key] for key in ("pipeline", "config")}
+    described["cut"] = sorted(set.intersection(*(set(counts.cut) for counts in several)))
+    described["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
+    spills = Path(tempfile.mkdtemp(dir=workspace.scratch))
+    with progress.stage("Adding up"), thread_pool(crew.workers) as executor:
+        calls = [(counts, spills / str(index)) for index, counts in enumerate(several)]
+        summed = reduce_parts(
+            run_all(executor, as_part, calls),
+            workspace.scratch / f"{spills.name}-sum",
+            sampling=sampling,
+            described=described,
+            executor=executor,
+            table_bytes=crew.table_bytes,
+        )
+    shutil.rmtree(spills)
+    return summed

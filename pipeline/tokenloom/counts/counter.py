@@ -1,0 +1,77 @@
+"""What a counter does, and the generic one, which serves any text pipeline at Rust's speed."""
+
+import json
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from tokenizers import AddedToken
+from tokenizers.trainers import WordLevelTrainer
+
+from tokenloom.counts.table import make_table, sum_rows
+from tokenloom.text.byte_level import to_bytes
+from tokenloom.text.pipeline import TextPipeline
+
+
+class Counter(Protocol):
+    def add(self, texts: pa.Array) -> None: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def drain(self) -> tuple[pa.Array, np.ndarray]:
+        """The distinct pre-tokens and their counts. The counter is then empty."""
+
+
+@dataclass(frozen=True)
+class Counting:
+    """What to count: the pre-tokens of a pipeline, once the `cut` strings are out of the text."""
+
+    pipeline: TextPipeline
+    cut: tuple[str, ...]
+    native: bool
+
+    def prepare(self) -> None:
+        """Compile once, here, rather than in every worker."""
+        if self.native and (names := self.pipeline.known_names):
+            from tokenloom.counts.native import prepare
+
+            prepare(names[1], names[0])
+
+    def counter(self) -> Counter:
+        if self.native and (names := self.pipeline.known_names):
+            from tokenloom.counts.native import NativeCounter
+
+            return NativeCounter(split=names[1], normalizer=names[0], specials=self.cut)
+        return GenericCounter(self.pipeline, self.cut)
+
+
+class GenericCounter:
+    """Has a `WordLevelTrainer` count, and reads the counts from its pickled state."""
+
+    def __init__(self, pipeline: TextPipeline, cut: tuple[str, ...]) -> None:
+        self._pipeline, self._cut = pipeline, cut
+        self._tables: list[pa.Table] = []
+        self._summed_bytes = self.nbytes = 0
+
+    def add(self, texts: pa.Array) -> None:
+        splitter = self._pipeline.splitter()
+        splitter.add_special_tokens([AddedToken(text, normalized=False) for text in self._cut])
+        trainer = WordLevelTrainer(vocab_size=1, show_progress=False)
+        splitter.train_from_iterator(texts.to_pylist(), trainer)
+        counted = json.loads(trainer.__getstate__())["WordLevelTrainer"]["words"]
+        for text in (*self._cut, ""):
+            counted.pop(text, None)
+        words = map(to_bytes, counted) if self._pipeline.maps_bytes else counted
+        counts = np.fromiter(counted.values(), np.int64, len(counted))
+        self._tables.append(make_table("", pa.array(list(words), pa.large_binary()), counts))
+        self.nbytes += self._tables[-1].nbytes
+        if self.nbytes > 2 * self._summed_bytes + 8_000_000:
+            self._tables = [sum_rows(self._tables)]
+            self._summed_bytes = self.nbytes = self._tables[0].nbytes
+
+    def drain(self) -> tuple[pa.Array, np.ndarray]:
+        table, self._tables = sum_rows(self._tables), []
+        self._summed_bytes = self.nbytes = 0
+        return table["pretoken"].combine_chunks(), table["count"].to_numpy()

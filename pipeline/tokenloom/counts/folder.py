@@ -1,0 +1,76 @@
+"""A counts folder: `table/*.parquet`, `samples/*.parquet` with one file a group, and a manifest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokenloom.counts.parts import GroupSize
+from tokenloom.counts.samples import SAMPLE_SCHEMA, Sampling
+from tokenloom.counts.table import SCHEMA
+from tokenloom.errors import UserError
+from tokenloom.runtime.manifest import read_manifest
+from tokenloom.text.pipeline import TextPipeline
+
+
+@dataclass(frozen=True)
+class Counts:
+    folder: Path
+    manifest: dict[str, Any]
+
+    @property
+    def pipeline(self) -> TextPipeline:
+        return TextPipeline.from_stored(self.manifest["pipeline"])
+
+    @property
+    def cut(self) -> tuple[str, ...]:
+        """The special strings that were cut from the text."""
+        return tuple(self.manifest["cut"])
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(**self.manifest["sampling"])
+
+    @property
+    def groups(self) -> dict[str, GroupSize]:
+        return {name: GroupSize(**size) for name, size in self.manifest["groups"].items()}
+
+    def tables(self, rows: int = 250_000) -> Iterator[pa.Table]:
+        """The table in pieces. No two rows share both group and pre-token."""
+        for name in self.manifest["files"]:
+            if name.startswith("table/"):
+                yield from self._read(name, SCHEMA, rows)
+
+    def sample(self, group: str) -> pa.Table:
+        """Both samples of a group, in order of hash."""
+        pieces = self._read(self.manifest["samples"][group], SAMPLE_SCHEMA, 1_000_000)
+        return pa.concat_tables([SAMPLE_SCHEMA.empty_table(), *pieces])
+
+    def _read(self, name: str, schema: pa.Schema, rows: int) -> Iterator[pa.Table]:
+        try:
+            with pq.ParquetFile(self.folder / name, page_checksum_verification=True) as file:
+                for batch in file.iter_batches(rows, use_threads=False):
+                    yield pa.table(batch).cast(schema)
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"{self.folder / name} is missing or damaged. Copy the folder again, or recount."
+            ) from error
+
+
+def open_counts(folder: Path) -> Counts:
+    return Counts(folder, read_manifest(folder, "counts"))
+
+
+def write_parquet(path: Path, table: pa.Table) -> None:
+    pq.write_table(
+        table,
+        path,
+        compression="lz4",
+        use_dictionary=["group"],
+        write_statistics=False,
+        write_page_checksum=True,
+        row_group_size=250_000,
+    )

@@ -1,0 +1,219 @@
+"""Count a few shards into a part: a folder of spills that appears whole or not at all.
+
+A part is the unit of work of threads, processes and Dask alike, and the unit of resume.
+"""
+
+import json
+import secrets
+import shutil
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from tokenloom.corpus import Batch, Shard, Tally
+from tokenloom.counts.counter import Counter, Counting
+from tokenloom.counts.samples import Sampler, Sampling
+from tokenloom.counts.spill import spill_samples, spill_words
+from tokenloom.counts.table import cut_long, lengths_of, make_table
+from tokenloom.errors import PassingError, UserError
+from tokenloom.runtime.manifest import write_json
+from tokenloom.runtime.workspace import flush
+
+MAX_GROUPS = 10_000
+RETRY_WAITS = (1.0, 2.0, 4.0)
+_SUMMARY = "part.json"
+
+
+@dataclass(frozen=True)
+class GroupSize:
+    documents: int = 0
+    bytes: int = 0
+    # What its rows of the table stand for: the text after normalizing, without specials.
+    counted_bytes: int = 0
+
+    def __add__(self, other: Self) -> "GroupSize":
+        return GroupSize(
+            self.documents + other.documents,
+            self.bytes + other.bytes,
+            self.counted_bytes + other.counted_bytes,
+        )
+
+
+@dataclass
+class Part:
+    """What a part's folder holds, and what was read to make it."""
+
+    folder: Path
+    tally: Tally = field(default_factory=Tally)
+    groups: dict[str, GroupSize] = field(default_factory=dict)
+    long_pretokens: int = 0
+    word_files: list[str] = field(default_factory=list)
+    sample_files: dict[str, list[str]] = field(default_factory=dict)
+
+    def grow(self, group: str, size: GroupSize) -> None:
+        self.groups[group] = self.groups.get(group, GroupSize()) + size
+        if len(self.groups) > MAX_GROUPS:
+            raise UserError(
+                f"The corpus has over {MAX_GROUPS:,} groups, the limit. "
+                "Set corpus.group_by to a column with fewer values."
+            )
+
+    def save(self) -> None:
+        write_json(self.folder / _SUMMARY, asdict(self) | {"folder": None})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = json.loads((folder / _SUMMARY).read_bytes())
+        groups = {name: GroupSize(**size) for name, size in stored["groups"].items()}
+        return cls(
+            **stored | {"folder": folder, "tally": Tally(**stored["tally"]), "groups": groups}
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    shards: tuple[Shard, ...]
+    counting: Counting
+    sampling: Sampling
+    folder: Path
+    scratch: Path
+    threads: int
+    table_bytes: int
+    """What each thread may hold before it spills."""
+
+    @property
+    def meter(self) -> Path:
+        """Holds the bytes read so far. Once its folder is gone the run is over, and work stops."""
+        return self.scratch / "meters" / self.folder.name
+
+
+class Meters:
+    """Watches tasks' progress from outside, and stops them when it is left."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._folder = tasks[0].meter.parent
+        self._parts = {task.meter.name: task.folder for task in tasks}
+        self._readings: dict[str, tuple[int, int]] = {}
+
+    def __enter__(self) -> None:
+        self._folder.mkdir()
+
+    def __exit__(self, *error: object) -> None:
+        self._folder.rename(self._folder.with_name(secrets.token_hex(8)))
+
+    def read(self) -> tuple[int, int]:
+        """The stored bytes and the bytes of text that all tasks have read."""
+        for meter in self._folder.iterdir():
+            finished = self._parts[meter.name].exists()
+            with suppress(ValueError):  # caught while it is being rewritten
+                stored, text = map(int, meter.read_text().split())
+                self._readings[meter.name] = stored, text
+            if finished:
+                meter.unlink()
+        readings = self._readings.values()
+        return sum(stored for stored, _ in readings), sum(text for _, text in readings)
+
+
+def count_part(task: Task) -> None:
+    # What has no identity, such as a generator, might not start from its beginning again.
+    waits = RETRY_WAITS if all(shard.identity for shard in task.shards) else ()
+    for wait in waits:
+        with suppress(PassingError):
+            return _attempt(task)
+        time.sleep(wait)
+    return _attempt(task)
+
+
+def _attempt(task: Task) -> None:
+    part = Part(Path(tempfile.mkdtemp(dir=task.scratch)))
+    try:
+        _Reader(task, part).run()
+        part.save()
+        flush(part.folder)
+        try:
+            part.folder.rename(task.folder)
+        except OSError:
+            if not task.folder.exists():  # else a worker that was thought dead finished first
+                raise
+    finally:
+        shutil.rmtree(part.folder, ignore_errors=True)
+
+
+class _Reader:
+    """Deals a task's batches out to its threads, so that one big file uses them all."""
+
+    def __init__(self, task: Task, part: Part) -> None:
+        self._task, self._part = task, part
+        self._batches = self._read()
+        self._reading, self._noting = threading.Lock(), threading.Lock()
+        self._failed = False
+
+    def run(self) -> None:
+        with ThreadPoolExecutor(self._task.threads) as pool:
+            list(pool.map(self._count, range(self._task.threads)))
+
+    def _read(self) -> Iterator[Batch]:
+        tally, text_bytes, shown = self._part.tally, 0, 0.0
+        for shard in self._task.shards:
+            for batch in shard.batches(tally):
+                text_bytes += batch.texts.nbytes
+                if time.monotonic() - shown > 0.1:
+                    shown = time.monotonic()
+                    self._task.meter.write_text(f"{tally.stored_bytes} {text_bytes}")
+                yield batch
+        self._task.meter.write_text(f"{tally.stored_bytes} {text_bytes}")
+
+    def _next(self) -> Batch | None:
+        with self._reading:
+            return None if self._failed else next(self._batches, None)
+
+    def _count(self, thread: int) -> None:
+        counters: dict[str, Counter] = defaultdict(self._task.counting.counter)
+        samplers: dict[str, Sampler] = defaultdict(lambda: Sampler(self._task.sampling))
+        held: dict[str, int] = {}
+        held_bytes = spills = 0
+        try:
+            while (batch := self._next()) is not None:
+                group, texts = batch.group, batch.texts
+                with self._noting:
+                    self._part.grow(group, GroupSize(len(texts), int(lengths_of(texts).sum())))
+                counters[group].add(texts)
+                samplers[group].add_texts(texts)
+                before, held[group] = (
+                    held.get(group, 0),
+                    counters[group].nbytes + samplers[group].nbytes,
+                )
+                held_bytes += held[group] - before
+                if held_bytes > self._task.table_bytes:
+                    self._spill(f"{thread}-{spills}", counters, samplers)
+                    held, held_bytes, spills = {}, 0, spills + 1
+            if counters:
+                self._spill(f"{thread}-{spills}", counters, samplers)
+        except BaseException:
+            self._failed = True
+            raise
+
+    def _spill(self, name: str, counters: dict[str, Counter], samplers: dict[str, Sampler]) -> None:
+        part, tables = self._part, []
+        word_file, sample_file = f"words-{name}.arrow", f"samples-{name}.arrow"
+        spill_samples(part.folder / sample_file, {g: s.table() for g, s in samplers.items()})
+        samplers.clear()
+        while counters:
+            group, counter = counters.popitem()
+            words, counts, long_pretokens = cut_long(*counter.drain())
+            with self._noting:
+                part.grow(group, GroupSize(counted_bytes=int(lengths_of(words) @ counts)))
+                part.long_pretokens += long_pretokens
+                part.sample_files.setdefault(group, []).append(sample_file)
+            if len(words):
+                tables.append(make_table(group, words, counts))
+        if tables:
+            spill_words(part.folder / word_file, tables)
+            part.word_files.append(word_file)

@@ -1,0 +1,97 @@
+"""A group's two samples: the documents of lowest content hash, up to a cap.
+
+Those whose hash lies in the lowest `holdout` of the range may be held out; the others are running
+text. A sample of a union is the sample of the union of the samples, so samples add up exactly.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+from tokenloom.counts.table import buffers_of, lengths_of
+
+HELD_OUT_BYTES = 1_000_000
+RUNNING_TEXT_BYTES = 16_000_000
+
+SAMPLE_SCHEMA = pa.schema(
+    [("hash", pa.uint64()), ("copies", pa.int64()), ("text", pa.large_string())]
+)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    holdout: float
+    running_text_bytes: int
+
+    @property
+    def boundary(self) -> np.uint64:
+        """The lowest hash that is not held out."""
+        return np.uint64(int(self.holdout * 2**64))
+
+
+def hashes_of(values: pa.Array, seed: int = 0) -> np.ndarray:
+    """Stored samples, mixes and thinning all rest on this hash, so it can never change."""
+    data, offsets = buffers_of(values)
+    view = data.data
+    hashes = (xxh3_64_intdigest(view[a:b], seed) for a, b in pairwise(offsets.tolist()))
+    return np.fromiter(hashes, np.uint64, len(values))
+
+
+class Sampler:
+    def __init__(self, sampling: Sampling) -> None:
+        self._boundary = sampling.boundary
+        self._samples = (_Lowest(HELD_OUT_BYTES), _Lowest(sampling.running_text_bytes))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(sample.nbytes for sample in self._samples)
+
+    def add_texts(self, texts: pa.Array) -> None:
+        copies = np.ones(len(texts), np.int64)
+        self.add(pa.table([hashes_of(texts), copies, texts], schema=SAMPLE_SCHEMA))
+
+    def add(self, documents: pa.Table) -> None:
+        hashes = documents["hash"].to_numpy()
+        held_out = hashes < self._boundary
+        for sample, belongs in zip(self._samples, (held_out, ~held_out), strict=True):
+            sample.add(documents.take(np.flatnonzero(belongs & (hashes <= sample.cutoff))))
+
+    def table(self) -> pa.Table:
+        """Both samples, in order of hash."""
+        return pa.concat_tables(sample.table() for sample in self._samples).combine_chunks()
+
+
+class _Lowest:
+    """The first documents by hash, up to and with the one that reaches the cap."""
+
+    def __init__(self, cap: int) -> None:
+        self._cap = cap
+        self._tables = [SAMPLE_SCHEMA.empty_table()]
+        self.cutoff = np.uint64(2**64 - 1)
+        self.nbytes = self._pruned_bytes = 0
+
+    def add(self, documents: pa.Table) -> None:
+        if len(documents):
+            self._tables.append(documents)
+            self.nbytes += documents.nbytes
+        if self.nbytes > self._pruned_bytes + self._cap:
+            self.table()
+
+    def table(self) -> pa.Table:
+        documents = pa.concat_tables(self._tables)
+        hashes, first, which = np.unique(
+            documents["hash"].to_numpy(), return_index=True, return_inverse=True
+        )
+        copies = np.zeros(len(hashes), np.int64)
+        np.add.at(copies, which, documents["copies"].to_numpy())
+        filled = np.cumsum(lengths_of(documents["text"])[first])
+        kept = int(np.searchsorted(filled, self._cap)) + 1
+        if kept <= len(hashes):
+            self.cutoff = hashes[kept - 1]
+        columns = [hashes[:kept], copies[:kept], documents["text"].take(first[:kept])]
+        self._tables = [pa.table(columns, schema=SAMPLE_SCHEMA)]
+        self.nbytes = self._pruned_bytes = self._tables[0].nbytes
+        return self._tables[0]

@@ -1,0 +1,84 @@
+"""What a run may use of the machine: its cores and its memory."""
+
+import ctypes
+import math
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokenloom.errors import UserError
+
+MB = 1_000_000
+# One process with its libraries and kernels loaded, and what the allocators keep back.
+PROCESS_BYTES = 330 * MB
+LEAST_MEMORY = 700 * MB
+
+
+@dataclass(frozen=True)
+class Budget:
+    threads: int
+    memory: int
+    # Only a bound that the user chose may thin the table: the machine never changes the result.
+    chosen: bool
+
+
+def plan_budget(threads: int | None, memory: int | None) -> Budget:
+    from loky import cpu_count  # it knows of affinity and container quotas
+
+    if memory is not None and memory < LEAST_MEMORY:
+        raise UserError(
+            f"memory={format_size(memory)} is too small to work in. "
+            f"Use at least memory={format_size(LEAST_MEMORY)}."
+        )
+    return Budget(threads or cpu_count(), memory or machine_memory(), chosen=memory is not None)
+
+
+def machine_memory(proc: Path = Path("/proc"), cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    """The machine's memory, or the tightest limit of the container or job around this process."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError):
+        for line in (proc / "self/cgroup").read_text().splitlines():
+            group = Path(line.split(":", 2)[2])
+            for level in (group, *group.parents):
+                inner = level.relative_to("/")
+                for file in (inner / "memory.max", "memory" / inner / "memory.limit_in_bytes"):
+                    with suppress(OSError, ValueError):  # absent, or "max"
+                        limits.append(int((cgroups / file).read_text()))
+    return min(limits)
+
+
+@contextmanager
+def library_threads(threads: int) -> Iterator[None]:
+    """Hold Arrow and `tokenizers` to `threads`. The latter sizes its pool once in a process."""
+    import pyarrow as pa
+
+    arrow, rayon = pa.cpu_count(), os.environ.get("RAYON_NUM_THREADS")
+    pa.set_cpu_count(threads)
+    os.environ["RAYON_NUM_THREADS"] = str(threads)
+    try:
+        yield
+    finally:
+        pa.set_cpu_count(arrow)
+        del os.environ["RAYON_NUM_THREADS"]
+        if rayon is not None:
+            os.environ["RAYON_NUM_THREADS"] = rayon
+
+
+def format_size(size: float) -> str:
+    """As the keys take it, to three digits: 1.5GB."""
+    power = min(int(math.log10(max(size, 1) * 1.0005) // 3), 4)
+    return f"{size / 1000**power:.3g}{('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, so that one stage's peak doesn't add to the next."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,0 +1,53 @@
+"""The `manifest.json` that marks a folder as complete, and as ours."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from tokenloom.errors import UserError
+
+Kind = Literal["tokenizer", "counts"]
+
+MANIFEST = "manifest.json"
+FORMAT_VERSIONS: dict[Kind, int] = {"tokenizer": 1, "counts": 1}
+_LIBRARIES = ("tokenloom", "tokenizers", "transformers", "datasets", "pyarrow", "numba")
+
+
+def files_in(folder: Path) -> list[str]:
+    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if not p.is_dir())
+
+
+def write_manifest(folder: Path, kind: Kind, contents: Mapping[str, Any]) -> dict[str, Any]:
+    """Write it last: it lists the files that are there."""
+    manifest = {
+        "format": f"tokenloom-{kind}",
+        "format_version": FORMAT_VERSIONS[kind],
+        "libraries": {name: version(name) for name in _LIBRARIES},
+        "files": [name for name in files_in(folder) if name != MANIFEST],
+        **contents,
+    }
+    write_json(folder / MANIFEST, manifest)
+    return manifest
+
+
+def read_manifest(folder: Path, kind: Kind) -> dict[str, Any]:
+    if not folder.exists():
+        raise UserError(f"There is no {kind} folder {folder}. Check the path.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        manifest = None
+    if not isinstance(manifest, dict) or manifest.get("format") != f"tokenloom-{kind}":
+        raise UserError(f"{folder} is not a complete {kind} folder written by tokenloom.")
+    if manifest["format_version"] > FORMAT_VERSIONS[kind]:
+        raise UserError(
+            f"{folder} has format version {manifest['format_version']}. "
+            "Upgrade tokenloom to read it."
+        )
+    return manifest
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_bytes(json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n")

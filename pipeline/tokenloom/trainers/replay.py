@@ -1,0 +1,109 @@
+"""Feed counts to `tokenizers`, whose trainers take only text, by writing each word out so often.
+
+Each symbol is written as one stand-in character, in the same order. So ties fall as they would on
+the real text, and neither a `##` prefix nor a NUL reaches the trainer.
+"""
+
+import json
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+from tokenloom.errors import UserError
+from tokenloom.trainers.symbols import Symbols
+
+_FIRST, _SURROGATES = 0x100, range(0xD800, 0xE000)
+_CHUNK = 16_384
+
+
+def stand_ins(ids: np.ndarray) -> str:
+    points = ids.astype("<u4") + _FIRST
+    points[points >= _SURROGATES.start] += len(_SURROGATES)
+    return points.tobytes().decode("utf-32-le")
+
+
+def stand_in_alphabet(symbols: Symbols) -> list[str]:
+    return list(stand_ins(np.arange(len(symbols.alphabet))))
+
+
+def over_words(model: models.Model) -> Tokenizer:
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(" ")
+    return tokenizer
+
+
+def replay(symbols: Symbols) -> Iterator[str]:
+    """The text that the counts stand for."""
+    _refuse_overflow(symbols)
+    return _chunks(symbols)
+
+
+def _words(symbols: Symbols) -> Iterator[str]:
+    text = stand_ins(symbols.ids)
+    return (text[start:end] for start, end in pairwise(symbols.offsets.tolist()))
+
+
+def _chunks(symbols: Symbols) -> Iterator[str]:
+    pending, size = [], 0
+    for word, count in zip(_words(symbols), symbols.counts.tolist(), strict=True):
+        while count:
+            copies = min(count, _CHUNK // len(word) + 1)
+            pending.append(f"{word} " * copies)
+            size, count = size + len(pending[-1]), count - copies
+            if size >= _CHUNK:
+                yield "".join(pending)
+                pending, size = [], 0
+    yield "".join(pending)
+
+
+def _refuse_overflow(symbols: Symbols) -> None:
+    # No pair occurs more often than its commonest symbol.
+    weights = np.repeat(symbols.counts.astype(np.float64), np.diff(symbols.offsets))
+    if np.bincount(symbols.ids, weights).max(initial=0) >= 2**31:
+        raise UserError(
+            "The corpus is too large for tokenizers, whose counts overflow at 2³¹. "
+            "Use engine=native with model=bpe, or set corpus.max_bytes."
+        )
+
+
+def learn_merges(
+    symbols: Symbols, *, merges: int, min_frequency: int, max_token_length: int | None
+) -> list[tuple[int, int]]:
+    """Pairs of ids, where merge k makes the id after the alphabet's and the k before it."""
+    if max_token_length == 1 or not len(symbols.ids):
+        return []
+    alphabet = stand_in_alphabet(symbols)
+    # The trainer's limit is one that no token reaches, and it doesn't apply to the first pairs.
+    limit = (max_token_length or 2**31) + 1
+    trainer = trainers.BpeTrainer(
+        vocab_size=len(alphabet) + merges,
+        initial_alphabet=alphabet,
+        min_frequency=min_frequency,
+        show_progress=False,
+        max_token_length=limit,
+    )
+    tokenizer = over_words(models.BPE())
+    tokenizer.train_from_iterator(replay(symbols), trainer)
+    ids = {char: index for index, char in enumerate(alphabet)}
+    pairs = []
+    for left, right in json.loads(tokenizer.to_str())["model"]["merges"]:
+        pairs.append((ids[left], ids[right]))
+        ids.setdefault(left + right, len(alphabet) + len(pairs) - 1)
+    return pairs
+
+
+def real_uses(model: models.Model, symbols: Symbols) -> np.ndarray:
+    """How often each id of a model over stand-ins occurs in the encoded corpus, unmixed."""
+    tokenizer = over_words(model)
+    counts = symbols.counts if symbols.real_counts is None else symbols.real_counts
+    uses = np.zeros(tokenizer.get_vocab_size(), np.int64)
+    for first in range(0, len(counts), _CHUNK):
+        offsets = symbols.offsets[first : first + _CHUNK + 1]
+        text = stand_ins(symbols.ids[offsets[0] : offsets[-1]])
+        words = [text[start:end] for start, end in pairwise((offsets - offsets[0]).tolist())]
+        encoded = [encoding.ids for encoding in tokenizer.encode_batch_fast(words)]
+        weights = np.repeat(counts[first : first + _CHUNK], [len(ids) for ids in encoded])
+        np.add.at(uses, [token for ids in encoded for token in ids], weights)
+    return uses

@@ -1,0 +1,105 @@
+"""What a person reads after `train` or `count`."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.jupyter import JupyterMixin
+from rich.segment import Segment
+from rich.table import Column, Table
+from rich.text import Text
+
+from tokenloom.measure.tokens import Span
+from tokenloom.runtime.budget import format_size
+from tokenloom.runtime.printable import printable
+from tokenloom.views.tokens import coloured_tokens
+
+_SHOWN_GROUPS = 25
+_TALLIES = {
+    "empty": "empty documents skipped",
+    "filtered": "rows left out by corpus.where",
+    "broken": "broken records skipped",
+    "ignored_files": "files ignored as not corpus",
+    "unread_files": "files not reached within corpus.max_bytes",
+    "dropped_bytes": "bytes cut by corpus.drop",
+    "shortened": "documents shortened",
+    "split": "documents over 1MB split",
+}
+
+
+class Summary(JupyterMixin):
+    def __init__(
+        self, path: Path, manifest: Mapping[str, Any], sample: Sequence[Span] = ()
+    ) -> None:
+        self._manifest, self._sample = manifest, sample
+        self._path = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+    def _notes(self) -> list[str]:
+        return [
+            printable(note) for key in ("notes", "limits") for note in self._manifest.get(key, ())
+        ]
+
+    def warnings(self) -> list[str]:
+        """What must not go unseen where the summary isn't shown."""
+        broken = self._manifest["read"]["broken"]
+        return [f"{broken:,} {_TALLIES['broken']}."] * bool(broken) + self._notes()
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        manifest = self._manifest
+        trained = "vocab_size" in manifest
+        yield Text(_headline(manifest), "bold")
+        yield from (Text(printable(line)) for line in _reading(manifest))
+        yield _group_table(manifest["groups"], trained=trained)
+        if trained:
+            colour = console.color_system is not None and not console.no_color
+            yield Text.assemble("Sample: ", coloured_tokens(self._sample, colour=colour))
+            yield from (Text.assemble(("Note: ", "yellow"), note) for note in self._notes())
+            line = f"Load it with: AutoTokenizer.from_pretrained({self._path!r})"
+        else:
+            line = f"Train on it with: tokenloom train {shlex.quote(f'counts={self._path}')}"
+        yield Segment(printable(line) + "\n")  # never wrapped, so that it can be copied
+
+
+def _headline(manifest: Mapping[str, Any]) -> str:
+    seconds = sum(manifest.get("seconds", {}).values())
+    if "vocab_size" not in manifest:
+        return f"Counted {manifest['rows']:,} distinct pre-tokens."
+    return (
+        f"Trained {manifest['vocab_size']:,} {manifest['model']} tokens in {seconds:.1f} s "
+        f"with the {manifest['engine']} engine."
+    )
+
+
+def _reading(manifest: Mapping[str, Any]) -> Iterator[str]:
+    read = manifest["read"]
+    size = format_size(sum(group["bytes"] for group in manifest["groups"].values()))
+    files = f" from {read['files']:,} file{'s' * (read['files'] > 1)}" * bool(read["files"])
+    counter = f"with the {manifest['counter']} counter"
+    yield f"Read {read['documents']:,} documents ({size}){files} {counter}."
+    events = [f"{read[key]:,} {label}" for key, label in _TALLIES.items() if read[key]]
+    if long := manifest["long_pretokens"]:
+        events.append(f"{long:,} pre-tokens over {manifest['max_pretoken_bytes']:,} bytes split")
+    if resumed := manifest.get("resumed_shards"):
+        events.append(f"{resumed:,} shards already counted")
+    if events:
+        yield "; ".join(events) + "."
+    yield from (f"  {example}" for example in read["broken_examples"][:3])
+
+
+def _group_table(groups: Mapping[str, Mapping[str, Any]], *, trained: bool) -> RenderableType:
+    numbers = ("text", "share", "bytes/token") if trained else ("text", "documents")
+    table = Table("group", *(Column(name, justify="right") for name in numbers), box=None)
+    if trained:
+        table.add_column("measured on")
+    largest = sorted(groups.items(), key=lambda row: -row[1]["bytes"])
+    for name, group in largest[:_SHOWN_GROUPS]:
+        cells = [f"{group['documents']:,}"]
+        if trained:
+            text = "held-out text" if group["held_out_documents"] else "training text"
+            cells = [f"{group['share']:.1%}", f"{group['bytes_per_token']:.2f}", text]
+        table.add_row(Text(printable(name)), format_size(group["bytes"]), *cells)
+    if len(groups) > _SHOWN_GROUPS:
+        table.caption = f"and {len(groups) - _SHOWN_GROUPS:,} more in manifest.json"
+    return table

@@ -1,0 +1,19 @@
+# Sourced by the other scripts. `environment DIR PIP_ARGUMENTS…` makes a virtual environment in the
+# checkout, and installs again only when what it was asked for has changed.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+environment() {
+  local folder="$root/$1" python=${PYTHON:-python3} wanted
+  shift
+  wanted="$root $* $(cat "$root/pyproject.toml" "$root/scripts/constraints.txt" | cksum)"
+  [[ -f $folder/installed && $(<"$folder/installed") == "$wanted" ]] && return
+  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+    echo "tokenloom needs Python 3.11 or later. Name one, as in PYTHON=python3.12 $0" >&2
+    exit 2
+  fi
+  echo "Setting up ${folder#"$root/"} …" >&2
+  "$python" -m venv "$folder"
+  # Compiling every installed module would take longer than the installation.
+  (cd "$root" && "$folder/bin/python" -m pip install --quiet --no-compile "$@" >&2)
+  echo "$wanted" >"$folder/installed"
+}
