@@ -37,8 +37,8 @@ class NativeCounter:
 
         A table that grows doubles, so the peak of `add` is at most 1.5 times `nbytes` after it:
         3 times that before, unless the batch is large beside the table. The peak of `drain` is at
-        most twice `nbytes`, its result included. While it runs, `add` also needs about 4 MB for
-        ordinary text, and tens of MB at worst, for documents of up to 1 MB.
+        most twice `nbytes`, its result included. While it runs, `add` also needs 3 to 13 times
+        1 MB or the longest document, which NFKC can lengthen elevenfold.
         """
         return self._table.nbytes
 
@@ -66,7 +66,9 @@ class NativeCounter:
 def prepare(split: str, normalizer: str) -> None:
     """Build or load all tables and kernels for these, so that workers needn't each do it."""
     counter = NativeCounter(split=split, normalizer=normalizer, specials=())
-    counter.add(pa.array(["text"], pa.large_string()))
+    # `pa.array` would import pandas, which takes longer than loading the kernels.
+    offsets, data = pa.py_buffer(np.array([0, 1], np.int64)), pa.py_buffer(b"a")
+    counter.add(pa.LargeStringArray.from_buffers(1, offsets, data))
     counter.drain()
 
 

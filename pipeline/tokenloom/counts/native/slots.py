@@ -49,7 +49,7 @@ def long_hash(text: Any, start: int, size: int) -> int:
 
 
 @inline
-def home(low: int, high: int, capacity_bits: int) -> np.int64:
+def home(low: int, high: int, capacity_bits: int) -> Any:
     """The index of the slot at which the search for a key starts.
 
     It is the top of the hash, so that a table is copied to a larger one nearly in order.
