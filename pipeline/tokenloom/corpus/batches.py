@@ -36,7 +36,7 @@ class Documents:
 
     def take(self, rows: NDArray[np.intp]) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else [self.groups[i] for i in rows]
-        return Documents(self.texts.take(rows), groups)
+        return Documents(take_rows(self.texts, rows), groups)
 
     def offsets(self) -> NDArray[np.int64]:
         """Where each text starts and the last one ends, in bytes from the start of the first."""
@@ -67,6 +67,11 @@ def text_array(texts: Sequence[bytes]) -> pa.LargeStringArray:
     return pa.LargeStringArray.from_buffers(
         len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts))
     )
+
+
+def take_rows(array: pa.Array, rows: Sequence[int] | NDArray[np.intp]) -> pa.Array:
+    indices = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
 
 
 def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
@@ -107,4 +112,4 @@ def _by_group(documents: Documents) -> Iterator[tuple[str, pa.Array]]:
     for row, group in enumerate(documents.groups):
         rows[group].append(row)
     for group, members in rows.items():
-        yield group, documents.texts.take(members)
+        yield group, take_rows(documents.texts, members)

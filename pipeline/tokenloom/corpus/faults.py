@@ -35,8 +35,8 @@ class Broken(Exception):
         self.line = line
 
 
-def wrong_encoding(encoding: str) -> Broken:
-    return Broken(f"not valid {encoding}", "Set corpus.encoding to the file's encoding")
+def wrong_encoding(encoding: str, line: int | None = None) -> Broken:
+    return Broken(f"not valid {encoding}", "Set corpus.encoding to the file's encoding", line)
 
 
 def record_too_long(line: int | None = None) -> Broken:

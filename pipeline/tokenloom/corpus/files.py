@@ -109,6 +109,8 @@ class File:
         fs = self.storage.fs
         if not seekable and self.storage.url.startswith(("hf://", "http://", "https://")):
             return fs.open(self.path, "rb", block_size=0)  # One request for the whole file.
+        if self.format == "parquet" and self.remote:
+            return fs.open(self.path, "rb", cache_type="none")  # Ahead lie unwanted columns.
         return fs.open(self.path, "rb")
 
 

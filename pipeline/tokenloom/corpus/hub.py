@@ -40,6 +40,7 @@ def dataset_files(dataset: str, source: Source, *, on_hub: bool) -> list[File]:
 def _discreet_datasets() -> Iterator[Any]:
     """`datasets` without its download counts, viewer requests and progress bars, for a while."""
     import datasets
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     config = datasets.config
     before = config.HF_UPDATE_DOWNLOAD_COUNTS, config.USE_PARQUET_EXPORT
@@ -47,18 +48,12 @@ def _discreet_datasets() -> Iterator[Any]:
     config.HF_UPDATE_DOWNLOAD_COUNTS = config.USE_PARQUET_EXPORT = False
     datasets.disable_progress_bars()
     try:
-        with _without_download_bars():
+        with disable_progress_bars():
             yield datasets
     finally:
         config.HF_UPDATE_DOWNLOAD_COUNTS, config.USE_PARQUET_EXPORT = before
         if had_bars:
             datasets.enable_progress_bars()
-
-
-def _without_download_bars() -> Any:
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    return disable_progress_bars()
 
 
 def _builder(datasets: Any, dataset: str, source: Source, on_hub: bool) -> Any:
@@ -68,7 +63,8 @@ def _builder(datasets: Any, dataset: str, source: Source, on_hub: bool) -> Any:
         from huggingface_hub import HfApi
 
         # Asked first, so that a network fault can't make `datasets` fall back on a stale cache.
-        revision = HfApi().dataset_info(dataset, revision=config.revision, timeout=60).sha
+        info = HfApi().dataset_info(dataset, revision=config.revision, expand=["sha"], timeout=60)
+        revision = info.sha
     return datasets.load_dataset_builder(
         dataset,
         name=config.name,

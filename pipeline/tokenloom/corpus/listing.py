@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -79,19 +79,24 @@ def _list_folder(folder: Path, source: Source) -> Listing:
     if saved is not None:
         return _not_empty(Listing(saved), str(folder), source)
     source.refuse(["revision"], f"the folder {folder}")
-    config = source.config
-    if config.name or config.split or config.data_dir or config.data_files:
-        try:
-            return _list_dataset(str(folder.absolute()), source, on_hub=False)
-        except UserError:
-            # The keys may have been meant for the Hub datasets among the sources.
-            if any(map(source.sets, DATASET_KEYS)) or _has_splits(found):
-                raise
+    if any(map(source.sets, DATASET_KEYS)) or _shares_dataset(source):
+        return _list_dataset(str(folder.absolute()), source, on_hub=False)
+    # Inherited keys may be meant for the Hub datasets among the sources, but a split that this
+    # folder has must not be mixed with its others.
+    if _has_split(folder, found, source.config.split):
+        config = replace(source.config, name=None, data_dir=None, data_files=None)
+        return _list_dataset(str(folder.absolute()), replace(source, config=config), on_hub=False)
     return _chosen(found, str(folder), source)
 
 
-def _has_splits(found: list[File | None]) -> bool:
-    return any(file and file.stem.startswith(("test", "valid")) for file in found)
+def _shares_dataset(source: Source) -> bool:
+    return "path" in source.inherited and any(getattr(source.config, key) for key in DATASET_KEYS)
+
+
+def _has_split(folder: Path, found: list[File | None], split: str | None) -> bool:
+    paths = (file.path.removeprefix(str(folder.absolute())) for file in filter(None, found))
+    is_data = (path for path in paths if path.endswith(_FILE_SUFFIXES))
+    return split is not None and any(split in re.split(r"[-_./\\ ]", path) for path in is_data)
 
 
 def _list_dataset(dataset: str, source: Source, *, on_hub: bool) -> Listing:
@@ -113,10 +118,11 @@ def _list_url(url: str, source: Source) -> Listing:
 
 
 def _named(file: File, source: Source) -> Listing:
-    if is_archive(file) and file.suffix in (".zip", ".tar", ".tgz"):
+    if file.suffix == ".zip":
         outer = file.storage.fs.unstrip_protocol(file.path) if file.storage else file.path
-        protocol = "zip" if file.suffix == ".zip" else "tar"
-        return _chosen(walk_url(Storage(f"{protocol}://::{outer}")), file.name, source)
+        return _chosen(walk_url(Storage(f"zip://::{outer}")), file.name, source)
+    if is_archive(file):
+        raise UserError(f"{file.name} is an archive of files. Unpack it, and name the folder.")
     if is_binary_by_name(file) and not source.config.format:
         raise UserError(
             f"{file.name}: {file.suffix} files aren't read. Convert it to text, JSONL, CSV or "

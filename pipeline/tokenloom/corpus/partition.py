@@ -16,7 +16,9 @@ from tokenloom.corpus.tables import top_level_columns
 
 BUNDLE_BYTES = 16 * MB
 PART_BYTES = 64 * MB
-_BUNDLE_FILES = 4096
+# Opening a file takes about as long as reading so many bytes of it.
+_LEAST_WEIGHT = 2_000
+_LEAST_REMOTE_WEIGHT = 250_000
 _USUAL_COMPRESSION = 4
 _USUAL_PARQUET_COMPRESSION = 2
 _READER_VERSION = 1
@@ -40,10 +42,11 @@ def _bundles(files: list[File], rules: Rules) -> Iterator[list[Part]]:
     for file in files:
         part = _whole(file)
         weight = BUNDLE_BYTES if part.text_bytes is None else part.text_bytes
-        if file.format != "text" or file.remote or weight >= BUNDLE_BYTES:
+        if file.format != "text" or file.name.startswith("hf://") or weight >= BUNDLE_BYTES:
             yield from ([part] for part in _divide(file, rules) or [part])
             continue
-        if size + weight > BUNDLE_BYTES or len(bundle) == _BUNDLE_FILES:
+        weight = max(weight, _LEAST_REMOTE_WEIGHT if file.remote else _LEAST_WEIGHT)
+        if size + weight > BUNDLE_BYTES:
             yield bundle
             bundle, size = [], 0
         bundle.append(part)

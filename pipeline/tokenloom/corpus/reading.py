@@ -63,15 +63,20 @@ def sample_file(file: File, rules: Rules) -> list[Any]:
     part = Part(file, file.size, None)
     faults = Faults(file.name, rules.skip, Tally())
     rows: list[Any] = []
-    sizes: list[int] = []
+
+    def progress(size: int) -> None:
+        faults.tally.stored_bytes += size
+        if faults.tally.broken > SAMPLE_ROWS:
+            raise Broken("there is nothing to learn from this file")
+
     try:
         if file.format in COLUMNAR_FORMATS:
-            return sample_of(read_columnar(part, None, sizes.append))
-        with closing(_rows(part, rules, faults, sizes.append)) as numbered:
+            return sample_of(read_columnar(part, None, progress))
+        with closing(_rows(part, rules, faults, progress)) as numbered:
             for _, row in islice(numbered, SAMPLE_ROWS):
                 rows.append(row)
                 faults.skip = True
-                if sum(sizes) > BATCH_BYTES:
+                if faults.tally.stored_bytes > BATCH_BYTES:
                     break
     except Broken as fault:
         faults.report(fault)

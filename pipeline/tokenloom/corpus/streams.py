@@ -40,6 +40,7 @@ class StoredFile(io.RawIOBase):
     def __init__(self, file: File, progress: Progress, *, seekable: bool = False) -> None:
         self._file = file
         self._progress = progress
+        self._position = 0
         with reaching(file.name):
             self._raw = file.open(seekable=seekable)
 
@@ -50,17 +51,26 @@ class StoredFile(io.RawIOBase):
         return True
 
     def read(self, size: int = -1) -> bytes:
+        """Short only at the end, so that nothing depends on how a network delivers."""
         with reaching(self._file.name):
             block = self._raw.read(size)
+            while 0 < len(block) < size and (more := self._raw.read(size - len(block))):
+                block += more
+            self._position += len(block)
+            if len(block) < size and self._position < (self._file.size or 0):
+                raise (
+                    ConnectionError if self._file.remote else OSError("it shrank while being read")
+                )
         self._progress(len(block))
         return block
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         with reaching(self._file.name):
-            return self._raw.seek(offset, whence)
+            self._position = self._raw.seek(offset, whence)
+        return self._position
 
     def tell(self) -> int:
-        return self._raw.tell()
+        return self._position
 
     def close(self) -> None:
         # All that is wanted has been read, so a connection that fails now is no loss.

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokenloom.corpus.batches import Documents
+from tokenloom.corpus.batches import Documents, take_rows, text_array
 from tokenloom.corpus.cells import MISSING, match_name
 from tokenloom.corpus.faults import Broken, Faults
 from tokenloom.corpus.limits import BATCH_BYTES, SAMPLE_ROWS
@@ -17,6 +17,7 @@ from tokenloom.corpus.rules import Rules
 from tokenloom.errors import suggest
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
+_EMPTY_TEXT = text_array([b""])[0]
 
 
 def top_level_columns(names: list[str], rules: Rules) -> list[str]:
@@ -78,8 +79,8 @@ def _from_strings(
         return None
     faults.tally.filtered += len(texts) - len(kept)
     if len(kept) < len(texts):
-        texts = texts.take(kept)
-    return Documents(pc.fill_null(texts, "") if texts.null_count else texts, groups)
+        texts = take_rows(texts, kept)
+    return Documents(pc.fill_null(texts, _EMPTY_TEXT) if texts.null_count else texts, groups)
 
 
 def _array_at(batch: pa.RecordBatch, path: str) -> pa.Array | None:

@@ -17,13 +17,15 @@ from tokenloom.corpus.tables import top_level_columns
 _FIRST_ROWS = 8
 _MOST_ROWS = 4096
 _SAMPLE_BYTES = MB
+_REMOTE_BUFFER_BYTES = 8 * MB
 
 
 def read_columnar(part: Part, rules: Rules | None, progress: Progress) -> Iterator[pa.RecordBatch]:
     """The columns that `rules` need; without rules, a sample of all that may hold text."""
     with _opened(part.file, progress) as stored:
         if part.file.format == "parquet":
-            yield from _parquet_batches(_parquet(stored), part.span, rules)
+            at_once = _REMOTE_BUFFER_BYTES if part.file.remote and rules else MB
+            yield from _parquet_batches(_parquet(stored, at_once), part.span, rules)
         else:
             yield from _arrow_batches(stored)
 
@@ -57,9 +59,11 @@ def _opened(file: File, progress: Progress) -> Iterator[StoredFile]:
             raise Broken(cause, "Fetch it again, check corpus.format") from None
 
 
-def _parquet(stored: StoredFile) -> pq.ParquetFile:
+def _parquet(stored: StoredFile, buffer_size: int = MB) -> pq.ParquetFile:
     # Without a buffer size, a row group's whole column is read at once.
-    return pq.ParquetFile(stored, buffer_size=MB, pre_buffer=False, page_checksum_verification=True)
+    return pq.ParquetFile(
+        stored, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True
+    )
 
 
 def _parquet_batches(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from tokenloom.corpus.cells import match_name
 from tokenloom.corpus.faults import Broken, Faults, record_too_long, wrong_encoding
 from tokenloom.corpus.formats.layout import find_layout
 from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES
@@ -56,7 +57,7 @@ def read_delimited(
         raise wrong_encoding(rules.encoding)
     layout = find_layout(head, tabs, rules.columns)
     if _INVALID_BYTE.search("".join(layout.header)):
-        raise Broken(*wrong_encoding(rules.encoding).args[:2], line=layout.lines)
+        raise wrong_encoding(rules.encoding, layout.lines)
     _check_unambiguous(layout.header, rules, layout.lines)
 
     lines = _Lines(chain(head[layout.lines :], text), layout.lines + 1)
@@ -101,9 +102,5 @@ def _head(text: Iterator[str]) -> list[str]:
 
 def _check_unambiguous(header: list[str], rules: Rules, line: int) -> None:
     for column, _ in rules.needed_columns():
-        if (
-            [name.casefold() for name in header].count(column.casefold())
-            > 1
-            != header.count(column)
-        ):
+        if header.count(match_name(column, header)) > 1:
             raise Broken(f"several columns are called {column}", "Rename them", line)

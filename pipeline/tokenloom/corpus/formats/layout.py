@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 from tokenloom.corpus.cells import DEFAULT_COLUMN, MISSING, match_name
 from tokenloom.corpus.faults import Broken
@@ -25,9 +24,9 @@ class Layout:
     """How many lines the header and all above it take."""
     quoted: bool = True
 
-    def reader(self, lines: Iterable[str], *, strict: bool = True) -> Any:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=self.delimiter, quoting=quoting, strict=strict)
+    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        quote = '"' if self.quoted else None
+        return csv.reader(lines, delimiter=self.delimiter, quotechar=quote, strict=True)
 
 
 def find_layout(head: list[str], tabs: bool, columns: tuple[str, ...]) -> Layout:
