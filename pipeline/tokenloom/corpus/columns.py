@@ -1,7 +1,8 @@
 """Choose and check a source's columns, from its first rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokenloom.corpus.cells import DEFAULT_COLUMN, MISSING, as_row, cell_at, match_name, texts_in
@@ -22,7 +23,9 @@ def settle_columns(sample: Sequence[Any], name: str, rules: Rules, source: Sourc
             advice = suggest(column, paths)
             raise UserError(f"{source.key(key)}: {name} has no column {column}. {advice}")
     for column in rules.columns:
-        _check_holds_text(rows, column, name)
+        _check_some_fit(rows, column, partial(_has_text, column=column), name)
+    for comparison in rules.where:
+        _check_some_fit(rows, comparison.column, comparison.holds, name)
     return rules
 
 
@@ -32,6 +35,8 @@ def _only_text_column(
     names = list(dict.fromkeys(str(key) for row in rows for key in row))
     if match_name(DEFAULT_COLUMN, names) is not MISSING:
         return DEFAULT_COLUMN
+    if set(names) == {"role", "content"}:
+        return "content"
     if len(names) == 1 and any(_is_text(cell_at(row, names[0])) for row in rows):
         return names[0]
     texts = [key for key in names if any(_is_prose(cell_at(row, key)) for row in rows)]
@@ -46,21 +51,28 @@ def _only_text_column(
     )
 
 
-def _check_holds_text(rows: list[Mapping[Any, Any]], column: str, name: str) -> None:
-    """A column without any text is the user's mistake, which `on_error=skip` must not hide."""
+def _check_some_fit(
+    rows: list[Mapping[Any, Any]], column: str, use: Callable[[Any], bool], name: str
+) -> None:
+    """A key that fits no row is the user's mistake, which `on_error=skip` must not hide."""
     cells = [cell for row in rows if (cell := cell_at(row, column)) is not MISSING]
-    if any(map(_is_text, cells)):
-        return
-    try:
-        for cell in cells:
-            list(texts_in(cell, column))
-    except Broken as fault:
-        raise UserError(f"{name}: {fault.cause}. {fault.remedy}.") from None
+    faults = []
+    for cell in cells:
+        try:
+            use(cell)
+        except Broken as fault:
+            faults.append(fault)
+    if faults and len(faults) == sum(cell is not None for cell in cells):
+        raise UserError(f"{name}: {faults[0].cause}. {faults[0].remedy}.")
+
+
+def _has_text(cell: Any, column: str) -> bool:
+    return any(texts_in(cell, column))
 
 
 def _is_text(cell: Any) -> bool:
     try:
-        return any(texts_in(cell, ""))
+        return _has_text(cell, "")
     except Broken:
         return False
 

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import accumulate, pairwise
 
-from tokenloom.corpus.faults import Broken
+from tokenloom.corpus.faults import Broken, Faults
 from tokenloom.corpus.files import COLUMNAR_FORMATS, File, Part
 from tokenloom.corpus.formats.columnar import column_bytes, parquet_metadata
 from tokenloom.corpus.limits import MB
@@ -13,6 +12,7 @@ from tokenloom.corpus.reading import group_of
 from tokenloom.corpus.rules import BY_FILE, Rules
 from tokenloom.corpus.shards import FileShard, Shard
 from tokenloom.corpus.tables import top_level_columns
+from tokenloom.corpus.tally import Tally
 
 BUNDLE_BYTES = 16 * MB
 PART_BYTES = 64 * MB
@@ -67,8 +67,10 @@ def _divide(file: File, rules: Rules) -> list[Part]:
     if file.storage is not None or file.compression or not file.size:
         return []
     if file.format == "parquet":
-        with suppress(Broken):  # Under `on_error=skip`, reading counts it.
+        try:
             return _row_group_parts(file, file.size, rules)
+        except Broken as fault:
+            Faults(file.name, rules.skip, Tally()).report(fault)  # If skipped, reading counts it.
     if file.format == "jsonl" and rules.encoding == "utf-8" and file.size >= 2 * PART_BYTES:
         count = file.size // PART_BYTES
         edges = [file.size * index // count for index in range(count + 1)]

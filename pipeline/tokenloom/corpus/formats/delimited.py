@@ -82,7 +82,8 @@ def read_delimited(
             else:
                 faults.tally.empty += 1
         elif any(map(str.strip, cells)):
-            cause = f"the row has {len(cells)} cells and the header has {width}"
+            count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+            cause = f"the row has {count} and the header has {width}"
             remedy = f"Quote cells that hold {layout.delimiter!r} or a line end"
             faults.report(Broken(cause, remedy), lines.first_line)
 

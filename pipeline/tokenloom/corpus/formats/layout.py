@@ -86,9 +86,14 @@ def _is_short(name: str) -> bool:
 
 
 def _parses(layout: Layout, head: list[str]) -> bool:
+    rows = layout.reader(head[layout.lines :])
+    lines_left = len(head) - layout.lines
     try:
-        rows = layout.reader(head[layout.lines :])
-        return all(len(cells) == len(layout.header) for cells in rows if any(cells))
+        for cells in rows:
+            if any(cells) and len(cells) != len(layout.header):
+                return False
+            lines_left -= 1
     except csv.Error as error:
-        # The head may end in the middle of a record.
-        return "end of data" in str(error)
+        # The head may end on the first line of a longer record.
+        return lines_left == 1 and "end of data" in str(error)
+    return True
