@@ -52,7 +52,7 @@ def _join(
     """Rewrite the text, tally the tokens on both sides, and move the joined seams to the front."""
     cells = text.cells
     left_length, right_length = uint64(text.lengths[left]), uint64(text.lengths[right])
-    one = uint64(1)
+    one = uint64(1)  # Numba checks a signed index for being negative
     joined = met_before = met_after = count = run_end = 0
     for seam in seams[:_AHEAD]:
         _prefetch_neighbours(cells, seam, left_length, right_length)
@@ -61,7 +61,7 @@ def _join(
             _prefetch_neighbours(cells, seams[uint64(entry + _AHEAD)], left_length, right_length)
         seam = seams[entry]
         if (cells[seam - one] != left) | (cells[seam] != right):
-            continue
+            continue  # stale: a join leaves only gaps and a newer token where its parts met
         if seam >= run_end:
             count, run_end = run_at(text, seam)
         start, end = seam - left_length, seam + right_length

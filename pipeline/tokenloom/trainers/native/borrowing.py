@@ -9,7 +9,7 @@ def borrowing_kernel(function: Function) -> Function:
     """A kernel that can neither make nor return an array, and so counts no references.
 
     Otherwise each inlined helper that takes a tuple of arrays costs two atomic operations for
-    each of them, which is a third of the merge loop's time.
+    each of them, which is up to a third of the merge loop's time.
     """
     compiled = kernel(function)
     cast(Any, compiled).targetoptions["_nrt"] = False

@@ -17,6 +17,7 @@ from tokenloom.trainers.native.pairs import (
     key_of,
     offer,
     place_lists,
+    prefetch_slot,
     prune,
     row_of,
 )
@@ -30,28 +31,30 @@ def index_pairs(text: Text, pairs: Pairs, tally: Tally) -> None:
     """Forget the table, and track the best pairs of the text as it now stands."""
     clear(pairs)
     ends = np.zeros(len(text.lengths), np.int64)
-    _group_seams(text, pairs.pool, ends)
+    merged = bool(text.lengths.max() > 1)
+    _group_seams(text, merged, pairs.pool, ends)
     left = GAP + 1
     while (left := _track_groups(text, pairs, tally, ends, left)) < len(ends):
         prune(pairs)
     place_lists(pairs)
-    _list_seams(text, pairs)
+    _list_seams(text, merged, pairs)
     place_lists(pairs)  # listing has moved each start to its list's end
 
 
 @inline
-def _next_seam(text: Text, seam: int) -> int:
-    return seam + int64(text.lengths[text.cells[uint64(seam)]])
+def _next_seam(text: Text, merged: bool, seam: int) -> int:
+    """Before the first merge, no step has to wait for the one before it to load a length."""
+    return seam + (int64(text.lengths[text.cells[uint64(seam)]]) if merged else 1)
 
 
 @borrowing_kernel
-def _group_seams(text: Text, pool: np.ndarray, ends: np.ndarray) -> None:
+def _group_seams(text: Text, merged: bool, pool: np.ndarray, ends: np.ndarray) -> None:
     """A counting sort, which leaves in `ends` where each token's group ends."""
     cells = text.cells
     seam = 1
     while seam < len(cells):
         ends[cells[seam - 1]] += 1
-        seam = _next_seam(text, seam)
+        seam = _next_seam(text, merged, seam)
     start = 0
     for token in range(len(ends)):
         ends[token], start = start, start + ends[token]
@@ -60,7 +63,7 @@ def _group_seams(text: Text, pool: np.ndarray, ends: np.ndarray) -> None:
         left = cells[seam - 1]
         pool[ends[left]] = seam
         ends[left] += 1
-        seam = _next_seam(text, seam)
+        seam = _next_seam(text, merged, seam)
 
 
 @borrowing_kernel
@@ -84,12 +87,14 @@ def _track_groups(text: Text, pairs: Pairs, tally: Tally, ends: np.ndarray, firs
 
 
 @borrowing_kernel
-def _list_seams(text: Text, pairs: Pairs) -> None:
+def _list_seams(text: Text, merged: bool, pairs: Pairs) -> None:
     cells, starts = text.cells, pairs.starts
     seam = 1
     while seam < len(cells):
+        ahead = min(seam + _AHEAD, len(cells) - 1)
+        prefetch_slot(pairs, key_of(cells[ahead - 1], cells[ahead]))
         row = row_of(pairs, key_of(cells[seam - 1], cells[seam]))
         if row != NO_ROW:
             pairs.pool[starts[row]] = seam
             starts[row] += 1
-        seam = _next_seam(text, seam)
+        seam = _next_seam(text, merged, seam)

@@ -1,4 +1,4 @@
-"""Fill the table of pairs from a text of single bytes: five times as fast as the general way.
+"""Fill the table of pairs from a text of single bytes: several times as fast as the general way.
 
 Every possible pair has a square in a grid. Each thread has its own grids and stretch of the text.
 """

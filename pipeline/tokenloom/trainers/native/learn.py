@@ -48,7 +48,7 @@ def learn_merges(
     Word `w` is `symbols[offsets[w]:offsets[w + 1]]` and occurs `counts[w]` times. Merge `k` makes
     the id `alphabet_size + k`. Each joins the commonest pair, and of several the one with the
     lowest ids. `max_token_length` is in symbols. `on_progress` gets the number of merges so far.
-    Only the first count of a byte alphabet's pairs uses `threads`.
+    `threads` speeds up only the first count of pairs, for bytes; the merges run on one.
     """
     sizes = Sizes.for_table(len(counts), len(symbols), merges=merges, alphabet_size=alphabet_size)
     _check_table(symbols, offsets, counts, alphabet_size, sizes)

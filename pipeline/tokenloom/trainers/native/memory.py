@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 MAX_CELLS = 2**32 - 1  # places in the text are 32 bits; a table takes symbols + words + 1 cells
-MAX_THREADS = 4
+MAX_THREADS = 4  # each has grids of its own, and `memory_needed` must hold for any machine
 
 
 @dataclass(frozen=True)

@@ -104,11 +104,16 @@ def _slot_of(pairs: Pairs, key: int) -> int:
     return slot
 
 
+@inline
+def prefetch_slot(pairs: Pairs, key: int) -> None:
+    prefetch(pairs.slots, _home_slot(pairs, key))
+
+
 @borrowing_kernel
 def prefetch_rows(pairs: Pairs, tokens: np.ndarray, key: int, step: int) -> None:
     """Start loading the rows of the keys `key + token * step`."""
     for token in tokens:
-        prefetch(pairs.slots, _home_slot(pairs, key + token * step))
+        prefetch_slot(pairs, key + token * step)
     for token in tokens:
         row = pairs.slots[_home_slot(pairs, key + token * step)]
         prefetch(pairs.keys, row)
