@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import tokenloom
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -23,3 +25,37 @@ def shared_data():
         reason = f"no corpora in {folder}; set TOKENLOOM_TEST_DATA"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     return folder
+
+
+class _InThisProcess:
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def call(self, function, *arguments):
+        return function(*arguments)
+
+
+@pytest.fixture(scope="session")
+def train(tmp_path_factory):
+    """`tokenloom.train` into a fresh folder, verifying in this process to save a start-up each."""
+
+    def run(data=None, **keys):
+        keys.setdefault("out", tmp_path_factory.mktemp("run") / "tokenizer")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("tokenloom.commands.train.Child", _InThisProcess)
+            patch.setattr("tokenloom.loading.Child", _InThisProcess)
+            return tokenloom.train(data, **keys)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def count(tmp_path_factory):
+    def run(data=None, **keys):
+        keys.setdefault("out", tmp_path_factory.mktemp("run") / "counts")
+        return tokenloom.count(data, **keys)
+
+    return run

@@ -22,6 +22,15 @@ from tokenloom.runtime.progress import Progress
 from tokenloom.trainers.request import Vocabulary
 
 _SAMPLE_CHARACTERS = 200
+_FROM_COUNTS = (
+    "read",
+    "shards",
+    "first_shards",
+    "counter",
+    "rows",
+    "max_pretoken_bytes",
+    "long_pretokens",
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,6 @@ def write_folder(
         token: index + (0 if index < len(first) else len(trained.vocabulary.tokens))
         for index, token in enumerate(design.specials.texts)
     }
-    from_counts = ("read", "counter", "max_pretoken_bytes", "long_pretokens", "rows")
     contents = {
         "fingerprint": hashlib.sha256((folder / "tokenizer.json").read_bytes()).hexdigest(),
         "vocab_size": expected.size,
@@ -67,7 +75,7 @@ def write_folder(
         "engine": design.config.engine,
         "thinning": design.config.thinning,
         "stop_ids": [ids[token] for token in design.specials.stop_tokens],
-        **{key: counts.manifest[key] for key in from_counts},
+        **{key: counts.manifest[key] for key in _FROM_COUNTS},
         "resumed_shards": trained.resumed_shards,
         "groups": _groups(trained, verified),
         "checks": verified.checks,

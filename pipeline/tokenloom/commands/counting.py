@@ -77,6 +77,8 @@ def obtain_counts(
         "cut": counting.cut,
         "counter": "native" if native else "generic",
         "config": stored_config(config),
+        "shards": len(plan.shards),
+        "first_shards": [shard.name for shard in plan.shards[:100]],
     }
     job = Job(plan.shards, counting, Sampling(config.corpus.holdout, running_text_bytes), described)
     return count_corpus(job, workspace, plan.budget, config.cluster, progress)

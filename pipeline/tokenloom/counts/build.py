@@ -193,6 +193,8 @@ def add_counts(
     described = {key: several[0].manifest[key] for key in ("pipeline", "config")}
     described["cut"] = sorted(set.intersection(*(set(counts.cut) for counts in several)))
     described["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
+    described["shards"] = sum(counts.manifest["shards"] for counts in several)
+    described["first_shards"] = [n for c in several for n in c.manifest["first_shards"]][:100]
     spills = Path(tempfile.mkdtemp(dir=workspace.scratch))
     with progress.stage("Adding up"), thread_pool(crew.workers) as executor:
         calls = [(counts, spills / str(index)) for index, counts in enumerate(several)]
