@@ -102,3 +102,9 @@ def test_messages_stored_as_json_give_their_content(corpus):
     stored = pa.array(['{"role": "user", "content": "hi"}'], pa.json_())
     table = pa.table({"messages": pa.ListArray.from_arrays([0, 1], stored)})
     assert corpus.read(data=table).texts == ["hi"]
+
+
+def test_dates_can_be_compared_and_cannot_stop_a_run(corpus, parquet):
+    days = pa.array([0, 20_000], pa.date32())
+    path = parquet({"text": ["a", "b"], "day": days, "odd": pa.array([2**30] * 2, pa.date32())})
+    assert corpus.read(path, where=("day >= 2024-01-01",)).texts == ["b"]

@@ -20,6 +20,7 @@ def test_cells_are_the_strings_that_were_written(corpus):
         '\ufeffid,text\r\n1,"a, b"\r\n2,"c\r\nd\ne"\r\n',
         'id,text\r1,"a, b"\r2,"c\r\nd\ne"',
         '\n\nid,text\n\n1,"a, b"\n,\n  \n2,"c\r\nd\ne"\n\n',
+        'id, text\n1, "a, b"\n2, "c\r\nd\ne"\n',
         'id;Text\n1;a, b\n2;"c\r\nd\ne"\n',
         'sep=;\nid;text\n1;a, b\n2;"c\r\nd\ne"\n',
         'Survey answers, 2024\n\nid,text\n1,"a, b"\n2,"c\r\nd\ne"\n',
@@ -98,3 +99,12 @@ def test_a_quote_that_never_closes_stops_at_the_limit(corpus, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_RECORD_BYTES", 1000)
     path = corpus.write("a.csv", 'id,text\n1,a\n2,"b\n' + "3,c\n" * 1000)
     assert ":3: a record is over the limit" in corpus.failure(path)
+
+
+def test_blank_lines_above_the_header_count_as_lines(corpus):
+    path = corpus.write("a.csv", "\n" * 300_000 + "id,text\n1,a\n2\n")
+    assert f"{path}:300003: " in corpus.failure(path)
+
+
+def test_a_lone_column_of_numbers_is_not_taken_for_text(corpus):
+    assert "no column called text" in corpus.refusal(corpus.write("a.csv", "id\n1\n2\n"))

@@ -37,8 +37,6 @@ def _only_text_column(
         return DEFAULT_COLUMN
     if set(names) == {"role", "content"}:
         return "content"
-    if len(names) == 1 and any(_is_text(cell_at(row, names[0])) for row in rows):
-        return names[0]
     texts = [key for key in names if any(_is_prose(cell_at(row, key)) for row in rows)]
     selectors = [column for column, _ in rules.needed_columns()]
     if len(rest := [key for key in texts if match_name(key, selectors) is MISSING]) == 1:

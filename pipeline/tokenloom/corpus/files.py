@@ -97,7 +97,8 @@ class File:
 
     @property
     def stem(self) -> str:
-        return self.basename.lstrip(".").partition(".")[0]
+        """The name up to its first dot, printable even if the file system's bytes aren't UTF-8."""
+        return self.basename.lstrip(".").partition(".")[0].encode(errors="replace").decode()
 
     @property
     def remote(self) -> bool:

@@ -91,6 +91,15 @@ def read_blocks(stream: Any) -> Iterator[bytes]:
     return iter(partial(stream.read, BLOCK_BYTES), b"")
 
 
+def first_invalid(text: str) -> int | None:
+    """Where a byte that isn't UTF-8 stands, in text that was decoded with `surrogateescape`."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        return error.start
+    return None
+
+
 def as_stream(blocks: Iterable[bytes]) -> io.BufferedReader:
     """Blocks as a file, which finds lines at the speed of C."""
     return io.BufferedReader(_BlockReader(iter(blocks)), BLOCK_BYTES)

@@ -34,7 +34,12 @@ def top_level_columns(names: list[str], rules: Rules) -> list[str]:
 def sample_of(batches: Iterable[pa.RecordBatch]) -> list[Any]:
     """The first rows, as Python values."""
     batch = next((batch for batch in batches if batch.num_rows), None)
-    return [] if batch is None else _python_rows(batch.slice(0, SAMPLE_ROWS))
+    if batch is None:
+        return []
+    head = batch.slice(0, SAMPLE_ROWS)
+    # A date beyond Python's range, in a column that nobody reads, must not stop a run.
+    columns = [pa.nulls(len(c)) if pa.types.is_temporal(c.type) else c for c in head.columns]
+    return _python_rows(pa.RecordBatch.from_arrays(columns, head.schema.names))
 
 
 def documents_in_tables(

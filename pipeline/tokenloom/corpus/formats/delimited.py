@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -11,9 +10,8 @@ from tokenloom.corpus.faults import Broken, Faults, record_too_long, wrong_encod
 from tokenloom.corpus.formats.layout import find_layout
 from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES
 from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.streams import as_stream
+from tokenloom.corpus.streams import as_stream, first_invalid
 
-_INVALID_BYTE = re.compile("[\udc80-\udcff]")
 _HEAD_LINES = 50
 
 
@@ -39,7 +37,7 @@ class _Lines:
         self._size += len(line)
         if self._size > MAX_RECORD_BYTES:
             raise record_too_long(self.first_line)
-        if not line.isascii() and not self.invalid_line and _INVALID_BYTE.search(line):
+        if not line.isascii() and not self.invalid_line and first_invalid(line) is not None:
             self.invalid_line = self.number
         return line
 
@@ -50,17 +48,20 @@ def read_delimited(
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     stream = io.TextIOWrapper(as_stream(blocks), "utf-8", "surrogateescape", newline="")
     text = iter(lambda: stream.readline(MAX_RECORD_BYTES + 1), "")
-    head = _head(text)
-    if not any(map(str.strip, head)):
+    first = next(((blanks, line) for blanks, line in enumerate(text) if line.strip()), None)
+    if first is None:
         return
+    blanks, line = first
+    head = _head(chain([line], text))
     if "\0" in head[0]:
         raise wrong_encoding(rules.encoding)
     layout = find_layout(head, tabs, rules.columns)
-    if _INVALID_BYTE.search("".join(layout.header)):
-        raise wrong_encoding(rules.encoding, layout.lines)
-    _check_unambiguous(layout.header, rules, layout.lines)
+    header_line = blanks + layout.lines
+    if first_invalid("".join(layout.header)) is not None:
+        raise wrong_encoding(rules.encoding, header_line)
+    _check_unambiguous(layout.header, rules, header_line)
 
-    lines = _Lines(chain(head[layout.lines :], text), layout.lines + 1)
+    lines = _Lines(chain(head[layout.lines :], text), header_line + 1)
     reader = layout.reader(lines)
     width = len(layout.header)
     while True:

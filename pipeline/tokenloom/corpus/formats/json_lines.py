@@ -11,17 +11,18 @@ from tokenloom.corpus.files import File
 from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES
 from tokenloom.corpus.streams import Progress, StoredFile, read_blocks
 
+_REMEDY = "Repair the line, set corpus.format=json if records span lines"
 DECODER = json.JSONDecoder(strict=False)  # People leave raw tabs in strings.
 
 
-def not_json(error: Exception) -> Broken:
+def not_json(error: Exception, remedy: str = "Repair it") -> Broken:
     if isinstance(error, json.JSONDecodeError):
         detail = error.msg.removesuffix(" at").removesuffix(" starting")
     else:
         detail = (
             "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"
         )
-    return Broken(f"not valid JSON ({detail})", "Repair it, check corpus.format")
+    return Broken(f"not valid JSON ({detail})", remedy)
 
 
 def read_json_lines(
@@ -41,7 +42,9 @@ def read_json_lines(
         except (ValueError, RecursionError) as error:
             if line.removeprefix("\ufeff".encode()).strip():
                 utf16 = b"\0" in line[:2] and b"{" in line[:2]
-                faults.report(wrong_encoding(encoding) if utf16 else not_json(error), number)
+                faults.report(
+                    wrong_encoding(encoding) if utf16 else not_json(error, _REMEDY), number
+                )
         else:
             yield number, row
 

@@ -10,10 +10,9 @@ from typing import Any
 from tokenloom.corpus.faults import Broken, Faults, record_too_long, wrong_encoding
 from tokenloom.corpus.formats.json_lines import DECODER, not_json, read_json_lines
 from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES
-from tokenloom.corpus.streams import as_stream, read_blocks
+from tokenloom.corpus.streams import as_stream, first_invalid, read_blocks
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_INVALID_BYTE = re.compile("[\udc80-\udcff]")
 _LONGEST_TOKEN = 16
 """An error this near to the end of the window may be only a literal or an escape cut in two."""
 
@@ -64,8 +63,8 @@ class _Window:
         self.peek()
         line = self.line
         value, end = self._decode()
-        if invalid := _INVALID_BYTE.search(self._text, self._at, end):
-            faults.report(wrong_encoding(self._encoding), self._line_of(invalid.start()))
+        if (invalid := first_invalid(self._text[self._at : end])) is not None:
+            faults.report(wrong_encoding(self._encoding), self._line_of(self._at + invalid))
         else:
             yield line, value
         self._move_to(end)
@@ -78,7 +77,7 @@ class _Window:
                 cut = error.msg.startswith("Unterminated") or self._near_end(error.pos)
                 if not (cut and self._extend()):
                     unreadable = self._text[error.pos : error.pos + 1]
-                    recode = unreadable == "\0" or _INVALID_BYTE.match(unreadable)
+                    recode = unreadable == "\0" or first_invalid(unreadable) is not None
                     fault = wrong_encoding(self._encoding) if recode else not_json(error)
                     raise self._fatal(fault, error.pos) from None
             except (ValueError, RecursionError) as error:

@@ -22,11 +22,19 @@ class Layout:
     header: list[str]
     lines: int
     """How many lines the header and all above it take."""
+    padded: bool
+    """Whether a space follows each delimiter, as the header shows."""
     quoted: bool = True
 
     def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         quote = '"' if self.quoted else None
-        return csv.reader(lines, delimiter=self.delimiter, quotechar=quote, strict=True)
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=quote,
+            skipinitialspace=self.padded,
+            strict=True,
+        )
 
 
 def find_layout(head: list[str], tabs: bool, columns: tuple[str, ...]) -> Layout:
@@ -36,7 +44,7 @@ def find_layout(head: list[str], tabs: bool, columns: tuple[str, ...]) -> Layout
     (named, *_), layout = max(candidates, key=lambda candidate: candidate[0])
     if not named and not columns and not all(map(_is_short, layout.header)):
         cause = "the first row doesn't look like a header"
-        raise Broken(cause, "Add one, set corpus.column or corpus.format=text", layout.lines)
+        raise Broken(cause, "Add one, set corpus.column or corpus.format=text")
     if len(layout.header) == 1:
         # With one column, spreadsheets that write semicolons leave commas unquoted.
         layout = replace(layout, delimiter=_NO_DELIMITER)
@@ -65,7 +73,8 @@ def _candidate(
     width = len(header)
     regular = sum(len(cells) == width for _, cells in rows[index:]) / len(rows[index:])
     rank = (index in naming, regular if width > 1 else 0.0, width)
-    return rank, Layout(delimiter, [name.strip() for name in header], lines)
+    padded = width > 1 and all(name.startswith(" ") for name in header[1:])
+    return rank, Layout(delimiter, [name.strip() for name in header], lines, padded)
 
 
 def _filled_rows(head: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
