@@ -153,7 +153,7 @@ def test_a_terminal_gets_progress_and_coloured_tokens(tmp_path, corpus):
         with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
             while chunk := terminal.read(4096):
                 shown += chunk
-    for expected in (b"Counting", b"/s", b"left", b"bytes/token", b";48;", b"Load it with"):
+    for expected in (b"Counting", b"kB", b"left", b"bytes/token", b";48;", b"Load it with"):
         assert expected in shown
 
 

@@ -16,9 +16,11 @@ from support.hub import LoopbackHub
 from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest, table
 from support.texts import invented, write_jsonl
 from tokenloom import UserError
+from tokenloom.config.schema import ModelConfig
 from tokenloom.counts import build, workers
 from tokenloom.counts.folder import open_counts
 from tokenloom.runtime.budget import LEAST_MEMORY, Budget
+from tokenloom.trainers.methods import training_bytes
 
 SHARDS = [invented("ru", 150, seed=seed) for seed in range(4)]
 TEXTS = [text for shard in SHARDS for text in shard]
@@ -182,8 +184,9 @@ def test_a_cluster_cannot_read_python_data(count):
 
 @pytest.fixture
 def tight_memory(monkeypatch):
-    """A megabyte of words now overflows what the least `memory` leaves for them."""
-    monkeypatch.setattr("tokenloom.commands.fitting.PROCESS_BYTES", LEAST_MEMORY - 4_500_000)
+    """The least `memory` now leaves room for 5,000 words, a quarter of those in the files."""
+    room = training_bytes(ModelConfig(), "native", 500, 5000, 80_000)
+    monkeypatch.setattr("tokenloom.commands.fitting.PROCESS_BYTES", LEAST_MEMORY - room)
 
 
 def test_a_memory_bound_thins_and_the_config_repeats_that(train, files, tight_memory):
@@ -202,7 +205,12 @@ def test_a_small_machine_stops_the_run_and_keeps_the_counts(
     train, files, tmp_path, tight_memory, monkeypatch
 ):
     monkeypatch.setattr("tokenloom.runtime.budget.machine_memory", lambda: LEAST_MEMORY)
-    keys = {"corpus": {"path": files}, "vocab_size": 500, "out": tmp_path / "tok"}
+    keys = {
+        "corpus": {"path": files},
+        "vocab_size": 500,
+        "out": tmp_path / "tok",
+        "engine": "native",
+    }
     with pytest.raises(UserError, match="Pass memory=700MB"):
         train(**keys)
     assert manifest(train(**keys, memory="700MB"))["resumed_shards"] == 4

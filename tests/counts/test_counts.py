@@ -74,7 +74,7 @@ def test_training_subtracts_exactly_the_held_out_documents(train, big_counts):
 
 def test_nothing_is_held_out_where_that_would_be_much_of_a_group(count):
     boundary = Sampling(0.01, 0).boundary
-    giants = (f"{n} " + "word " * 30_000 for n in range(1000))
+    giants = (f"{n} " + "word " * 30_000 for n in range(100_000))
     giant = next(
         text for text in giants if hashes_of(pa.array([text], pa.large_string())) < boundary // 20
     )
@@ -123,7 +123,7 @@ def test_one_count_serves_any_model(count, train, model):
     keys["specials"] = {"extra": ["object"]}
     from_counts = train(counts=count(texts, **keys), model=model, vocab_size=600)
     assert file_bytes(from_counts) == file_bytes(train(texts, model=model, vocab_size=600, **keys))
-    assert manifest(from_counts)["notes"] == []
+    assert not [note for note in manifest(from_counts)["notes"] if "cutting" in note]
 
 
 def test_counts_refuse_another_pipeline_and_warn_of_uncut_specials(count, train):

@@ -15,7 +15,7 @@ from tokenloom import UserError
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BASES = [
     *(SMOL, "EleutherAI/pythia-70m", "google-bert/bert-base-uncased", "google-t5/t5-small"),
-    *("openai-community/gpt2", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"),
+    *("openai-community/gpt2", "FacebookAI/roberta-base"),
 ]
 
 

@@ -138,7 +138,9 @@ def test_drop_keeps_a_secret_out(train):
     texts = SMALL + [f"token {key} here"] * 40
     assert f" {key}" in learned(train(texts, vocab_size=2000))
     dropped = train(texts, vocab_size=2000, corpus={"drop": ["[a-z]{24}"]})
-    assert not [token for token in learned(dropped) if len(token.strip()) > 3 and token.strip() in key]
+    assert not [
+        token for token in learned(dropped) if len(token.strip()) > 3 and token.strip() in key
+    ]
 
 
 @every_model

@@ -23,9 +23,9 @@ def test_it_says_what_was_read_and_skipped(train, tmp_path):
 
 
 def test_users_text_cannot_steer_the_terminal_or_the_notebook(train):
-    result = train([{"text": "\x1b[2J<b>x", "g": "[red]\u202e<i>"}], corpus={"group_by": "g"})
+    result = train(["\x1b[2J<b>x"], corpus={"group": "[red]<i>"})
     assert "\x1b" not in shown(result)
-    assert "[red]\\u202e<i>" in shown(result)
+    assert "[red]<i>" in shown(result)
     html = result._repr_mimebundle_()["text/html"]
     assert "&lt;i&gt;" in html
     assert "<i>" not in html

@@ -1,10 +1,12 @@
 """Choose the engine, and the thinning that makes a table fit in memory."""
 
+import math
+
 from tokenloom.config.schema import TrainConfig
 from tokenloom.counts.build import SMALL_CORPUS_BYTES
 from tokenloom.counts.words import WordSource
 from tokenloom.errors import UserError
-from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget, format_size
+from tokenloom.runtime.budget import LEAST_MEMORY, MB, PROCESS_BYTES, Budget, format_size
 from tokenloom.runtime.progress import Progress
 from tokenloom.trainers.methods import METHODS, training_bytes
 from tokenloom.trainers.native import MAX_CELLS
@@ -12,6 +14,7 @@ from tokenloom.trainers.request import Engine
 
 # The time of `tokenizers` grows with the distinct words too, and with the square of their length.
 _QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH = 5 * MB, 100
+_LEAST_WORDS_A_TOKEN = 5
 
 
 class TooBigError(UserError):
@@ -22,6 +25,23 @@ def check_engine(config: TrainConfig) -> None:
     if config.engine == "native" and not METHODS[config.model.name].has_native:
         raise UserError(
             f"The native engine can't train model={config.model.name}. Use engine=auto."
+        )
+
+
+def least_memory(config: TrainConfig, slots: int) -> int:
+    """Enough to count, and to train on a table that can still fill the vocabulary."""
+    native = config.engine != "tokenizers" and METHODS[config.model.name].has_native
+    engine: Engine = "native" if native else "tokenizers"
+    words = _LEAST_WORDS_A_TOKEN * slots
+    needed = PROCESS_BYTES + training_bytes(config.model, engine, slots, words, 10 * words)
+    return max(LEAST_MEMORY, math.ceil(needed / (100 * MB)) * 100 * MB)
+
+
+def check_memory(config: TrainConfig, slots: int) -> None:
+    if config.memory and config.memory < (least := least_memory(config, slots)):
+        raise UserError(
+            f"memory={format_size(config.memory)} is too small for this run. "
+            f"Use at least memory={least // MB}MB."
         )
 
 
@@ -53,13 +73,11 @@ def fit_to_machine(
         return needed(words, size) <= budget.memory and words + size < 0.99 * MAX_CELLS
 
     thinning = source.threshold_to_fit(fits)
-    if thinning is None:
-        least = format_size(needed(100 * slots, 1000 * slots) * 1.01)
-        raise TooBigError(f"So large a vocabulary needs more memory. Use at least memory={least}.")
-    if thinning > 1 and not budget.chosen:
+    if thinning is None or (thinning > 1 and not budget.chosen):
+        bound = format_size(max(0.8 * budget.memory, least_memory(config, slots)))
         raise TooBigError(
             f"Training on {rows:,} distinct words needs {format_size(needed(rows, size))} of "
-            f"memory. Pass memory={format_size(0.8 * budget.memory)} to thin the rare ones.\n"
+            f"memory. Pass memory={bound} to thin the rare ones.\n"
             f"The counts are kept: use the same out, or counts={counts.folder}"
         )
     return engine, thinning

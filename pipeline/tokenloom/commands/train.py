@@ -7,7 +7,7 @@ from pathlib import Path
 from tokenloom.artifact.folder import Trained, write_folder
 from tokenloom.commands.configure import Setup
 from tokenloom.commands.counting import Plan, obtain_counts, plan_run
-from tokenloom.commands.fitting import TooBigError, check_engine, fit_to_machine
+from tokenloom.commands.fitting import TooBigError, check_engine, check_memory, fit_to_machine
 from tokenloom.config.schema import AUTO_VOCAB_SIZE, TrainConfig
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import hold_out
@@ -27,7 +27,12 @@ from tokenloom.views.summary import Summary
 
 def plan(setup: Setup) -> Plan:
     check_engine(setup.config)
+    check_memory(setup.config, _wanted_size(setup.config))
     return plan_run(setup)
+
+
+def _wanted_size(config: TrainConfig) -> int:
+    return AUTO_VOCAB_SIZE if config.vocab_size == "auto" else config.vocab_size
 
 
 def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None = None) -> Summary:
@@ -56,7 +61,7 @@ def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None =
 def _learn(plan: Plan, counts: Counts, resumed: int, progress: Progress) -> Trained:
     design, config = plan.design, plan.design.config
     added = design.specials.texts
-    slots = (AUTO_VOCAB_SIZE if config.vocab_size == "auto" else config.vocab_size) - len(added)
+    slots = _wanted_size(config) - len(added)
     uncut = sorted(set(added) - set(counts.cut))
     with progress.stage("Preparing words"):
         native = not plan.given_counts and counts.manifest["counter"] == "native"
@@ -78,7 +83,7 @@ def _learn(plan: Plan, counts: Counts, resumed: int, progress: Progress) -> Trai
         request = Request(config.model, design.layout, slots, set(added), engine, threads, report)
         vocabulary = METHODS[config.model.name].train(words, request)
 
-    notes = _size_notes(config, len(vocabulary.tokens) + len(added), slots + len(added))
+    notes = _size_notes(config, len(vocabulary.tokens) + len(added))
     if uncut:
         notes.append(
             f"The counts were made without cutting out {', '.join(uncut[:5])}"
@@ -91,7 +96,8 @@ def _learn(plan: Plan, counts: Counts, resumed: int, progress: Progress) -> Trai
     return Trained(decided, vocabulary, counts, holdout, shares, resumed, notes)
 
 
-def _size_notes(config: TrainConfig, size: int, wanted: int) -> list[str]:
+def _size_notes(config: TrainConfig, size: int) -> list[str]:
+    wanted = _wanted_size(config)
     if size == wanted:
         return []
     shortfall = f"The corpus supplies only {size:,} tokens, not {wanted:,}."

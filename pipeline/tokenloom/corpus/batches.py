@@ -74,6 +74,14 @@ def take_rows(array: pa.Array, rows: Sequence[int] | NDArray[np.intp]) -> pa.Arr
     return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
 
 
+def check_group_count(groups: int) -> None:
+    if groups > MAX_GROUPS:
+        raise UserError(
+            f"corpus.group_by makes over {MAX_GROUPS:,} groups. "
+            "Name a column with few values, such as a language."
+        )
+
+
 def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
     """Gather documents by group, holding back no more than one batch's worth in all."""
     waiting: dict[str, list[pa.Array]] = defaultdict(list)
@@ -93,11 +101,7 @@ def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
                 for group, texts in _by_group(head):
                     waiting[group].append(texts)
                     seen.add(group)
-            if len(seen) > MAX_GROUPS:
-                raise UserError(
-                    f"corpus.group_by makes over {MAX_GROUPS:,} groups. "
-                    "Name a column with few values, such as a language."
-                )
+            check_group_count(len(seen))
             if len(documents):
                 yield from flush()
                 room = BATCH_BYTES

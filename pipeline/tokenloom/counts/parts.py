@@ -17,16 +17,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from tokenloom.corpus import Batch, Shard, Tally
+from tokenloom.corpus import Batch, Shard, Tally, check_group_count
 from tokenloom.counts.counter import Counter, Counting
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.spill import spill_samples, spill_words
 from tokenloom.counts.table import cut_long, lengths_of, make_table
-from tokenloom.errors import PassingError, UserError
+from tokenloom.errors import PassingError
 from tokenloom.runtime.manifest import write_json
 from tokenloom.runtime.workspace import flush
 
-MAX_GROUPS = 10_000
 RETRY_WAITS = (1.0, 2.0, 4.0)
 _SUMMARY = "part.json"
 
@@ -59,11 +58,7 @@ class Part:
 
     def grow(self, group: str, size: GroupSize) -> None:
         self.groups[group] = self.groups.get(group, GroupSize()) + size
-        if len(self.groups) > MAX_GROUPS:
-            raise UserError(
-                f"The corpus has over {MAX_GROUPS:,} groups, the limit. "
-                "Set corpus.group_by to a column with fewer values."
-            )
+        check_group_count(len(self.groups))
 
     def save(self) -> None:
         write_json(self.folder / _SUMMARY, asdict(self) | {"folder": None})

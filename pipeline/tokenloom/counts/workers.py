@@ -119,7 +119,7 @@ def run_all(
     waiting = set(futures)
     while waiting:
         done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
+        on_tick()
         for future in done:
             future.result()
-        on_tick()
     return [future.result() for future in futures]
