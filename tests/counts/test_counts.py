@@ -15,8 +15,8 @@ from tokenloom import UserError
 from tokenloom.counts.folder import open_counts, write_parquet
 from tokenloom.counts.holdout import hold_out
 from tokenloom.counts.samples import Sampler, Sampling, hashes_of
-from tokenloom.counts.table import make_table
-from tokenloom.counts.thinning import least_threshold, thin
+from tokenloom.counts.table import make_table, sum_rows
+from tokenloom.counts.thinning import histogram, least_threshold, thin
 from tokenloom.text.pipeline import named_splits
 
 PATTERN = regex.compile(named_splits("qwen35")[0]["pattern"]["Regex"])
@@ -110,6 +110,24 @@ def test_the_sample_of_samples_is_the_sample_of_the_whole(shards):
     whole = sample(texts=everything)
     assert sample(sample(texts=shard) for shard in shards) == whole
     assert all(row["copies"] == everything.count(row["text"]) for row in whole.to_pylist())
+
+
+_words = st.sampled_from(
+    [b"a", b"a\0", b"x" * 15, b"x" * 16, b"x" * 40, b"x" * 20 + b"y" + b"x" * 19]
+)
+_rows = st.lists(st.tuples(_words | st.binary(min_size=1), st.integers(1, 2**40)))
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), _rows), max_size=5), st.booleans())
+def test_tables_add_up_by_group_and_word(groups, native):
+    expected, tables = Counter(), []
+    for group, rows in groups:
+        for word, times in rows:
+            expected[group, word] += times
+        words = pa.array([word for word, _ in rows], pa.large_binary())
+        tables.append(make_table(group, words, np.array([times for _, times in rows], np.int64)))
+    summed = [tuple(row.values()) for row in sum_rows(tables, native=native).to_pylist()]
+    assert sorted(summed) == sorted((*key, times) for key, times in expected.items())
 
 
 def test_the_hash_that_stored_folders_rest_on_is_xxh3():
@@ -212,7 +230,7 @@ def test_thinning_keeps_the_expected_weight_and_the_formula_predicts_its_size():
     rng = random.Random(0)
     words = pa.array([rng.randbytes(8) for _ in range(50_000)], pa.large_binary())
     counts = np.array([int(rng.paretovariate(1)) for _ in range(50_000)])
-    rows = [(np.full(len(counts), 8), counts)]
+    rows = histogram(np.full(len(counts), 8), counts)
     threshold = least_threshold(rows, lambda kept, size: size <= 8 * 15_000)
     thinned, rare = thin(words, counts, threshold), counts < threshold
     assert 12_000 < np.count_nonzero(thinned) < 15_300

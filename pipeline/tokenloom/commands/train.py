@@ -1,26 +1,27 @@
 """`tokenloom train`: a corpus or its counts in, a verified tokenizer folder out."""
 
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tokenloom.artifact.design import Design
 from tokenloom.artifact.folder import Trained, write_folder
 from tokenloom.commands.configure import Setup
 from tokenloom.commands.counting import Plan, obtain_counts, plan_run
 from tokenloom.commands.fitting import TooBigError, check_engine, check_memory, fit_to_machine
 from tokenloom.config.schema import AUTO_VOCAB_SIZE, TrainConfig
 from tokenloom.counts.folder import Counts
-from tokenloom.counts.holdout import hold_out
+from tokenloom.counts.holdout import Holdout, hold_out
 from tokenloom.counts.mix import mix_factors
 from tokenloom.counts.samples import HELD_OUT_BYTES
-from tokenloom.counts.words import WordSource
+from tokenloom.counts.words import Words, WordSource
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import library_threads, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, open_workspace
 from tokenloom.trainers.methods import METHODS
-from tokenloom.trainers.request import Request
+from tokenloom.trainers.request import Request, Vocabulary
 from tokenloom.trainers.respell import respell
 from tokenloom.views.summary import Summary
 
@@ -43,13 +44,21 @@ def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None =
         home = shared or workspace
         # Running text only stands in for held-out text here, so a little will do.
         counts, resumed = obtain_counts(plan, home, progress, running_text_bytes=HELD_OUT_BYTES)
-        # Its imports overlap the training, unless a bound leaves no memory for that.
+        prepared = _prepare(plan, counts, home, progress)
+        # Its imports use a core that training leaves idle, unless memory is bounded.
         child = None if plan.budget.chosen else stack.enter_context(Child())
-        try:
-            trained = _learn(plan, counts, resumed, progress)
-        except TooBigError:
-            home.worth_keeping = True
-            raise
+        vocabulary = _learn(prepared, progress)
+        notes = _size_notes(plan.design, vocabulary)
+        trained = Trained(
+            prepared.design,
+            vocabulary,
+            counts,
+            prepared.holdout,
+            prepared.shares,
+            resumed,
+            notes + prepared.notes,
+        )
+        del prepared
         release_memory()
         built = workspace.scratch / "tokenizer"
         child = child or stack.enter_context(Child())
@@ -58,32 +67,40 @@ def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None =
     return Summary(target, manifest, sample)
 
 
-def _learn(plan: Plan, counts: Counts, resumed: int, progress: Progress) -> Trained:
-    design, config = plan.design, plan.design.config
+@dataclass(frozen=True)
+class _Prepared:
+    design: Design
+    """Its config has the engine and the thinning that were chosen."""
+    request: Request
+    words: Words
+    holdout: Holdout
+    shares: dict[str, float]
+    notes: list[str]
+
+
+def _prepare(plan: Plan, counts: Counts, home: Workspace, progress: Progress) -> _Prepared:
+    design, config, budget = plan.design, plan.design.config, plan.budget
     added = design.specials.texts
     slots = _wanted_size(config) - len(added)
     uncut = sorted(set(added) - set(counts.cut))
     with progress.stage("Preparing words"):
-        native = not plan.given_counts and counts.manifest["counter"] == "native"
-        holdout = hold_out(counts, config.corpus.holdout, native=native or plan.budget.chosen)
+        release_memory()
+        native = budget.chosen or (not plan.given_counts and counts.manifest["counter"] == "native")
+        holdout = hold_out(counts, config.corpus.holdout, native=native)
         sizes = {
             name: size.counted_bytes - holdout.groups[name].held_out_counted_bytes
             for name, size in counts.groups.items()
         }
-        source = WordSource(counts, holdout, mix_factors(config.mix, sizes))
-        engine, thinning = fit_to_machine(config, source, slots, plan.budget, progress)
+        source = WordSource(counts, holdout, mix_factors(config.mix, sizes), budget.threads)
+        try:
+            engine, thinning = fit_to_machine(config, source, slots, budget, progress)
+        except TooBigError:
+            home.worth_keeping = True
+            raise
         words, shares = source.load(thinning)
         words = respell(words, design.layout, uncut)
         release_memory()
-    merging = engine == "native"
-    with progress.stage(
-        "Training", slots if merging else None, "merges" if merging else ""
-    ) as report:
-        threads = plan.budget.threads
-        request = Request(config.model, design.layout, slots, set(added), engine, threads, report)
-        vocabulary = METHODS[config.model.name].train(words, request)
-
-    notes = _size_notes(config, len(vocabulary.tokens) + len(added))
+    notes = []
     if uncut:
         notes.append(
             f"The counts were made without cutting out {', '.join(uncut[:5])}"
@@ -93,10 +110,19 @@ def _learn(plan: Plan, counts: Counts, resumed: int, progress: Progress) -> Trai
     if thinning > 1:
         notes.append(f"To fit in memory, words that occur under {thinning:,} times were thinned.")
     decided = replace(design, config=replace(config, engine=engine, thinning=thinning))
-    return Trained(decided, vocabulary, counts, holdout, shares, resumed, notes)
+    request = Request(config.model, design.layout, slots, set(added), engine, budget.threads)
+    return _Prepared(decided, request, words, holdout, shares, notes)
 
 
-def _size_notes(config: TrainConfig, size: int) -> list[str]:
+def _learn(prepared: _Prepared, progress: Progress) -> Vocabulary:
+    request = prepared.request
+    total = request.slots if request.engine == "native" else None  # tokenizers reports nothing
+    with progress.stage("Training", total, "merges" if total else "") as report:
+        return METHODS[request.model.name].train(prepared.words, replace(request, report=report))
+
+
+def _size_notes(design: Design, vocabulary: Vocabulary) -> list[str]:
+    config, size = design.config, len(vocabulary.tokens) + len(design.specials.texts)
     wanted = _wanted_size(config)
     if size == wanted:
         return []

@@ -111,6 +111,7 @@ def count_corpus(
                 described=job.described,
                 executor=dask or stack.enter_context(thread_pool(crew.workers * crew.threads_each)),
                 table_bytes=crew.table_bytes,
+                native=job.counting.native,
             )
     _refuse_empty(counts)
     flush(counts.folder)
@@ -205,6 +206,8 @@ def add_counts(
             described=described,
             executor=executor,
             table_bytes=crew.table_bytes,
+            native=sum(counts.manifest["pretoken_bytes"] for counts in several)
+            > SMALL_CORPUS_BYTES,
         )
     shutil.rmtree(spills)
     return summed

@@ -1,6 +1,6 @@
 """A counts folder: `table/*.parquet`, `samples/*.parquet` with one file a group, and a manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from tokenloom.counts.table import SCHEMA
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import read_manifest
 from tokenloom.text.pipeline import TextPipeline
+
+_ROWS_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,14 @@ class Counts:
     def groups(self) -> dict[str, GroupSize]:
         return {name: GroupSize(**size) for name, size in self.manifest["groups"].items()}
 
-    def tables(self, rows: int = 250_000) -> Iterator[pa.Table]:
-        """The table in pieces. No two rows share both group and pre-token."""
-        for name in self.manifest["files"]:
-            if name.startswith("table/"):
-                yield from self._read(name, SCHEMA, rows)
+    @property
+    def table_files(self) -> list[str]:
+        return [name for name in self.manifest["files"] if name.startswith("table/")]
+
+    def tables(self, files: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The table, or some of its files, in pieces. No two rows share group and pre-token."""
+        for name in self.table_files if files is None else files:
+            yield from self._read(name, SCHEMA, _ROWS_AT_ONCE)
 
     def sample(self, group: str) -> pa.Table:
         """Both samples of a group, in order of hash."""
@@ -72,5 +77,5 @@ def write_parquet(path: Path, table: pa.Table) -> None:
         use_dictionary=["group"],
         write_statistics=False,
         write_page_checksum=True,
-        row_group_size=250_000,
+        row_group_size=_ROWS_AT_ONCE,
     )

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.table import cut_long, lengths_of, make_table, sum_rows
+from tokenloom.counts.table import SCHEMA, cut_long, lengths_of, make_table, sum_rows
 
 _LEAST_GROUP_BYTES = 1_000_000
 _LARGEST_SHARE_OF_BYTES = 0.05
@@ -28,24 +28,28 @@ class GroupSample:
 @dataclass(frozen=True)
 class Holdout:
     groups: dict[str, GroupSample]
-    table: pa.Table
+    words: pa.Array
+    """The distinct held-out words."""
+    keys: np.ndarray
+    """For each held-out row, its group's place in `groups` and its word's in `words`; sorted."""
+    counts: np.ndarray
 
     def subtract_from(self, table: pa.Table) -> np.ndarray:
         """The counts of `table` without the held-out documents."""
-        counts = table["count"].to_numpy()
-        if not len(self.table):
-            return counts
-        # Few rows are affected, and finding them first is much cheaper than joining all.
-        rows = np.flatnonzero(pc.is_in(table["pretoken"], self.table["pretoken"]))
-        found = _joinable(table.take(rows)).set_column(2, "row", [rows])
-        joined = found.join(_joinable(self.table), ["group", "pretoken"], join_type="inner")
-        counts = counts.copy()
-        counts[joined["row"].to_numpy()] -= joined["count"].to_numpy()
+        counts = table["count"].to_numpy().copy()
+        rows, keys = _keys(table, list(self.groups), self.words)
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        held = self.keys[at] == keys
+        counts[rows[held]] -= self.counts[at[held]]
         return counts
 
 
-def _joinable(table: pa.Table) -> pa.Table:
-    return table.set_column(0, "group", table["group"].cast(pa.string()))
+def _keys(table: pa.Table, groups: list[str], words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose word is among `words`, and a number for the group and word of each."""
+    places = pc.index_in(table["pretoken"], words).fill_null(-1).to_numpy()
+    rows = np.flatnonzero(places >= 0)
+    named = pc.index_in(table["group"].take(rows).cast(pa.string()), pa.array(groups))
+    return rows, named.to_numpy().astype(np.int64) * len(words) + places[rows]
 
 
 def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
@@ -70,7 +74,11 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
         groups[group] = GroupSample(
             _first_bytes(held, quota), int(copies[: len(held)].sum()), int(counted_bytes)
         )
-    return Holdout(groups, sum_rows(tables))
+    table = pa.concat_tables([SCHEMA.empty_table(), *tables])
+    words = pc.unique(table["pretoken"])
+    _, keys = _keys(table, list(groups), words)
+    order = np.argsort(keys)
+    return Holdout(groups, words, keys[order], table["count"].to_numpy()[order])
 
 
 def _count(group: str, documents: pa.Table, counting: Counting) -> pa.Table:
@@ -80,7 +88,7 @@ def _count(group: str, documents: pa.Table, counting: Counting) -> pa.Table:
         counter.add(documents["text"].filter(copies == times).combine_chunks())
         words, counts, _ = cut_long(*counter.drain())
         tables.append(make_table(group, words, counts * times))
-    return sum_rows(tables)
+    return sum_rows(tables, native=counting.native)
 
 
 def _first_bytes(documents: pa.Table, quota: int) -> list[str]:

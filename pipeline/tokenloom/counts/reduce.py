@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ def reduce_parts(
     described: Mapping[str, Any],
     executor: Executor,
     table_bytes: int,
+    native: bool,
 ) -> Counts:
     """`described` is what the manifest says besides the sums."""
     total = Part(folder)
@@ -56,9 +58,9 @@ def reduce_parts(
     (folder / "samples").mkdir()
     sizes = run_all(
         executor,
-        _sum_words,
+        partial(_sum_words, word_files, table_bytes, native),
         [
-            (word_files, range(first, last), table_bytes, folder / f"table/{first:03}.parquet")
+            (range(first, last), folder / f"table/{first:03}.parquet")
             for first, last in pairwise(edges)
         ],
     )
@@ -81,8 +83,10 @@ def reduce_parts(
     return Counts(folder, write_manifest(folder, "counts", contents))
 
 
-def _sum_words(files: list[Path], buckets: range, limit: int, path: Path) -> tuple[int, int]:
-    table = sum_buckets(files, buckets, limit)
+def _sum_words(
+    files: list[Path], limit: int, native: bool, buckets: range, path: Path
+) -> tuple[int, int]:
+    table = sum_buckets(files, buckets, limit, native=native)
     _write_whole(path, table)
     return len(table), int(lengths_of(table["pretoken"]).sum())
 

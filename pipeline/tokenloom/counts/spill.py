@@ -24,7 +24,7 @@ def spill_words(path: Path, tables: Sequence[pa.Table]) -> None:
     _write(path, table.take(np.argsort(buckets, kind="stable")), [0, *ends.tolist()])
 
 
-def sum_buckets(paths: Iterable[Path], buckets: range, limit: int) -> pa.Table:
+def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bool) -> pa.Table:
     """Sum these buckets of every spill, taking in about `limit` bytes between sums."""
     tables: list[pa.Table] = []
     waiting = 0
@@ -34,8 +34,8 @@ def sum_buckets(paths: Iterable[Path], buckets: range, limit: int) -> pa.Table:
         tables.append(table.slice(first, last - first))
         waiting += tables[-1].nbytes
         if waiting > limit or len(tables) > _MAPPED_FILES:
-            tables, waiting = [sum_rows(tables)], 0
-    return sum_rows(tables)
+            tables, waiting = [sum_rows(tables, native=native)], 0
+    return sum_rows(tables, native=native)
 
 
 def spill_samples(path: Path, samples: Mapping[str, pa.Table]) -> None:

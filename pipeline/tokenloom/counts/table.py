@@ -22,16 +22,18 @@ def make_table(group: str, words: pa.Array, counts: np.ndarray) -> pa.Table:
     return pa.table([groups, words, counts], schema=SCHEMA)
 
 
-def sum_rows(tables: Sequence[pa.Table]) -> pa.Table:
+def sum_rows(tables: Sequence[pa.Table], *, native: bool = False) -> pa.Table:
     """Add tables up, leaving one row for each group and pre-token."""
     table = pa.concat_tables([SCHEMA.empty_table(), *tables]).unify_dictionaries()
-    groups = table["group"].chunk(0).dictionary
-    keys = ["pretoken"] if len(groups) == 1 else ["group", "pretoken"]
-    summed = table.group_by(keys, use_threads=False).aggregate([("count", "sum")])
-    if len(groups) == 1:
-        words = summed["pretoken"].combine_chunks()
-        return make_table(groups[0].as_py(), words, summed["count_sum"].to_numpy())
-    return pa.table([summed["group"], summed["pretoken"], summed["count_sum"]], schema=SCHEMA)
+    if not native:
+        keys = ["group", "pretoken"]
+        summed = table.group_by(keys, use_threads=False).aggregate([("count", "sum")])
+        return pa.table([summed["group"], summed["pretoken"], summed["count_sum"]], schema=SCHEMA)
+    from tokenloom.counts.native.repeats import fold_repeats
+
+    groups, words, counts = (column.combine_chunks() for column in table.columns)
+    counts = fold_repeats(*buffers_of(words), groups.indices.to_numpy(), counts.to_numpy())
+    return pa.table([groups, words, counts], schema=SCHEMA).filter(counts > 0)
 
 
 def buffers_of(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:

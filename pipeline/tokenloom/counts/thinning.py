@@ -1,6 +1,6 @@
 """Shrink a table without bias: a word of count c under T stays with chance c / T, and counts T."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -20,18 +20,16 @@ def thin(words: pa.Array, counts: np.ndarray, threshold: int) -> np.ndarray:
     return thinned
 
 
-def least_threshold(
-    rows: Iterable[tuple[np.ndarray, np.ndarray]], fits: Callable[[int, int], bool]
-) -> int | None:
-    """The least T at which the words and bytes expected to stay fit.
+def histogram(lengths: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Words and their bytes, plain and weighted, between the thresholds. Histograms add up."""
+    lengths, counts = lengths[counts > 0], counts[counts > 0]
+    steps = np.searchsorted(_THRESHOLDS, counts, side="right") - 1
+    weights = (None, lengths, counts, counts * lengths)
+    return np.array([np.bincount(steps, each, len(_THRESHOLDS)) for each in weights])
 
-    `rows` yields the lengths and the counts of the table's words, some at a time.
-    """
-    sums = np.zeros((4, len(_THRESHOLDS)))
-    for lengths, counts in rows:
-        steps = np.searchsorted(_THRESHOLDS, counts, side="right") - 1
-        for row, weights in enumerate((None, lengths, counts, counts * lengths)):
-            sums[row] += np.bincount(steps, weights, len(_THRESHOLDS))
+
+def least_threshold(sums: np.ndarray, fits: Callable[[int, int], bool]) -> int | None:
+    """The least T at which the words and bytes expected to stay fit, given their histogram."""
     for step, threshold in enumerate(_THRESHOLDS.tolist()):
         words, size = sums[:2, step:].sum(axis=1) + sums[2:, :step].sum(axis=1) / threshold
         if fits(int(words), int(size)):

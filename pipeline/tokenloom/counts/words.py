@@ -1,8 +1,10 @@
 """What trainers read: a counts folder's words, less the held-out ones, mixed, then thinned."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,13 @@ from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout
 from tokenloom.counts.mix import scale
 from tokenloom.counts.table import lengths_of
-from tokenloom.counts.thinning import least_threshold, thin
+from tokenloom.counts.thinning import histogram, least_threshold, thin
+from tokenloom.counts.workers import thread_pool
+
+Result = TypeVar("Result")
+
+# Each holds a piece of the table several times over, which no budget counts.
+_MOST_THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,7 @@ class Words:
 
 @dataclass(frozen=True)
 class _Rows:
-    group_names: list[str]
-    groups: np.ndarray
+    groups: pa.DictionaryArray
     texts: pa.Array
     counts: np.ndarray
     real_counts: np.ndarray
@@ -42,6 +49,7 @@ class WordSource:
     counts: Counts
     holdout: Holdout
     factors: Mapping[str, float]
+    threads: int = 1
 
     @property
     def is_mixed(self) -> bool:
@@ -51,34 +59,45 @@ class WordSource:
         """The least thinning after which `fits(words, bytes)`."""
         if fits(self.counts.manifest["rows"], self.counts.manifest["pretoken_bytes"]):
             return 1
-        present = (
-            (lengths_of(r.texts)[r.counts > 0], r.counts[r.counts > 0]) for r in self._rows()
-        )
-        return least_threshold(present, fits)
+        histograms = self._map(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
+        return least_threshold(np.sum(histograms, axis=0), fits)
 
     def load(self, thinning: int) -> tuple[Words, dict[str, float]]:
         """The words, and the share of their bytes that each group has."""
-        texts, counts, real_counts = [], [], []
-        sizes: Counter[str] = Counter(dict.fromkeys(self.counts.groups, 0))
-        for rows in self._rows():
-            thinned = thin(rows.texts, rows.counts, thinning)
-            kept = thinned > 0
-            texts.append(rows.texts.filter(kept))
-            counts.append(thinned[kept])
-            if self.is_mixed or thinning > 1:
-                real_counts.append(rows.real_counts[kept])
-            by_group = np.bincount(rows.groups, lengths_of(rows.texts) * thinned).astype(int)
-            sizes.update(dict(zip(rows.group_names, by_group.tolist(), strict=False)))
-        real = np.concatenate(real_counts) if real_counts else None
-        shares = {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
-        return Words(pa.concat_arrays(texts), np.concatenate(counts), real), shares
+        scaled = self.is_mixed or thinning > 1
 
-    def _rows(self) -> Iterator[_Rows]:
-        for table in self.counts.tables():
-            groups, texts = table["group"].combine_chunks(), table["pretoken"].combine_chunks()
-            names, indices = groups.dictionary.to_pylist(), groups.indices.to_numpy()
-            counts = real = self.holdout.subtract_from(table)
-            if self.is_mixed:
-                factors = np.array([self.factors.get(name, 0.0) for name in names])
-                counts = scale(texts, real, factors[indices])
-            yield _Rows(names, indices, texts, counts, real)
+        def keep(rows: _Rows) -> tuple[Words, dict[str, int]]:
+            counts = thin(rows.texts, rows.counts, thinning)
+            kept, names = counts > 0, rows.groups.dictionary.to_pylist()
+            sizes = np.bincount(rows.groups.indices, lengths_of(rows.texts) * counts, len(names))
+            real_counts = rows.real_counts[kept] if scaled else None
+            words = Words(rows.texts.filter(kept), counts[kept], real_counts)
+            return words, dict(zip(names, sizes.astype(int).tolist(), strict=True))
+
+        pieces, sizes = [], Counter(dict.fromkeys(self.counts.groups, 0))
+        for piece, its_sizes in self._map(keep):
+            pieces.append(piece)
+            sizes.update(its_sizes)
+        words = Words(
+            pa.concat_arrays([piece.texts for piece in pieces]),
+            np.concatenate([piece.counts for piece in pieces]),
+            np.concatenate([piece.real_counts for piece in pieces]) if scaled else None,
+        )
+        return words, {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
+
+    def _map(self, function: Callable[[_Rows], Result]) -> list[Result]:
+        def on_file(name: str) -> list[Result]:
+            return [function(self._rows(table)) for table in self.counts.tables([name])]
+
+        with thread_pool(min(self.threads, _MOST_THREADS)) as pool:
+            return list(chain.from_iterable(pool.map(on_file, self.counts.table_files)))
+
+    def _rows(self, table: pa.Table) -> _Rows:
+        groups, texts = table["group"].combine_chunks(), table["pretoken"].combine_chunks()
+        counts = real = self.holdout.subtract_from(table)
+        if self.is_mixed:
+            factors = np.array(
+                [self.factors.get(name, 0) for name in groups.dictionary.to_pylist()]
+            )
+            counts = scale(texts, real, factors[groups.indices.to_numpy()])
+        return _Rows(groups, texts, counts, real)
