@@ -17,6 +17,7 @@ from tokenloom.counts.holdout import hold_out
 from tokenloom.counts.samples import Sampler, Sampling, hashes_of
 from tokenloom.counts.table import make_table, sum_rows
 from tokenloom.counts.thinning import histogram, least_threshold, thin
+from tokenloom.counts.word_hash import word_hashes
 from tokenloom.text.pipeline import named_splits
 
 PATTERN = regex.compile(named_splits("qwen35")[0]["pattern"]["Regex"])
@@ -128,6 +129,23 @@ def test_tables_add_up_by_group_and_word(groups, native):
         tables.append(make_table(group, words, np.array([times for _, times in rows], np.int64)))
     summed = [tuple(row.values()) for row in sum_rows(tables, native=native).to_pylist()]
     assert sorted(summed) == sorted((*key, times) for key, times in expected.items())
+
+
+@given(st.lists(st.binary(min_size=1, max_size=40)), st.integers(0, 2))
+def test_the_hash_that_mixes_rest_on_is_splitmix_over_eight_bytes_at_a_time(words, seed):
+    def mix(x):
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    def plainly(word):
+        digest = mix(len(word) + (seed << 32))
+        for at in range(0, len(word), 8):
+            digest = mix(digest ^ int.from_bytes(word[at : at + 8], "little"))
+        return digest
+
+    sliced = pa.array([b"skipped", *words], pa.large_binary())[1:]
+    assert word_hashes(sliced, seed).tolist() == list(map(plainly, words))
 
 
 def test_the_hash_that_stored_folders_rest_on_is_xxh3():

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokenloom.config.schema import MixConfig
-from tokenloom.counts.samples import hashes_of
+from tokenloom.counts.word_hash import uniform
 from tokenloom.errors import UserError, suggest
 
 _SEED = 1
@@ -49,8 +49,3 @@ def mix_factors(mix: MixConfig, sizes: Mapping[str, int]) -> dict[str, float]:
 def scale(words: pa.Array, counts: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Plain rounding would lose all words that occur once, which is most of Chinese or Thai."""
     return np.floor(counts * factors + uniform(words, _SEED)).astype(np.int64)
-
-
-def uniform(words: pa.Array, seed: int) -> np.ndarray:
-    """A number in [0, 1) that is fixed for each word."""
-    return (hashes_of(words, seed) >> np.uint64(11)) / 2.0**53

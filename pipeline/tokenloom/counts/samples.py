@@ -32,11 +32,11 @@ class Sampling:
         return np.uint64(int(self.holdout * 2**64))
 
 
-def hashes_of(values: pa.Array, seed: int = 0) -> np.ndarray:
-    """Stored samples, mixes and thinning all rest on this hash, so it can never change."""
+def hashes_of(values: pa.Array) -> np.ndarray:
+    """Stored samples rest on this hash, so it can never change."""
     data, offsets = buffers_of(values)
     view = data.data
-    hashes = (xxh3_64_intdigest(view[a:b], seed) for a, b in pairwise(offsets.tolist()))
+    hashes = (xxh3_64_intdigest(view[a:b]) for a, b in pairwise(offsets.tolist()))
     return np.fromiter(hashes, np.uint64, len(values))
 
 

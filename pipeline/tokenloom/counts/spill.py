@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.counts.samples import hashes_of
-from tokenloom.counts.table import buffers_of, sum_rows
+from tokenloom.counts.table import sum_rows
+from tokenloom.counts.word_hash import word_hashes
 
 BUCKETS = 256
-_SCRAMBLED = hashes_of(pa.array([bytes([b]) for b in range(256)], pa.large_binary())).astype("u1")
+_SORTED_ROWS = 200_000
 _MAPPED_FILES = 500  # at a time; the kernel limits them
 
 
 def spill_words(path: Path, tables: Sequence[pa.Table]) -> None:
     table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
-    data, offsets = buffers_of(table["pretoken"].chunk(0))
-    buckets = np.add.reduceat(_SCRAMBLED[data], offsets[:-1], dtype=np.uint8)
-    ends = np.cumsum(np.bincount(buckets, minlength=BUCKETS))
-    _write(path, table.take(np.argsort(buckets, kind="stable")), [0, *ends.tolist()])
+    # A piece at a time, so that the sorting stays in the processor's cache.
+    pieces, spans = [], []
+    for piece in table.to_batches(_SORTED_ROWS):
+        buckets = word_hashes(piece["pretoken"], seed=0).astype(np.uint8)
+        pieces.append(piece.take(np.argsort(buckets, kind="stable")))
+        spans.append([0, *np.cumsum(np.bincount(buckets, minlength=BUCKETS)).tolist()])
+    _write(path, pa.Table.from_batches(pieces), spans)
 
 
 def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bool) -> pa.Table:
@@ -29,9 +32,12 @@ def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bo
     tables: list[pa.Table] = []
     waiting = 0
     for path in paths:
-        table, starts = _read(path)
-        first, last = starts[buckets.start], starts[buckets.stop]
-        tables.append(table.slice(first, last - first))
+        table, spans = _read(path)
+        wanted = [
+            piece[starts[buckets.start] : starts[buckets.stop]]
+            for piece, starts in zip(table.to_batches(), spans, strict=True)
+        ]
+        tables.append(pa.Table.from_batches(wanted))
         waiting += tables[-1].nbytes
         if waiting > limit or len(tables) > _MAPPED_FILES:
             tables, waiting = [sum_rows(tables, native=native)], 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.counts.mix import uniform
+from tokenloom.counts.word_hash import uniform
 
 _SEED = 2
 # 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 13, 16 and so on: four steps to a doubling.

@@ -3,6 +3,7 @@
 from tokenizers import models
 
 from tokenloom.counts.words import Words
+from tokenloom.runtime.budget import release_memory
 from tokenloom.text.parts import METASPACE
 from tokenloom.trainers import replay
 from tokenloom.trainers.request import Request, Vocabulary, supply
@@ -12,11 +13,13 @@ from tokenloom.trainers.symbols import Symbols, fixed_tokens, to_symbols
 def train_bpe(words: Words, request: Request) -> Vocabulary:
     # A decoder turns ▁ into a space only where it is a token, not where it is three bytes.
     symbols = to_symbols(words, request, METASPACE * request.layout.writes_metaspace)
+    release_memory()
     fixed = fixed_tokens(request, symbols.alphabet)
     prefix = len(request.layout.continuation_prefix)
 
     def attempt(size: int) -> tuple[Vocabulary, bool]:
         pairs = _learn(symbols, request, size - len(fixed))
+        release_memory()
         texts, tokens, merges = list(symbols.alphabet), dict.fromkeys(fixed), []
         for (left, right), frequent in zip(pairs, _frequent(pairs, symbols, request), strict=True):
             texts.append(texts[left] + texts[right][prefix:])

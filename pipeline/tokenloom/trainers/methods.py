@@ -31,7 +31,8 @@ METHODS = {
 def training_bytes(model: ModelConfig, engine: Engine, slots: int, words: int, size: int) -> int:
     """The most memory that training takes on so many words of `size` bytes in all."""
     on_bytes = model.alphabet == "bytes"
-    table = words * 24 + size * (2 if on_bytes else 6) + slots * 500
+    # The words, and on characters a second copy of them as 32-bit ids.
+    table = words * (24 if on_bytes else 48) + size * (2 if on_bytes else 5) + slots * 500
     if engine == "tokenizers":
         method = METHODS[model.name]
         return table + words * method.bytes_a_word + size * method.bytes_a_byte

@@ -99,11 +99,12 @@ def real_uses(model: models.Model, symbols: Symbols) -> np.ndarray:
     tokenizer = over_words(model)
     counts = symbols.counts if symbols.real_counts is None else symbols.real_counts
     uses = np.zeros(tokenizer.get_vocab_size(), np.int64)
-    for first in range(0, len(counts), _CHUNK):
-        offsets = symbols.offsets[first : first + _CHUNK + 1]
+    edges = np.searchsorted(symbols.offsets, np.arange(0, len(symbols.ids), 4 * _CHUNK)).tolist()
+    for first, last in pairwise(sorted({*edges, len(counts)})):
+        offsets = symbols.offsets[first : last + 1]
         text = stand_ins(symbols.ids[offsets[0] : offsets[-1]])
         words = [text[start:end] for start, end in pairwise((offsets - offsets[0]).tolist())]
         encoded = [encoding.ids for encoding in tokenizer.encode_batch_fast(words)]
-        weights = np.repeat(counts[first : first + _CHUNK], [len(ids) for ids in encoded])
+        weights = np.repeat(counts[first:last], [len(ids) for ids in encoded])
         np.add.at(uses, [token for ids in encoded for token in ids], weights)
     return uses

@@ -1,6 +1,8 @@
 """Choose the alphabet, and write words as its ids. Every method starts from these."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,9 +10,12 @@ from tokenloom.counts.table import buffers_of
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
 from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
+from tokenloom.text.layout import Layout
 from tokenloom.trainers.request import Request
 
 _CODE_POINTS = 0x110000
+_BYTE_CHARS = np.array([ord(CHAR_OF_BYTE[byte]) for byte in range(256)], np.int32)
+_BYTES_AT_ONCE = 1_000_000
 _FALLBACK_COVERAGE = 0.9995
 # A character has up to four forms: bare, with a prefix, with a suffix, and with both.
 _CONTINUES, _ENDS = 1, 2
@@ -30,32 +35,21 @@ class Symbols:
 def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
     """The alphabet is sorted as `tokenizers` sorts it, and has the characters in `needed`."""
     layout = request.layout
-    data, offsets = buffers_of(words.texts)
     prefix, suffix = layout.continuation_prefix, layout.end_of_word_suffix
-    if layout.on_bytes:
-        chars = np.array([ord(CHAR_OF_BYTE[byte]) for byte in range(256)], np.int32)
-        if not prefix and not suffix:
-            ids = np.argsort(np.argsort(chars)).astype(np.uint8)[data]
-            alphabet = sorted(CHAR_OF_BYTE.values())
-            return Symbols(alphabet, ids, offsets, words.counts, words.real_counts)
-        keys = chars[data]
-    else:
-        keys, offsets = _code_points(data, offsets)
+    if layout.on_bytes and not prefix and not suffix:
+        data, offsets = buffers_of(words.texts)
+        ids = np.argsort(np.argsort(_BYTE_CHARS)).astype(np.uint8)[data]
+        return Symbols(sorted(CHAR_OF_BYTE.values()), ids, offsets, words.counts, words.real_counts)
 
-    # A key is a form and a code point.
-    forms = np.full(len(keys), _CONTINUES if prefix else 0, np.int8)
-    forms[offsets[:-1]] = 0
-    forms[offsets[1:] - 1] |= _ENDS if suffix else 0
-    keys += forms * np.int32(_CODE_POINTS)
-    weights = np.repeat(words.counts.astype(np.float64), np.diff(offsets))
-    seen = np.bincount(keys, weights, 4 * _CODE_POINTS).reshape(4, -1)
-    del weights, forms
-    kept = np.zeros(seen.shape, bool)
+    kept = np.zeros((4, _CODE_POINTS), bool)
     if layout.on_bytes:
         affixed = (_CONTINUES if prefix else 0) | (_ENDS if suffix else 0)
         for form in range(4):
-            kept[form, chars] = form & affixed == form
+            kept[form, _BYTE_CHARS] = form & affixed == form
     else:
+        seen = np.zeros(kept.shape)
+        for rows, keys, lengths in _keys(words, layout):
+            np.add.at(seen.ravel(), keys, np.repeat(words.counts[rows].astype(float), lengths))
         chosen = _choose_characters(seen, request, needed)
         kept[:, chosen] = seen[:, chosen] > 0
         kept[0, chosen] = True
@@ -63,8 +57,52 @@ def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
         prefix * (form & _CONTINUES) + chr(point) + suffix * (form >= _ENDS)
         for form, point in np.argwhere(kept).tolist()
     ]
-    id_of_key = np.where(kept, np.cumsum(kept).reshape(4, -1) - 1, -1).astype(np.int32)
-    return _without_gaps(alphabet, id_of_key.ravel()[keys], offsets, words)
+    id_of_key = np.full(kept.size, -1, np.int32)
+    id_of_key[kept.ravel()] = np.arange(len(alphabet))
+    return _written(alphabet, id_of_key, words, layout)
+
+
+def _keys(words: Words, layout: Layout) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Some rows at a time: a key for each symbol, of its form and code point, and the lengths."""
+    data, offsets = buffers_of(words.texts)
+    edges = np.searchsorted(offsets, np.arange(0, len(data), _BYTES_AT_ONCE)).tolist()
+    for first, last in pairwise(sorted({*edges, len(words.texts)})):
+        text, lengths = data[offsets[first] : offsets[last]], np.diff(offsets[first : last + 1])
+        if layout.on_bytes:
+            keys = _BYTE_CHARS[text]
+        else:
+            keys = np.frombuffer(text.tobytes().decode().encode("utf-32-le"), "<i4").copy()
+            starts = offsets[first:last] - offsets[first]
+            lengths = np.add.reduceat(text & 0xC0 != 0x80, starts, dtype=np.int64)
+        ends = np.cumsum(lengths)
+        if layout.continuation_prefix:
+            keys += _CONTINUES * _CODE_POINTS
+            keys[ends - lengths] -= _CONTINUES * _CODE_POINTS
+        if layout.end_of_word_suffix:
+            keys[ends - 1] += _ENDS * _CODE_POINTS
+        yield slice(first, last), keys, lengths
+
+
+def _written(alphabet: list[str], id_of_key: np.ndarray, words: Words, layout: Layout) -> Symbols:
+    """Words are cut at the characters left out, so that no token joins their neighbours."""
+    nothing = np.empty(0, np.int32)
+    all_ids, all_lengths, all_origins = [nothing], [np.zeros(1, np.int32)], [nothing]
+    for rows, keys, lengths in _keys(words, layout):
+        ids, ends = id_of_key[keys], np.cumsum(lengths)
+        gaps = np.flatnonzero(ids < 0)
+        cuts = np.union1d(ends, gaps + 1) if len(gaps) else ends
+        pieces = np.diff(cuts - np.searchsorted(gaps, cuts), prepend=0)
+        all_ids.append(ids[ids >= 0])
+        all_lengths.append(pieces[pieces > 0].astype(np.int32))
+        all_origins.append(rows.start + np.searchsorted(ends, cuts[pieces > 0]))
+    origins = np.concatenate(all_origins)
+    return Symbols(
+        alphabet,
+        np.concatenate(all_ids),
+        np.cumsum(np.concatenate(all_lengths), dtype=np.int64),
+        words.counts[origins],
+        None if words.real_counts is None else words.real_counts[origins],
+    )
 
 
 def fixed_tokens(request: Request, alphabet: list[str]) -> list[str]:
@@ -81,13 +119,6 @@ def fixed_tokens(request: Request, alphabet: list[str]) -> list[str]:
     return tokens
 
 
-def _code_points(data: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    points = np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), np.int32).copy()
-    starts_character = (data & 0xC0 != 0x80).view(np.uint8)
-    lengths = np.add.reduceat(starts_character, offsets[:-1], dtype=np.int32)
-    return points, np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
 def _choose_characters(seen: np.ndarray, request: Request, needed: str) -> np.ndarray:
     totals = seen.sum(axis=0)
     present = np.flatnonzero(totals)
@@ -100,20 +131,3 @@ def _choose_characters(seen: np.ndarray, request: Request, needed: str) -> np.nd
         commonest = commonest[: max(int(np.searchsorted(slots_taken, room, side="right")), 1)]
     enough = np.searchsorted(np.cumsum(totals[commonest]), coverage * totals.sum()) + 1
     return np.union1d(commonest[:enough], np.array([ord(char) for char in needed], int))
-
-
-def _without_gaps(
-    alphabet: list[str], ids: np.ndarray, offsets: np.ndarray, words: Words
-) -> Symbols:
-    """Cut words at the characters left out, so that no token joins their neighbours."""
-    gaps = np.flatnonzero(ids < 0)
-    if not len(gaps):
-        return Symbols(alphabet, ids, offsets, words.counts, words.real_counts)
-    cuts = np.union1d(offsets, gaps + 1)
-    origins = np.searchsorted(offsets, cuts[:-1], side="right") - 1
-    cuts -= np.searchsorted(gaps, cuts)
-    filled = np.diff(cuts) > 0
-    origins = origins[filled]
-    real = None if words.real_counts is None else words.real_counts[origins]
-    offsets = np.append(cuts[:-1][filled], cuts[-1])
-    return Symbols(alphabet, ids[ids >= 0], offsets, words.counts[origins], real)
