@@ -1,6 +1,7 @@
 """`tokenloom COMMAND key=value …`. Heavy imports wait until the config has proved sound."""
 
 import argparse
+import io
 import os
 import shutil
 import sys
@@ -26,6 +27,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:

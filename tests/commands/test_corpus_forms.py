@@ -92,3 +92,32 @@ def test_the_config_of_a_run_on_python_data_asks_for_the_data(train):
     with pytest.raises(UserError, match="Python object"):
         train(config=first.path / "config.yaml")
     assert file_bytes(train(TEXTS, config=first.path / "config.yaml")) == file_bytes(first)
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*", "*"])
+def test_earlier_outputs_inside_the_corpus_are_not_read(train, count, tmp_path, pattern):
+    (tmp_path / "a.txt").write_text(SMALL[0])
+    corpus = {"path": tmp_path / pattern}
+    first = train(corpus=corpus, out=tmp_path / "outputs/tok")
+    count(corpus=corpus, out=tmp_path / "counts")
+    assert file_bytes(train(corpus=corpus)) == file_bytes(first)
+
+
+def test_json_lines_without_a_name_to_tell_are_warned_of(train, tmp_path, caplog):
+    (tmp_path / "wiki_00").write_bytes(_jsonl())
+    train(corpus={"path": tmp_path}, vocab_size=300)
+    assert "corpus.format=jsonl" in caplog.text
+
+
+def test_what_only_looks_like_a_corpus_is_refused(train, tmp_path):
+    pd.DataFrame({"text": TEXTS}).to_json(tmp_path / "frame.json")
+    (tmp_path / "good.csv").write_text("text;score\nsome words;0,5\n")
+    (tmp_path / "hollow.jsonl").write_text('{"text": ""}\n')
+    with pytest.raises(UserError, match='orient="records"'):
+        train(corpus={"path": tmp_path / "frame.json"})
+    with pytest.raises(UserError, match="names of files"):
+        train([str(tmp_path / "frame.json"), tmp_path / "good.csv"])
+    with pytest.raises(UserError, match="has a comma"):
+        train(corpus={"path": tmp_path / "good.csv", "where": ["score > 0.1"]})
+    with pytest.raises(UserError, match="The source b has no text"):
+        train(corpus={"sources": {"a": tmp_path / "good.csv", "b": tmp_path / "hollow.jsonl"}})

@@ -67,6 +67,13 @@ def test_the_faults_of_a_base_are_noted(train):
     limits = " ".join(manifest(train(SMALL[:5], base=SMOL, vocab_size=400))["limits"])
     assert "pad_token is eos_token" in limits
     assert "generation" in limits
+    assert "Lossy" not in limits
+    bert = train(["The cafe x²"], base="google-bert/bert-base-uncased", vocab_size="auto")
+    assert "comes back as 'the cafe x" in " ".join(manifest(bert)["limits"])
+    renamed = train(
+        SMALL[:5], base="FacebookAI/roberta-base", specials={"eos": "<E>"}, vocab_size=400
+    )
+    assert "wraps texts in <s> and </s>" in " ".join(manifest(renamed)["limits"])
 
 
 def test_a_base_that_does_not_split_is_counted_by_words(train, tmp_path):

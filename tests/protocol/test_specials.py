@@ -142,7 +142,9 @@ def test_an_own_template_is_checked_against_the_vocabulary(train, tmp_path):
     chat = {"template": tmp_path / "own.jinja"}
     with pytest.raises(UserError, match=r"<\|turn\|>"):
         train(TEXTS, chat=chat)
-    tokenizer = train(TEXTS, chat=chat, specials={"extra": ["<|turn|>", "<|end|>"]}).tokenizer
+    result = train(TEXTS, chat=chat, specials={"extra": ["<|turn|>", "<|end|>"]})
+    (tmp_path / "own.jinja").unlink()
+    tokenizer = train(TEXTS, config=result.path / "config.yaml").tokenizer
     assert tokenizer.eos_token == "<|end|>"
     assert tokenizer.apply_chat_template(CHAT[1:2], tokenize=False) == "<|turn|>user\nHi 🦊<|end|>"
 

@@ -18,7 +18,7 @@ def test_it_says_what_was_read_and_skipped(train, tmp_path):
     lines = ['{"text": "a b", "n": 1}', '{"text": "", "n": 1}', "{", '{"text": "c", "n": 0}']
     (tmp_path / "a.jsonl").write_text("\n".join(lines))
     text = shown(train(corpus={"path": tmp_path, "on_error": "skip", "where": ["n > 0"]}))
-    for expected in ("1 empty", "1 broken", "1 rows left out", "a.jsonl:3", "training text"):
+    for expected in ("1 empty", "1 broken", "1 row left out", "a.jsonl:3", "training text"):
         assert expected in text
 
 

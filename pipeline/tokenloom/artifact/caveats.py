@@ -42,6 +42,12 @@ def cautions(design: Design) -> list[str]:
             f"pad_token is eos_token ({eos}), so collators won't teach a model to stop. "
             "Set specials.pad to a token of its own."
         )
+    wrapping = config.specials.cls, config.specials.sep
+    if all(wrapping) and {config.specials.bos, eos} - {None, *wrapping}:
+        found.append(
+            f"encode wraps texts in {wrapping[0]} and {wrapping[1]}, not in bos_token and "
+            "eos_token. specials.cls and specials.sep choose those."
+        )
     if config.specials.add_eos and specials.end_of_document not in (None, eos):
         found.append(
             f"encode ends texts with {eos}, but documents end with {specials.end_of_document}. "

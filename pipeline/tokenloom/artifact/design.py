@@ -1,6 +1,6 @@
 """Everything about a tokenizer but its learned vocabulary. It is settled before reading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokenloom.config.schema import TrainConfig
 from tokenloom.errors import UserError
@@ -30,6 +30,8 @@ def plan_design(
     layout = plan_layout(pipeline, config.model, split_from)
     needs_unk = config.model.name == "unigram" or not layout.covers_all_text
     specials = plan_specials(config.specials, config.chat, base, needs_unk=needs_unk)
+    if specials.chat and config.chat.template:  # a repeat must not depend on the file
+        config = replace(config, chat=replace(config.chat, template=specials.chat.template))
     design = Design(config, base, pipeline, layout, specials)
     _check_room(design)
     return design

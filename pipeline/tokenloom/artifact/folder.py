@@ -61,8 +61,9 @@ def write_folder(
         )
 
     limits = losses(design)
-    if verified.changed_texts and not limits:
-        limits.append("Lossy: the base's text pipeline doesn't give every text back as it was.")
+    if verified.changed and "base" in (design.pipeline.normalizer_name, design.pipeline.split_name):
+        text, decoded = verified.changed
+        limits.append(f"Lossy: With the base's text pipeline, {text!a} comes back as {decoded!a}.")
     first = [token["content"] for token in design.specials.first]
     ids = {
         token: index + (0 if index < len(first) else len(trained.vocabulary.tokens))

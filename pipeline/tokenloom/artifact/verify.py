@@ -15,6 +15,8 @@ AWKWARD_TEXTS = (
     "in 2024 x<0x41>y ## it's\n\n1",
     "sea▁shore",
 )
+# Each shows a kind of loss at a glance, the gravest first.
+_TELLING_TEXTS = ("The  cafe\u0301\n x²", " a", "a , b", "a▁b", *AWKWARD_TEXTS)
 _CONVERSATION = (
     {"role": "user", "content": "what is one and one"},
     {"role": "assistant", "content": "two"},
@@ -38,8 +40,8 @@ class Expected:
 class Verified:
     checks: list[str] = field(default_factory=list)
     figures: dict[str, dict[str, int]] = field(default_factory=dict)
-    changed_texts: int = 0
-    """How many texts, the awkward ones included, came back changed."""
+    changed: tuple[str, str] | None = None
+    """The first of `_TELLING_TEXTS` that comes back changed, and what it becomes."""
     sample: list[Span] = field(default_factory=list)
 
     def require(self, check: str, holds: bool, otherwise: str) -> None:
@@ -75,6 +77,12 @@ def verify(
         result.figures[group] = _check_texts(result, loaded, own, expected, some)
     if expected.template is not None:
         _check_template(result, loaded, expected)
+    back = [
+        own.decode(own.encode(text, add_special_tokens=False).ids, False) for text in _TELLING_TEXTS
+    ]
+    result.changed = next(
+        (pair for pair in zip(_TELLING_TEXTS, back, strict=True) if pair[0] != pair[1]), None
+    )
     result.sample = cut_into_spans(own, sample)
     return result
 
@@ -100,7 +108,6 @@ def _check_texts(
     decoded = loaded.backend_tokenizer.decode_batch(ids, skip_special_tokens=False)
     decoded[:4] = [loaded.decode(each) for each in ids[:4]]
     changed = [text for text, back in zip(texts, decoded, strict=True) if text != back]
-    result.changed_texts += len(changed)
     if expected.round_trip != "not promised":
         broken = [text for text in changed if expected.round_trip == "always" or "▁" not in text]
         result.require("round trip", not broken, f"{''.join(broken[:1])[:60]!r} came back changed")

@@ -83,8 +83,8 @@ def _counted_with(config: TrainConfig) -> tuple[Layer, float]:
     manifest = read_manifest(Path(config.counts[0]).expanduser(), "counts")
     counted = manifest["config"]
     sections = ["normalizer", "pre_tokenizer"]
-    # A base and a template file may be gone by now, and a recipe has specials of its own.
-    if not (config.recipe or config.base or counted["base"] or counted["chat"]["template"]):
+    # A base may be gone by now, and a recipe has specials of its own.
+    if not (config.recipe or config.base or counted["base"]):
         sections += ["specials", "chat"]
     return to_layer({section: counted[section] for section in sections}), manifest["sampling"][
         "holdout"

@@ -86,9 +86,11 @@ def _scalar(value: Any, hint: Any, key: str) -> Any:
     kinds = [_KINDS[member] for member in members(hint) if member in _KINDS]
     if not kinds:
         raise UserError(f"{key}={value} is not a choice. {suggest(str(value), choices)}")
-    sweep = " To sweep over several values, add -m." if "," in str(value) else ""
+    advice = " To sweep over several values, add -m." if "," in str(value) else ""
+    if isinstance(value, list | dict):
+        advice = " If its brackets are text, put it in quotes."
     shown = "null" if value is None else value
-    raise UserError(f"{key} takes {' or '.join(kinds + choices)}, not {shown}.{sweep}")
+    raise UserError(f"{key} takes {' or '.join(kinds + choices)}, not {shown}.{advice}")
 
 
 _KINDS = {

@@ -158,7 +158,7 @@ class SpecialsConfig:
 @dataclass(frozen=True)
 class ChatConfig:
     name: str = key("chatml", "the chat template")
-    template: str | None = key(None, "a Jinja file with your own template")
+    template: str | None = key(None, "your own template: a Jinja file, or the Jinja itself")
     end_of_turn: str | None = key(
         None, "the token that ends a reply in your own template; without one, found by rendering"
     )

@@ -21,7 +21,6 @@ def stored_config(config: TrainConfig) -> dict[str, Any]:
         corpus["sources"][name] = _uninherited(source, corpus)
     values["base"] = _anchored(values["base"])
     values["counts"] = _anchored(values["counts"])
-    values["chat"]["template"] = _anchored(values["chat"]["template"])
     values["cluster"] = _anchored(values["cluster"], local=False)
     return values
 

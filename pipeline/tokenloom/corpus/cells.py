@@ -55,6 +55,9 @@ def texts_in(cell: Any, column: str) -> Iterator[str]:
     elif hasattr(cell, "tolist"):
         yield from texts_in(cell.tolist(), column)
     elif isinstance(cell, Mapping):
+        if all(str(key).isdecimal() for key in cell):
+            remedy = 'If pandas wrote it, save it again with orient="records"'
+            raise Broken(f"{column} is a mapping of row numbers, not text", remedy)
         example = f"{column}.{next(iter(cell), 'key')}"
         raise Broken(
             f"{column} is a mapping, not text", f"Set corpus.column to a path, as {example}"

@@ -42,10 +42,12 @@ def _only_text_column(
     if len(rest := [key for key in texts if match_name(key, selectors) is MISSING]) == 1:
         return rest[0]
     choices = list(dict.fromkeys(texts or [path for row in rows for path in _paths(row)]))
+    otherwise = "a list of them, as [a,b]"
+    if not texts:
+        otherwise = f"{source.key('format')}=text to read whole files"
     raise UserError(
         f"{name} has no column called text, and {'several' if texts else 'no other'} with text.\n"
-        f"Set {source.key('column')} to one of: {', '.join(choices[:20])}; "
-        f"or {source.key('format')}=text to read whole files."
+        f"Set {source.key('column')} to one of: {', '.join(choices[:20])}; or {otherwise}."
     )
 
 

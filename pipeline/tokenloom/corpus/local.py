@@ -4,12 +4,14 @@ import glob
 import os
 import stat
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from tokenloom.corpus.faults import reaching
 from tokenloom.corpus.files import RECORD_FORMATS, File
 from tokenloom.corpus.folders import is_hidden
 from tokenloom.errors import UserError
+from tokenloom.runtime.manifest import is_ours
 
 
 def local_file(path: Path) -> File:
@@ -31,7 +33,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[File | None]:
         if is_hidden(entry.name):
             yield None
         elif entry.is_dir():
-            yield from walk(entry, (*above, real))
+            yield from [None] if is_ours(entry) else walk(entry, (*above, real))
         else:
             yield _found(entry)
 
@@ -40,14 +42,17 @@ def expand_glob(pattern: Path) -> Iterator[File | None]:
     # The folders that exist are meant literally, even with brackets in their names.
     root = next(parent for parent in pattern.parents if parent.is_dir())
     rest = str(pattern.relative_to(root))
+    written_by_us = cache(is_ours)
     for match in glob.iglob(rest, root_dir=root, recursive=True):  # noqa: PTH207
         path = root / match
         if any(is_hidden(name) and name not in rest for name in Path(match).parts[:-1]):
             continue
+        if any(written_by_us(root / folder) for folder in Path(match).parents[:-1]):
+            continue
         if not path.is_dir():
             yield _found(path)
         elif "**" not in rest:
-            yield from [None] if is_hidden(path.name) else walk(path)
+            yield from [None] if is_hidden(path.name) or is_ours(path) else walk(path)
 
 
 def _found(path: Path) -> File | None:

@@ -28,6 +28,8 @@ class Tally:
     """Files that lay beyond `max_bytes`."""
     ignored_files: int = 0
     """Files in a folder that are not corpus. A folder such as `.git` counts as one."""
+    json_as_text: int = 0
+    """Files that were read as text, though they start like JSON Lines."""
 
     def __add__(self, other: "Tally") -> "Tally":
         total = Tally(

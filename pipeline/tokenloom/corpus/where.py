@@ -55,6 +55,8 @@ class Comparison:
             return float(cell)
         except (KeyError, TypeError, ValueError):
             cause = f"{self.column} can't be compared with {value!r}"
+            if isinstance(cell, str) and cell.replace(",", "", 1).lstrip("-").isdecimal():
+                raise Broken(f"{cause}, as it has a comma", "Save numbers with a point") from None
             raise Broken(cause, "Check corpus.where") from None
 
 

@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tokenloom.corpus import Shard
+from tokenloom.corpus import Shard, Tally
 from tokenloom.counts.cluster import cluster_executor
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, open_counts
@@ -105,7 +105,7 @@ def count_corpus(
             ) from error
         with progress.stage("Adding up"):
             counts = reduce_parts(
-                [Part.load(part) for part in bundles],
+                _finished_parts(bundles),
                 workspace.scratch / folder.name,
                 sampling=job.sampling,
                 described=job.described,
@@ -113,7 +113,6 @@ def count_corpus(
                 table_bytes=crew.table_bytes,
                 native=job.counting.native,
             )
-    _refuse_empty(counts)
     flush(counts.folder)
     counts.folder.rename(folder)
     shutil.rmtree(parts.rename(workspace.scratch / secrets.token_hex(8)))
@@ -126,7 +125,7 @@ def _bundles(job: Job, parts: Path) -> dict[Path, tuple[Shard, ...]]:
     room = 0
     for shard in job.shards:
         size = shard.text_bytes or _BUNDLE_BYTES
-        if size > room or len(job.shards) <= _MANY_SHARDS:
+        if size > room or len(job.shards) <= _MANY_SHARDS or shard.source != bundles[-1][0].source:
             bundles.append([])
             room = _BUNDLE_BYTES
         bundles[-1].append(shard)
@@ -172,14 +171,19 @@ def _read(tasks: list[Task], executor: Executor, workspace: Workspace, progress:
         run_all(executor, count_part, [(task,) for task in tasks], on_tick)
 
 
-def _refuse_empty(counts: Counts) -> None:
-    if not counts.manifest["rows"]:
-        tally = counts.manifest["read"]
-        raise UserError(
-            f"The corpus has no text to count: {tally['empty']:,} documents were empty, "
-            f"{tally['filtered']:,} failed corpus.where and {tally['broken']:,} were broken. "
-            "Check corpus.path, corpus.column, corpus.max_bytes and corpus.drop."
-        )
+def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[Part]:
+    """A source that gave no text is a mistake, even beside others that did."""
+    parts = {Part.load(folder): bundle[0].source for folder, bundle in bundles.items()}
+    for source in dict.fromkeys(parts.values()):
+        its = [part for part in parts if parts[part] == source]
+        if not any(part.word_files for part in its):
+            tally = sum((part.tally for part in its), Tally())
+            raise UserError(
+                f"{f'The source {source}' if source else 'The corpus'} has no text to count. Empty "
+                f"documents: {tally.empty:,}; failed corpus.where: {tally.filtered:,}; broken: "
+                f"{tally.broken:,}.\nCheck its path, column, where and drop."
+            )
+    return list(parts)
 
 
 def add_counts(

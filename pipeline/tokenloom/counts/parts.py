@@ -45,7 +45,7 @@ class GroupSize:
         )
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
     """What a part's folder holds, and what was read to make it."""
 

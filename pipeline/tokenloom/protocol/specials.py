@@ -123,10 +123,12 @@ def _plan_chat(
         if chat.end_of_turn:
             raise UserError("chat.end_of_turn is for your own template. Set chat.template too.")
         return None if chat.name == "none" else builtin_chat(chat.name, add_bos=config.add_bos)
-    if chat.template:
+    if chat.template and ("{{" in chat.template or "{%" in chat.template):
+        origin, template = "this config", chat.template
+    elif chat.template:
         origin, template = chat.template, _read_template(Path(chat.template))
     elif chat.name == "base" and base and "default" in base.templates:
-        origin, template = "the base's template", base.templates["default"]
+        origin, template = "the base", base.templates["default"]
     else:
         raise UserError(f"chat={chat.name} has no template. Set chat.template to a Jinja file.")
     end_of_document = _end_of_document(config, None)

@@ -49,5 +49,14 @@ def read_manifest(folder: Path, kind: Kind) -> dict[str, Any]:
     return manifest
 
 
+def is_ours(folder: Path) -> bool:
+    """Whether tokenloom wrote this folder. A stranger's manifest may be huge, so only peek."""
+    try:
+        with (folder / MANIFEST).open("rb") as file:
+            return b'"format": "tokenloom-' in file.read(100)
+    except OSError:
+        return False
+
+
 def write_json(path: Path, value: Any) -> None:
     path.write_bytes(json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n")

@@ -93,9 +93,10 @@ def open_workspace(target: Path) -> Iterator[Workspace]:
             workspace.worth_keeping = True
             raise
         finally:
+            if workspace.saved.exists() and (finished or not workspace.worth_keeping):
+                # Moved first: a kill midway must not leave half of it to be resumed from.
+                workspace.saved.rename(root / f"{workspace.scratch.name}-saved")
             _tidy(workspace)
-            if finished or not workspace.worth_keeping:
-                shutil.rmtree(workspace.saved, ignore_errors=True)
 
 
 def _tidy(workspace: Workspace) -> None:

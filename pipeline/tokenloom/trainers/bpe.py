@@ -29,7 +29,12 @@ def train_bpe(words: Words, request: Request) -> Vocabulary:
                     tokens[texts[-1]] = None
         return Vocabulary(list(tokens), merges), len(pairs) == size - len(fixed)
 
-    return supply(request.slots, attempt)
+    return supply(request.slots, attempt, spare=request.slots // 4 * _filters(symbols, request))
+
+
+def _filters(symbols: Symbols, request: Request) -> bool:
+    """Scaled counts can't tell the engine which pairs are really rare, so that is done after."""
+    return symbols.real_counts is not None and request.model.min_frequency > 1
 
 
 def _learn(symbols: Symbols, request: Request, merges: int) -> list[tuple[int, int]]:
@@ -60,7 +65,7 @@ def _frequent(pairs: list[tuple[int, int]], symbols: Symbols, request: Request) 
 
     A merge happens no more often than those that make its parts, so none of them is left dangling.
     """
-    if symbols.real_counts is None or request.model.min_frequency <= 1:
+    if not _filters(symbols, request):
         return [True] * len(pairs)
     texts = replay.stand_in_alphabet(symbols)
     for left, right in pairs:

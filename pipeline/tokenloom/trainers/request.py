@@ -33,12 +33,14 @@ class Vocabulary:
     scores: dict[str, float] = field(default_factory=dict)
 
 
-def supply(slots: int, attempt: Callable[[int], tuple[Vocabulary, bool]]) -> Vocabulary:
+def supply(
+    slots: int, attempt: Callable[[int], tuple[Vocabulary, bool]], *, spare: int = 0
+) -> Vocabulary:
     """Ask for more and more, until enough survive an attempt's filters or the words run out.
 
     `attempt(n)` learns n tokens and keeps at most `slots`. It also says whether it found all n.
     """
-    asked = slots
+    asked = slots + spare
     while True:
         vocabulary, found_all = attempt(asked)
         if len(vocabulary.tokens) >= slots or not found_all:

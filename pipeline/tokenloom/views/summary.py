@@ -18,15 +18,19 @@ from tokenloom.views.tokens import coloured_tokens
 
 _SHOWN_GROUPS = 25
 _TALLIES = {
-    "empty": "empty documents skipped",
-    "filtered": "rows left out by corpus.where",
-    "broken": "broken records skipped",
-    "ignored_files": "files ignored as not corpus",
-    "unread_files": "files not reached within corpus.max_bytes",
-    "dropped_bytes": "bytes cut by corpus.drop",
-    "shortened": "documents shortened",
-    "split": "documents over 1MB split",
+    "empty": ("empty document", "skipped"),
+    "filtered": ("row", "left out by corpus.where"),
+    "broken": ("broken record", "skipped"),
+    "ignored_files": ("file", "ignored as not corpus"),
+    "unread_files": ("file", "not reached within corpus.max_bytes"),
+    "dropped_bytes": ("byte", "cut by corpus.drop"),
+    "shortened": ("document", "shortened"),
+    "split": ("document", "over 1MB split"),
 }
+
+
+def _so_many(number: int, noun: str, rest: str = "") -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)} {rest}".rstrip()
 
 
 class Summary(JupyterMixin):
@@ -37,14 +41,18 @@ class Summary(JupyterMixin):
         self._path = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
     def _notes(self) -> list[str]:
-        return [
-            printable(note) for key in ("notes", "limits") for note in self._manifest.get(key, ())
-        ]
+        notes = [note for key in ("notes", "limits") for note in self._manifest.get(key, ())]
+        if files := self._manifest["read"]["json_as_text"]:
+            notes.append(
+                f"Read as plain text, escapes and all: {_so_many(files, 'file')} of JSON Lines. "
+                "For the records' text, set corpus.format=jsonl."
+            )
+        return list(map(printable, notes))
 
     def warnings(self) -> list[str]:
         """What must not go unseen where the summary isn't shown."""
         broken = self._manifest["read"]["broken"]
-        return [f"{broken:,} {_TALLIES['broken']}."] * bool(broken) + self._notes()
+        return [f"{_so_many(broken, *_TALLIES['broken'])}."] * bool(broken) + self._notes()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         manifest = self._manifest
@@ -55,10 +63,12 @@ class Summary(JupyterMixin):
         if trained:
             colour = console.color_system is not None and not console.no_color
             yield Text.assemble("Sample: ", coloured_tokens(self._sample, colour=colour))
-            yield from (Text.assemble(("Note: ", "yellow"), note) for note in self._notes())
+            if any(len(span.ids) > 1 for span in self._sample):
+                yield Text("(×2 marks text that takes two tokens, cut inside a character.)", "dim")
             line = f"Load it with: AutoTokenizer.from_pretrained({self._path!r})"
         else:
             line = f"Train on it with: tokenloom train {shlex.quote(f'counts={self._path}')}"
+        yield from (Text.assemble(("Note: ", "yellow"), note) for note in self._notes())
         yield Segment(printable(line) + "\n")  # never wrapped, so that it can be copied
 
 
@@ -75,14 +85,15 @@ def _headline(manifest: Mapping[str, Any]) -> str:
 def _reading(manifest: Mapping[str, Any]) -> Iterator[str]:
     read = manifest["read"]
     size = format_size(sum(group["bytes"] for group in manifest["groups"].values()))
-    files = f" from {read['files']:,} file{'s' * (read['files'] > 1)}" * bool(read["files"])
+    files = f" from {_so_many(read['files'], 'file')}" * bool(read["files"])
     counter = f"with the {manifest['counter']} counter"
-    yield f"Read {read['documents']:,} documents ({size}){files} {counter}."
-    events = [f"{read[key]:,} {label}" for key, label in _TALLIES.items() if read[key]]
+    yield f"Read {_so_many(read['documents'], 'document')} ({size}){files} {counter}."
+    events = [_so_many(read[key], *label) for key, label in _TALLIES.items() if read[key]]
     if long := manifest["long_pretokens"]:
-        events.append(f"{long:,} pre-tokens over {manifest['max_pretoken_bytes']:,} bytes split")
+        limit = manifest["max_pretoken_bytes"]
+        events.append(_so_many(long, "pre-token", f"over {limit:,} bytes split"))
     if resumed := manifest.get("resumed_shards"):
-        events.append(f"{resumed:,} shards already counted")
+        events.append(_so_many(resumed, "shard", "already counted"))
     if events:
         yield "; ".join(events) + "."
     yield from (f"  {example}" for example in read["broken_examples"][:3])

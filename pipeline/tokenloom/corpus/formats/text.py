@@ -1,5 +1,6 @@
 """Text and source code: a file is one document, exactly as written."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -11,6 +12,7 @@ from tokenloom.corpus.rules import Rules
 from tokenloom.corpus.splitting import split_document
 
 _SNIFFED_BYTES = 8000  # Git's test for a binary file: a NUL among so many bytes.
+_JSON_LINES = re.compile(rb'\{ ?"[^\n]*\}\r?\n\{ ?"')
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -27,6 +29,7 @@ def read_text(
         faults.tally.files -= 1
         faults.tally.ignored_files += 1
         return
+    faults.tally.json_as_text += bool(_JSON_LINES.match(head))
     yield Pieces(_valid_pieces(chain([head], blocks), rules, faults), group)
 
 

@@ -1,0 +1,18 @@
+import ast
+from pathlib import Path
+
+import tokenloom
+
+ORDER = [
+    *("errors", "runtime", "config", "loading", "text", "corpus", "counts", "trainers"),
+    *("protocol", "measure", "artifact", "views", "commands", "cli", "__init__", "__main__"),
+]
+
+
+def test_each_part_imports_only_from_those_above_it():
+    package = Path(tokenloom.__file__).parent
+    for file in package.rglob("*.py"):
+        part = file.relative_to(package).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("tokenloom."):
+                assert ORDER.index(node.module.split(".")[1]) <= ORDER.index(part), file
