@@ -6,7 +6,7 @@ from tokenloom.commands.configure import Setup
 from tokenloom.commands.counting import Plan, obtain_counts, plan_run
 from tokenloom.counts.samples import RUNNING_TEXT_BYTES
 from tokenloom.errors import UserError
-from tokenloom.runtime.budget import library_threads
+from tokenloom.runtime.budget import hold_libraries_to
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, open_workspace
 from tokenloom.views.summary import Summary
@@ -20,7 +20,7 @@ def plan(setup: Setup) -> Plan:
 
 def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None = None) -> Summary:
     """Each run of a sweep owns its counts, so there is nothing to keep in `shared`."""
-    with open_workspace(target) as workspace, library_threads(plan.budget.threads):
+    with open_workspace(target) as workspace, hold_libraries_to(plan.budget):
         counts, resumed = obtain_counts(
             plan, workspace, progress, running_text_bytes=RUNNING_TEXT_BYTES
         )

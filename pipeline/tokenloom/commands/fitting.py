@@ -15,6 +15,7 @@ from tokenloom.trainers.request import Engine
 # The time of `tokenizers` grows with the distinct words too, and with the square of their length.
 _QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH = 5 * MB, 100
 _LEAST_WORDS_A_TOKEN = 5
+_VERIFYING_BYTES, _VERIFYING_BYTES_A_TOKEN = 250 * MB, 3000
 
 
 class TooBigError(UserError):
@@ -29,11 +30,12 @@ def check_engine(config: TrainConfig) -> None:
 
 
 def least_memory(config: TrainConfig, slots: int) -> int:
-    """Enough to count, and to train on a table that can still fill the vocabulary."""
+    """Enough to count, to train on a table that can still fill the vocabulary, and to verify."""
     native = config.engine != "tokenizers" and METHODS[config.model.name].has_native
     engine: Engine = "native" if native else "tokenizers"
     words = _LEAST_WORDS_A_TOKEN * slots
-    needed = PROCESS_BYTES + training_bytes(config.model, engine, slots, words, 10 * words)
+    training = training_bytes(config.model, engine, slots, words, 10 * words)
+    needed = PROCESS_BYTES + max(training, _VERIFYING_BYTES + _VERIFYING_BYTES_A_TOKEN * slots)
     return max(LEAST_MEMORY, math.ceil(needed / (100 * MB)) * 100 * MB)
 
 

@@ -16,7 +16,7 @@ from tokenloom.counts.mix import mix_factors
 from tokenloom.counts.samples import HELD_OUT_BYTES
 from tokenloom.counts.words import Words, WordSource
 from tokenloom.errors import UserError
-from tokenloom.runtime.budget import library_threads, release_memory
+from tokenloom.runtime.budget import hold_libraries_to, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, open_workspace
@@ -40,7 +40,7 @@ def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None =
     """A sweep keeps the counts in `shared`, where its other runs find them."""
     with ExitStack() as stack:
         workspace = stack.enter_context(open_workspace(target))
-        stack.enter_context(library_threads(plan.budget.threads))
+        stack.enter_context(hold_libraries_to(plan.budget))
         home = shared or workspace
         # Running text only stands in for held-out text here, so a little will do.
         counts, resumed = obtain_counts(plan, home, progress, running_text_bytes=HELD_OUT_BYTES)

@@ -1,7 +1,11 @@
-"""Tables on disk, sorted into buckets, so that any share of the words can be summed alone."""
+"""Tables on disk, sorted into buckets, so that any share of the words can be summed alone.
+
+Spills are read, not mapped: the kernel maps far more than is touched, and that counts as memory.
+"""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +16,25 @@ from tokenloom.counts.table import sum_rows
 from tokenloom.counts.word_hash import word_hashes
 
 BUCKETS = 256
-_SORTED_ROWS = 200_000
-_MAPPED_FILES = 500  # at a time; the kernel limits them
+_SORTED_ROWS = 100_000  # at a time, which stays in the processor's cache
+_WORDS_A_BATCH, _DOCUMENTS_A_BATCH = 4096, 32
 
 
 def spill_words(path: Path, tables: Sequence[pa.Table]) -> None:
     table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
-    # A piece at a time, so that the sorting stays in the processor's cache.
-    pieces, spans = [], []
+    pieces, edges = [], []
     for piece in table.to_batches(_SORTED_ROWS):
         buckets = word_hashes(piece["pretoken"], seed=0).astype(np.uint8)
         pieces.append(piece.take(np.argsort(buckets, kind="stable")))
-        spans.append([0, *np.cumsum(np.bincount(buckets, minlength=BUCKETS)).tolist()])
-    _write(path, pa.Table.from_batches(pieces), spans)
+        edges.append([0, *np.cumsum(np.bincount(buckets, minlength=BUCKETS)).tolist()])
+    del table
+    if len(pieces) > 1:
+        pieces = [
+            piece[starts[bucket] : starts[bucket + 1]]
+            for bucket in range(BUCKETS)
+            for piece, starts in zip(pieces, edges, strict=True)
+        ]
+    _write(path, pa.Table.from_batches(pieces), _WORDS_A_BATCH, np.sum(edges, axis=0).tolist())
 
 
 def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bool) -> pa.Table:
@@ -32,39 +42,36 @@ def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bo
     tables: list[pa.Table] = []
     waiting = 0
     for path in paths:
-        table, spans = _read(path)
-        wanted = [
-            piece[starts[buckets.start] : starts[buckets.stop]]
-            for piece, starts in zip(table.to_batches(), spans, strict=True)
-        ]
-        tables.append(pa.Table.from_batches(wanted))
-        waiting += tables[-1].nbytes
-        if waiting > limit or len(tables) > _MAPPED_FILES:
+        tables.append(_read(path, lambda starts: (starts[buckets.start], starts[buckets.stop])))
+        waiting += tables[-1].get_total_buffer_size()
+        if waiting > limit:
             tables, waiting = [sum_rows(tables, native=native)], 0
     return sum_rows(tables, native=native)
 
 
 def spill_samples(path: Path, samples: Mapping[str, pa.Table]) -> None:
-    ends = np.cumsum([len(table) for table in samples.values()]).tolist()
-    spans = {
-        group: (end - len(table), len(table))
-        for (group, table), end in zip(samples.items(), ends, strict=True)
-    }
-    _write(path, pa.concat_tables(samples.values()), spans)
+    edges = accumulate(map(len, samples.values()), initial=0)
+    spans = dict(zip(samples, pairwise(edges), strict=True))
+    _write(path, pa.concat_tables(samples.values()), _DOCUMENTS_A_BATCH, spans)
 
 
 def read_sample(path: Path, group: str) -> pa.Table:
-    table, spans = _read(path)
-    return table.slice(*spans[group])
+    return _read(path, lambda spans: spans[group])
 
 
-def _write(path: Path, table: pa.Table, index: object) -> None:
-    table = table.replace_schema_metadata({"index": json.dumps(index)})
-    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, table.schema) as writer:
-        writer.write_table(table)
+def _write(path: Path, table: pa.Table, rows_a_batch: int, index: object) -> None:
+    schema = table.schema.with_metadata({"index": json.dumps([rows_a_batch, index])})
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+        for first in range(0, len(table), rows_a_batch):
+            writer.write_batch(pa.concat_batches(table.slice(first, rows_a_batch).to_batches()))
 
 
-def _read(path: Path) -> tuple[pa.Table, Any]:
-    with pa.memory_map(str(path)) as file:
-        table = pa.ipc.open_file(file).read_all()
-    return table.replace_schema_metadata(), json.loads(table.schema.metadata[b"index"])
+def _read(path: Path, rows_in: Callable[[Any], Sequence[int]]) -> pa.Table:
+    """The rows from one to before another, which `rows_in` looks up in the file's index."""
+    with pa.OSFile(str(path)) as file:
+        reader = pa.ipc.open_file(file)
+        rows_a_batch, index = json.loads(reader.schema.metadata[b"index"])
+        first, last = rows_in(index)
+        batches = map(reader.get_batch, range(first // rows_a_batch, -(-last // rows_a_batch)))
+        table = pa.Table.from_batches(batches, reader.schema.remove_metadata())
+    return table.slice(first % rows_a_batch, last - first)

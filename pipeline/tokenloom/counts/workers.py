@@ -73,7 +73,11 @@ def local_executor(crew: Crew) -> Iterator[Executor]:
     # Unlike multiprocessing, loky works from a notebook or a script without a __main__ guard.
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    environment = {"RAYON_NUM_THREADS": str(crew.threads_each), "OMP_NUM_THREADS": "1"}
+    environment = {
+        "RAYON_NUM_THREADS": str(crew.threads_each),
+        "OMP_NUM_THREADS": "1",
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
+    }
     pool = ProcessPoolExecutor(
         crew.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=environment
     )

@@ -12,9 +12,9 @@ from pathlib import Path
 from tokenloom.errors import UserError
 
 MB = 1_000_000
-# One process with its libraries and kernels loaded, and what the allocators keep back.
-PROCESS_BYTES = 330 * MB
-LEAST_MEMORY = 700 * MB
+# One process with its libraries, what compiling kernels leaves behind, and allocators' slack.
+PROCESS_BYTES = 420 * MB
+LEAST_MEMORY = 800 * MB
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,19 @@ def machine_memory(proc: Path = Path("/proc"), cgroups: Path = Path("/sys/fs/cgr
 
 
 @contextmanager
-def library_threads(threads: int) -> Iterator[None]:
-    """Hold Arrow and `tokenizers` to `threads`. The latter sizes its pool once in a process."""
+def hold_libraries_to(budget: Budget) -> Iterator[None]:
+    """`tokenizers` sizes its pool of threads once in a process, so for it the first run decides."""
     import pyarrow as pa
 
     arrow, rayon = pa.cpu_count(), os.environ.get("RAYON_NUM_THREADS")
-    pa.set_cpu_count(threads)
-    os.environ["RAYON_NUM_THREADS"] = str(threads)
+    pool = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps over 100 MB of freed memory
+    pa.set_cpu_count(budget.threads)
+    os.environ["RAYON_NUM_THREADS"] = str(budget.threads)
     try:
         yield
     finally:
+        pa.set_memory_pool(pool)
         pa.set_cpu_count(arrow)
         del os.environ["RAYON_NUM_THREADS"]
         if rayon is not None:
