@@ -1,6 +1,7 @@
 """Time whole processes in alternating rounds, and print medians, ratios and peak memory."""
 
 import argparse
+import math
 import statistics
 import subprocess
 import sys
@@ -72,6 +73,12 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, help="keep the corpus's other forms here, for next time"
     )
+    parser.add_argument(
+        "--patience",
+        type=float,
+        default=math.inf,
+        help="don't repeat a case that took more seconds",
+    )
     parser.add_argument("--peers", required=True, help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,26 +91,30 @@ def main() -> None:
         if set(options.cases) - set(cases):
             parser.error(f"the cases are {', '.join(cases)}")
         commands = {name: cases[name].command() for name in options.cases or cases}
-        results = run_rounds(commands, options.rounds)
+        results = run_rounds(commands, options.rounds, options.patience)
 
     medians = {name: statistics.median(s for s, _ in runs) for name, runs in results.items()}
-    print("| case | median s | range s | ratio | to | peak MB |")
-    print("| --- | ---: | ---: | ---: | --- | ---: |")
+    print("| case | runs | median s | range s | ratio | to | peak MB |")
+    print("| --- | ---: | ---: | ---: | ---: | --- | ---: |")
     for name, runs in results.items():
         seconds, peaks = zip(*runs, strict=True)
         against = cases[name].against if cases[name].against in medians else name
         print(
-            f"| {name} | {medians[name]:.1f} | {min(seconds):.1f}–{max(seconds):.1f} "
+            f"| {name} | {len(runs)} | {medians[name]:.1f} | {min(seconds):.1f}–{max(seconds):.1f} "
             f"| {medians[name] / medians[against]:.2f} | {against} | {max(peaks) / 1e6:,.0f} |"
         )
 
 
-def run_rounds(commands: dict[str, list[str]], rounds: int) -> dict[str, list[tuple[float, int]]]:
-    for name in {"gpt2", "default", "256000", "nfc"} & set(commands):
+def run_rounds(
+    commands: dict[str, list[str]], rounds: int, patience: float
+) -> dict[str, list[tuple[float, int]]]:
+    for name in {"quarter", "gpt2", "default", "256000", "nfc"} & set(commands):
         measure(commands[name])  # compiles and caches the kernels that these need
     results: dict[str, list[tuple[float, int]]] = {name: [] for name in commands}
     for number in range(1, rounds + 1):
         for name, command in commands.items():
+            if results[name] and results[name][0][0] > patience:
+                continue
             seconds, peak = measure(command)
             results[name].append((seconds, peak))
             print(f"round {number}: {name} {seconds:.1f} s, {peak / 1e6:,.0f} MB", file=sys.stderr)
