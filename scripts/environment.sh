@@ -1,6 +1,7 @@
 # Sourced by the other scripts. `environment DIR PIP_ARGUMENTS…` makes a virtual environment in the
 # checkout, and installs again only when what it was asked for has changed.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+unset PYTHONDONTWRITEBYTECODE  # modules are compiled when first imported, and should stay so
 
 environment() {
   local folder="$root/$1" python=${PYTHON:-python3} wanted

@@ -1,6 +1,7 @@
 """Time whole processes in alternating rounds, and print medians, ratios and peak memory."""
 
 import argparse
+import itertools
 import math
 import statistics
 import subprocess
@@ -55,9 +56,11 @@ def measure(command: list[str]) -> tuple[float, int]:
     """Seconds, and the highest sum of resident memory over the process tree, seen every 50 ms."""
     began, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        tree, looks = [process], itertools.count()
         while process.poll() is None:
             with suppress(psutil.Error):  # one of them has just ended
-                tree = [process, *process.children(recursive=True)]
+                if next(looks) % 5 == 0:  # finding them takes time from what is being timed
+                    tree = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in tree))
             time.sleep(0.05)
         if process.returncode:

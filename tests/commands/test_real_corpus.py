@@ -24,9 +24,12 @@ def test_the_default_tokenizer_compresses_as_well_as_stock_tokenizers(shared_dat
     assert groups["am"]["held_out_documents"] == 0
 
 
-def test_the_merges_are_those_of_tokenizers_trained_directly(shared_data, train, counts):
-    result = train(counts=counts, corpus={"holdout": 0})
-    assert merges(result) == stock_merges(read_shared(shared_data / "corpus/train"), 32_000 - 5)
+def test_the_merges_are_those_of_tokenizers_trained_directly(shared_data, train):
+    # Six of the groups, since training directly on all takes minutes.
+    folder, names = shared_data / "corpus/train", ["am", "code", "hi", "ko", "th", "tr"]
+    corpus = {"path": [folder / f"{name}.jsonl.zst" for name in names], "holdout": 0}
+    texts = [text for name in names for text in read_shared(folder, name)]
+    assert merges(train(corpus=corpus, engine="native")) == stock_merges(texts, 32_000 - 5)
 
 
 def test_a_mix_achieves_its_shares_in_every_script(counts):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tokenloom import UserError
 from tokenloom.commands.api import TrainKeys
 from tokenloom.commands.configure import configure
+from tokenloom.config import groups
 from tokenloom.config.files import dump_config
 from tokenloom.config.groups import CONF
 from tokenloom.config.help import describe_keys
@@ -145,6 +146,7 @@ def test_a_stored_config_holds_no_credentials(layered):
 
 def test_it_works_inside_another_hydra_application(layered):
     with hydra.initialize_config_dir(str(CONF / "model"), version_base="1.3"):
+        groups._compose.cache_clear()
         assert layered(model="unigram").model.name == "unigram"
         assert hydra.compose("bpe").name == "bpe"
 

@@ -124,7 +124,8 @@ def test_changed_inputs_and_settings_are_never_mixed_in(
 
 
 def test_a_network_fault_is_retried_and_then_reported(count, expected, web, tmp_path, monkeypatch):
-    monkeypatch.setattr("tokenloom.counts.parts.RETRY_WAITS", (0, 0, 0))
+    monkeypatch.setattr("tokenloom.runtime.retry.WAITS", (0, 0, 0))
+    web.fail("0.jsonl", 503, times=1)  # met while the columns are being learned
     web.fail("3.jsonl", "drop", times=2)
     assert_same(count(corpus={"path": web.urls}), expected)
     web.fail("3.jsonl", 503)
@@ -187,6 +188,7 @@ def tight_memory(monkeypatch):
     """The least `memory` now leaves room for 5,000 words, a quarter of those in the files."""
     room = training_bytes(ModelConfig(), "native", 500, 5000, 80_000)
     monkeypatch.setattr("tokenloom.commands.fitting.PROCESS_BYTES", LEAST_MEMORY - room)
+    monkeypatch.setattr("tokenloom.commands.fitting._VERIFYING_BYTES", 0)
 
 
 def test_a_memory_bound_thins_and_the_config_repeats_that(train, files, tight_memory):
@@ -196,6 +198,8 @@ def test_a_memory_bound_thins_and_the_config_repeats_that(train, files, tight_me
     assert any("thinned" in note for note in manifest(thinned)["notes"])
     assert file_bytes(train(**keys, memory=LEAST_MEMORY, threads=1)) == file_bytes(thinned)
     assert file_bytes(train(config=thinned.path / "config.yaml")) == file_bytes(thinned)
+    with pytest.raises(UserError, match="thinning=null"):
+        train(**keys, memory=LEAST_MEMORY, thinning=1)
     assert (
         file_bytes(train(**keys, memory="5GB")) == file_bytes(train(**keys)) != file_bytes(thinned)
     )
@@ -211,9 +215,9 @@ def test_a_small_machine_stops_the_run_and_keeps_the_counts(
         "out": tmp_path / "tok",
         "engine": "native",
     }
-    with pytest.raises(UserError, match="Pass memory=700MB"):
+    with pytest.raises(UserError, match="Pass memory=800MB"):
         train(**keys)
-    assert manifest(train(**keys, memory="700MB"))["resumed_shards"] == 4
+    assert manifest(train(**keys, memory="800MB"))["resumed_shards"] == 4
 
 
 @given(st.integers(1, 256), st.integers(LEAST_MEMORY, 10**11), st.integers(0, 999), st.booleans())

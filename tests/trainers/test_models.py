@@ -43,12 +43,12 @@ def test_ties_fall_the_same_way_on_every_run(train, model):
 
 
 # Few letters make ties and overlapping pairs common.
-@settings(max_examples=12)
+@pytest.mark.parametrize("split", ["gpt2", "llama3", "qwen2", "qwen35", "o200k", "deepseek"])
+@settings(max_examples=5)
 @given(
-    st.lists(st.text("ab 1\n", min_size=1, max_size=30) | any_text.filter(bool), min_size=1),
-    st.sampled_from(["gpt2", "llama3", "qwen2", "qwen35", "o200k", "deepseek"]),
+    texts=st.lists(st.text("ab 1\n", min_size=1, max_size=30) | any_text.filter(bool), min_size=8)
 )
-def test_both_engines_give_the_merges_of_direct_training(train, texts, split):
+def test_both_engines_give_the_merges_of_direct_training(train, split, texts):
     texts = [text.replace("<|unk|>", "u") for text in texts]
     run = partial(train, texts, pre_tokenizer=split, vocab_size=300, allow_smaller=True, **BARE)
     reference, native = run(engine="tokenizers"), run(engine="native")
@@ -90,6 +90,8 @@ def test_an_impossible_size_says_what_is_possible(train):
     assert "only 266" in manifest(smaller)["notes"][0]
     with pytest.raises(UserError, match="character_coverage"):
         train(SMALL, vocab_size=300, model=CHARS | {"character_coverage": 1})
+    with pytest.raises(UserError, match="No word is left"):
+        train(["red"], thinning=10**12)
 
 
 @pytest.mark.parametrize("engine", ["tokenizers", "native"])

@@ -15,6 +15,7 @@ from tokenloom.counts.samples import Sampling
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import Budget, plan_budget
 from tokenloom.runtime.progress import Progress
+from tokenloom.runtime.retry import with_retries
 from tokenloom.runtime.workspace import Workspace
 from tokenloom.text.pipeline import TextPipeline
 
@@ -39,7 +40,10 @@ def plan_run(setup: Setup) -> Plan:
         check_mix(config.mix, {group for counts in given for group in counts.groups})
         return Plan(design, budget, [], given)
     corpus = config.corpus if setup.data is None else replace(config.corpus, path=None)
-    shards = plan_shards(corpus, setup.data, splits_cleanly=design.pipeline.splits_cleanly)
+    shards = with_retries(
+        lambda: plan_shards(corpus, setup.data, splits_cleanly=design.pipeline.splits_cleanly),
+        repeatable=setup.data is None,
+    )
     known = all(shard.groups is not None for shard in shards)
     check_mix(config.mix, {g for shard in shards for g in shard.groups or ()} if known else None)
     return Plan(design, budget, shards, [])

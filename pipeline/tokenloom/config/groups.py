@@ -1,6 +1,8 @@
 """The packaged `conf/` folder: Hydra's groups, and the defaults that they compose to."""
 
 from collections.abc import Mapping
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +32,21 @@ def choice_file(group: str, name: Any) -> Path:
 
 def compose_defaults(command: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """Have Hydra compose a command's config with these choices of group."""
+    overrides = [f"{group}={choice_file(group, name).stem}" for group, name in chosen.items()]
+    return deepcopy(_compose(command, *overrides))
+
+
+@cache
+def _compose(command: str, *overrides: str) -> dict[str, Any]:
     from hydra import compose, initialize_config_dir
     from hydra.core.global_hydra import GlobalHydra
     from omegaconf import OmegaConf
 
-    overrides = [f"{group}={choice_file(group, name).stem}" for group, name in chosen.items()]
     # The caller may be a Hydra application itself, and Hydra allows only one at a time.
     callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
-            composed = OmegaConf.to_container(compose(command, overrides))
+            composed = OmegaConf.to_container(compose(command, list(overrides)))
     finally:
         GlobalHydra.instance().hydra = callers
     assert isinstance(composed, dict)

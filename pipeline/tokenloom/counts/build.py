@@ -130,7 +130,7 @@ def _bundles(job: Job, parts: Path) -> dict[Path, tuple[Shard, ...]]:
             room = _BUNDLE_BYTES
         bundles[-1].append(shard)
         room -= size
-    seen: Counter[str] = Counter()  # a file that is listed twice counts twice
+    seen: Counter[str] = Counter()  # two sources may read the same files alike
     folders = {}
     for bundle in bundles:
         key = job.key(bundle)
@@ -200,6 +200,7 @@ def add_counts(
     described["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
     described["shards"] = sum(counts.manifest["shards"] for counts in several)
     described["first_shards"] = [n for c in several for n in c.manifest["first_shards"]][:100]
+    large = sum(counts.manifest["pretoken_bytes"] for counts in several) > SMALL_CORPUS_BYTES
     spills = Path(tempfile.mkdtemp(dir=workspace.scratch))
     with progress.stage("Adding up"), thread_pool(crew.workers) as executor:
         calls = [(counts, spills / str(index)) for index, counts in enumerate(several)]
@@ -210,8 +211,7 @@ def add_counts(
             described=described,
             executor=executor,
             table_bytes=crew.table_bytes,
-            native=sum(counts.manifest["pretoken_bytes"] for counts in several)
-            > SMALL_CORPUS_BYTES,
+            native=large,
         )
     shutil.rmtree(spills)
     return summed

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -22,11 +23,10 @@ from tokenloom.counts.counter import Counter, Counting
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.spill import spill_samples, spill_words
 from tokenloom.counts.table import cut_long, lengths_of, make_table
-from tokenloom.errors import PassingError
 from tokenloom.runtime.manifest import write_json
+from tokenloom.runtime.retry import with_retries
 from tokenloom.runtime.workspace import flush
 
-RETRY_WAITS = (1.0, 2.0, 4.0)
 _SUMMARY = "part.json"
 
 
@@ -117,13 +117,7 @@ class Meters:
 
 
 def count_part(task: Task) -> None:
-    # What has no identity, such as a generator, might not start from its beginning again.
-    waits = RETRY_WAITS if all(shard.identity for shard in task.shards) else ()
-    for wait in waits:
-        with suppress(PassingError):
-            return _attempt(task)
-        time.sleep(wait)
-    return _attempt(task)
+    with_retries(partial(_attempt, task), repeatable=all(shard.portable for shard in task.shards))
 
 
 def _attempt(task: Task) -> None:

@@ -16,7 +16,7 @@ from tokenloom.trainers.wordpiece import train_wordpiece
 class Method:
     train: Callable[[Words, Request], Vocabulary]
     has_native: bool
-    # What the trainer of `tokenizers` holds, measured on random words, which are its worst case.
+    # What the trainer of `tokenizers` holds. An estimate, which covers it on random words.
     bytes_a_word: int
     bytes_a_byte: int
 

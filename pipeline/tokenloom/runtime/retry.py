@@ -1,0 +1,21 @@
+"""Try again after a fault that may pass."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from tokenloom.errors import PassingError
+
+Result = TypeVar("Result")
+
+WAITS = (1.0, 2.0, 4.0)
+
+
+def with_retries(attempt: Callable[[], Result], *, repeatable: bool) -> Result:
+    """What isn't `repeatable`, such as reading a generator, gets one attempt."""
+    for wait in WAITS if repeatable else ():
+        with suppress(PassingError):
+            return attempt()
+        time.sleep(wait)
+    return attempt()
