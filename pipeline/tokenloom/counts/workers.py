@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, TypeVar
 
 from tokenloom.errors import PassingError
@@ -82,6 +83,8 @@ def local_executor(crew: Crew) -> Iterator[Executor]:
         crew.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=environment
     )
     try:
+        for _ in range(crew.workers):  # they start up while the caller loads its kernels
+            pool.submit(_load_libraries)
         yield pool
     except BrokenProcessPool as error:
         raise PassingError(
@@ -98,6 +101,10 @@ def thread_pool(threads: int) -> Iterator[Executor]:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _load_libraries() -> None:
+    import_module("tokenloom.counts.parts")
 
 
 def _follow_parent(parent: int) -> None:
