@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenloom.config.files import read_config
 from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_layer
@@ -11,9 +12,6 @@ from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
 from tokenloom.errors import UserError
 from tokenloom.loading import Pretrained, load_pretrained
 from tokenloom.runtime.manifest import read_manifest
-
-if TYPE_CHECKING:
-    from os import PathLike
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Setup:
 
 def configure(
     command: str,
-    file: "str | PathLike[str] | None",
+    file: str | PathLike[str] | None,
     values: Mapping[str, Any],
     *,
     data: object | None = None,

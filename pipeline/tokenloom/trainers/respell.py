@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,14 +21,12 @@ def respell(words: Words, layout: Layout, uncut: Collection[str]) -> Words:
         added = b"|".join(longest_first)
         words = _cut(words, added, re.compile(added))
     if layout.spaces == "replaced":
-        words = Words(
-            pc.replace_substring(words.texts, " ", METASPACE), words.counts, words.real_counts
-        )
+        words = replace(words, texts=pc.replace_substring(words.texts, " ", METASPACE))
     elif layout.spaces == "prefixed":
         mark, nothing = (pa.scalar(text.encode(), pa.large_binary()) for text in (METASPACE, ""))
         marks = pc.if_else(pc.starts_with(words.texts, METASPACE), nothing, mark)
         marked = pc.binary_join_element_wise(marks, words.texts, nothing)
-        words = Words(marked, words.counts, words.real_counts)
+        words = replace(words, texts=marked)
     if split_step(HASH_GUARD) in layout.splits:
         words = _cut(words, b"##", re.compile(b"(?=##)|(?<=#)(?=#)"))
     if layout.byte_fallback:
