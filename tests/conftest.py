@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tokenloom
+from support.runs import in_this_process
 
 settings.register_profile(
     "seeded",
@@ -27,26 +28,13 @@ def shared_data():
     return folder
 
 
-class _InThisProcess:
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        pass
-
-    def call(self, function, *arguments):
-        return function(*arguments)
-
-
 @pytest.fixture(scope="session")
 def train(tmp_path_factory):
     """`tokenloom.train` into a fresh folder, verifying in this process to save a start-up each."""
 
     def run(data=None, **keys):
         keys.setdefault("out", tmp_path_factory.mktemp("run") / "tokenizer")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tokenloom.commands.train.Child", _InThisProcess)
-            patch.setattr("tokenloom.loading.Child", _InThisProcess)
+        with in_this_process():
             return tokenloom.train(data, **keys)
 
     return run

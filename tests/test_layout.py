@@ -5,7 +5,17 @@ import tokenloom
 
 ORDER = [
     *("errors", "runtime", "config", "loading", "text", "corpus", "counts", "trainers"),
-    *("protocol", "measure", "artifact", "views", "commands", "cli", "__init__", "__main__"),
+    *(
+        "protocol",
+        "measure",
+        "artifact",
+        "adapt",
+        "views",
+        "commands",
+        "cli",
+        "__init__",
+        "__main__",
+    ),
 ]
 
 

@@ -4,7 +4,7 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
-from tokenloom.commands.api import CountResult, TrainResult, count, train
+from tokenloom.commands.api.train import CountResult, TrainResult, count, train
 from tokenloom.errors import UserError
 from tokenloom.trainers.dropout import with_dropout
 

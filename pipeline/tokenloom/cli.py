@@ -16,6 +16,14 @@ from tokenloom.runtime.redact import redact
 COMMANDS = {
     "train": "Train a tokenizer on a corpus, and write a folder that AutoTokenizer loads.",
     "count": "Read a corpus once, into counts that serve any size, model or mix.",
+    "evaluate": "Compare tokenizers on a corpus: efficiency, coverage, robustness, fairness.",
+    "inspect": "Show how tokenizers cut a text or a conversation.",
+    "check": "Find the faults of a tokenizer or model folder, or compare two tokenizers.",
+    "extend": "Add tokens to a pretrained model, keeping every old id.",
+    "prune": "Drop the tokens of a pretrained model that a corpus needs least.",
+    "transplant": "Give a pretrained model another tokenizer.",
+    "export": "Write a tokenizer for llama.cpp or tiktoken.",
+    "publish": "Send a tokenizer or model folder to the Hub, as one commit.",
 }
 
 
@@ -30,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        _run(sys.argv[1:] if argv is None else argv)
+        return _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:
         lines = redact(str(error)).split("\n")
         print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
@@ -41,28 +49,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
         return 141
-    return 0
 
 
-def _run(argv: Sequence[str]) -> None:
+def _run(argv: Sequence[str]) -> int:
     if not argv or argv[0] in ("-h", "--help", "help"):
-        listed = "\n".join(f"  {name}  {meaning}" for name, meaning in COMMANDS.items())
+        listed = "\n".join(f"  {name:10}  {meaning}" for name, meaning in COMMANDS.items())
         print(f"usage: tokenloom COMMAND key=value …\n\n{listed}\n\nCOMMAND --help lists the keys.")
-        return
+        return 0
     if argv[0] == "--version":
         from importlib.metadata import version
 
         print("tokenloom", version("tokenloom"))
-        return
+        return 0
     name = argv[0]
     if name not in COMMANDS:
         raise UserError(f"There is no command {name}. {suggest(name, COMMANDS)}")
     parser = _parser(name)
     options = parser.parse_intermixed_args(argv[1:])
     if options.help:
-        print(parser.format_help(), _key_help(), sep="\n")
-    else:
-        _execute(name, options)
+        print(parser.format_help(), _key_help(name), sep="\n")
+        return 0
+    return _execute(name, options)
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
@@ -77,35 +84,38 @@ def _parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _key_help() -> str:
+def _key_help(name: str) -> str:
     from tokenloom.config.help import describe_keys
 
     width, indent = min(shutil.get_terminal_size().columns, 100), " " * 6
     return "keys, with their defaults:\n" + "\n".join(
         f"  {key}={default}\n"
         + textwrap.fill(meaning, width, initial_indent=indent, subsequent_indent=indent)
-        for key, default, meaning in describe_keys()
+        for key, default, meaning in describe_keys(name)
     )
 
 
-def _execute(name: str, options: argparse.Namespace) -> None:
+def _execute(name: str, options: argparse.Namespace) -> int:
     from tokenloom.commands.configure import configure
     from tokenloom.config.files import dump_config
     from tokenloom.config.overrides import parse_overrides
+    from tokenloom.config.roots import ROOTS
     from tokenloom.config.stored import stored_config
 
-    jobs = parse_overrides(options.overrides, sweep=options.multirun)
+    jobs = parse_overrides(options.overrides, sweep=options.multirun, root=ROOTS[name])
     setups = {job.label: configure(name, options.config, job.values) for job in jobs}
     if options.cfg:
-        configs = [setup.config for setup in setups.values()]
-        shown = [stored_config(c) | {"out": c.out, "overwrite": c.overwrite} for c in configs]
+        shown = [vars(setup.config) | stored_config(setup.config) for setup in setups.values()]
         print("---\n".join(map(dump_config, shown)), end="")
-        return
+        return 0
 
     from rich.console import Console
 
     from tokenloom.commands.dispatch import run_once, run_sweep
 
-    summaries = [run_once(name, setups[""])[1]] if "" in setups else run_sweep(name, setups)
-    for index, summary in enumerate(summaries):
-        Console().print(*[""] * bool(index), summary, crop=False)
+    failed = False
+    outcomes = [run_once(name, setups[""])] if "" in setups else run_sweep(name, setups)
+    for index, outcome in enumerate(outcomes):
+        Console().print(*[""] * bool(index), outcome, crop=False)
+        failed |= outcome.failed
+    return int(failed)

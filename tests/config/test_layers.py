@@ -1,18 +1,13 @@
-from dataclasses import fields
-from pathlib import Path
-
 import hydra
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenloom import UserError
-from tokenloom.commands.api import TrainKeys
 from tokenloom.commands.configure import configure
 from tokenloom.config import groups
 from tokenloom.config.files import dump_config
 from tokenloom.config.groups import CONF
-from tokenloom.config.help import describe_keys
 from tokenloom.config.schema import TrainConfig
 from tokenloom.config.stored import stored_config
 
@@ -149,11 +144,3 @@ def test_it_works_inside_another_hydra_application(layered):
         groups._compose.cache_clear()
         assert layered(model="unigram").model.name == "unigram"
         assert hydra.compose("bpe").name == "bpe"
-
-
-def test_the_functions_and_the_reference_have_every_key():
-    assert list(TrainKeys.__annotations__) == [field.name for field in fields(TrainConfig)]
-    reference = (Path(__file__).parents[2] / "docs/keys.md").read_text()
-    for key, default, meaning in describe_keys():
-        row = next(line for line in reference.splitlines() if line.startswith(f"| `{key}` |"))
-        assert row.replace("\\", "") == f"| `{key}` | `{default}` | {meaning} |"

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
+from tokenloom.runtime.child import Child
 from tokenloom.text.pipeline import named_splits
 
 COMMAND = [sys.executable, "-m", "tokenloom"]
@@ -20,6 +22,16 @@ def cli(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
     )
+
+
+@contextmanager
+def in_this_process():
+    """Do the work of child processes here, which saves a start-up each."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Child, "__init__", lambda self: None)
+        patch.setattr(Child, "__exit__", lambda self, *error: None)
+        patch.setattr(Child, "call", lambda self, function, *arguments: function(*arguments))
+        yield
 
 
 def assert_user_error(process, *mentions):

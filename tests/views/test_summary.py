@@ -10,7 +10,7 @@ from tokenloom.views.tokens import coloured_tokens
 
 def shown(result):
     console = Console(file=io.StringIO(), width=200)
-    console.print(result._summary)
+    console.print(result._outcome)
     return console.file.getvalue()
 
 

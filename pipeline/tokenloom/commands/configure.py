@@ -1,24 +1,34 @@
 """From a user's file and keys to a typed config, with the base and the counts that it names."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from tokenloom.config.files import read_config
 from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_layer
+from tokenloom.config.roots import ROOTS
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained, load_pretrained
+from tokenloom.loading import Pretrained, load_each, load_pretrained
 from tokenloom.runtime.manifest import read_manifest
+
+Config = TypeVar("Config", covariant=True)
+
+_TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers")
 
 
 @dataclass(frozen=True)
-class Setup:
-    config: TrainConfig
+class Setup(Generic[Config]):
+    config: Config
     base: Pretrained | None
     data: object | None
+    loaded: Mapping[str, object] = field(default_factory=dict)
+    """The tokenizers that were given as Python objects, by the names that `config` has for them."""
+
+    def load(self, names: Sequence[str]) -> list[Pretrained]:
+        return load_each([self.loaded.get(name, name) for name in names])
 
 
 def configure(
@@ -27,63 +37,91 @@ def configure(
     values: Mapping[str, Any],
     *,
     data: object | None = None,
-    loaded_base: object | None = None,
-) -> Setup:
-    given = to_layer(values)
+) -> Setup[Any]:
+    root = ROOTS[command]
+    given = to_layer(values, root)
     if data is not None:
         if {"path", "sources"} & set(given.get("corpus", {})) or "counts" in given:
             raise UserError("data stands in place of corpus.path and counts. Keep one of them.")
         given["corpus"] = given.get("corpus", {}) | {"path": GIVEN_IN_PYTHON, "sources": {}}
-    if loaded_base is not None:
-        given["base"] = GIVEN_IN_PYTHON
-    own = [to_layer(read_config(Path(file))), given] if file else [given]
+    loaded = _name_objects(given)
+    own = [to_layer(read_config(Path(file)), root), given] if file else [given]
     config = resolve(command, stack(own))  # a mistake in these shows before a base is loaded
-    _require_objects(config, data, loaded_base)
+    _require_keys(command, config, data, loaded)
 
-    base, lower = None, []
-    if config.counts:
-        counted, holdout = _counted_with(config)
-        lower.append(counted)
-    if config.base:
-        from tokenloom.protocol.inherit import base_layer
-
-        base = load_pretrained(config.base if loaded_base is None else loaded_base)
-        lower.append(to_layer(base_layer(base)))
-    elif config.recipe not in (None, "none"):
-        lower.append(recipe_layer(config.recipe))
-    if lower:
-        merged = stack([*lower, *own])
-        if config.counts:
-            merged["corpus"] = {"holdout": holdout} | merged.get("corpus", {})
-        config = resolve(command, merged)
-    return Setup(config, base, data)
+    name, counts = getattr(config, "base", None), getattr(config, "counts", ())
+    base = load_pretrained(loaded.get(name, name)) if name else None
+    lower = _lower_layers(config, base) if root is TrainConfig else []
+    merged = stack([*lower, *own])
+    if counts:
+        holdout = _counts_manifest(config)["sampling"]["holdout"]
+        merged["corpus"] = {"holdout": holdout} | merged.get("corpus", {})
+    return Setup(resolve(command, merged) if lower or counts else config, base, data, loaded)
 
 
-def _require_objects(config: TrainConfig, data: object | None, base: object | None) -> None:
-    for key, value, given, argument in (
-        ("corpus.path", config.corpus.path, data, "data"),
-        ("base", config.base, base, "base"),
+def _name_objects(given: Layer) -> dict[str, object]:
+    """Put a name in the place of each loaded tokenizer."""
+    loaded: dict[str, object] = {}
+
+    def named(source: Any, key: str) -> Any:
+        if source is None or isinstance(source, str | PathLike):
+            return source
+        if key == "tokenizers" and isinstance(source, list | tuple):
+            return [named(each, key) for each in source]
+        name = GIVEN_IN_PYTHON
+        if key != "base":
+            name = f"{getattr(source, 'name_or_path', '') or 'tokenizer'} (loaded)"
+            name += f" {len(loaded) + 1}" * (name in loaded)
+        loaded[name] = source
+        return name
+
+    for key in _TOKENIZER_KEYS:
+        if key in given:
+            given[key] = named(given[key], key)
+    return loaded
+
+
+def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, object]) -> None:
+    for key in fields(config):
+        if key.metadata["required"] and not getattr(config, key.name):
+            raise UserError(f"{command} needs {key.name}: {key.metadata['meaning']}.")
+    corpus = getattr(config, "corpus", CorpusConfig())
+    for name, value, given, argument in (
+        ("corpus.path", corpus.path, data, "data"),
+        ("base", getattr(config, "base", None), loaded.get(GIVEN_IN_PYTHON), "base"),
     ):
         if value == GIVEN_IN_PYTHON and given is None:
             raise UserError(
                 f"This config is from a run whose {argument} was a Python object. "
-                f"Pass that again, or set {key}."
+                f"Pass that again, or set {name}."
             )
-    if config.counts and config.corpus != replace(CorpusConfig(), holdout=config.corpus.holdout):
+    if getattr(config, "counts", ()) and corpus != replace(CorpusConfig(), holdout=corpus.holdout):
         raise UserError(
             "With counts the corpus has been read already, so of its keys only corpus.holdout "
             "applies. Give the others to tokenloom count."
         )
 
 
-def _counted_with(config: TrainConfig) -> tuple[Layer, float]:
+def _lower_layers(config: TrainConfig, base: Pretrained | None) -> list[Layer]:
+    lower = [_counted_with(config)] if config.counts else []
+    if base:
+        from tokenloom.protocol.inherit import base_layer
+
+        lower.append(to_layer(base_layer(base)))
+    elif config.recipe not in (None, "none"):
+        lower.append(recipe_layer(config.recipe))
+    return lower
+
+
+def _counts_manifest(config: Any) -> dict[str, Any]:
+    return read_manifest(Path(config.counts[0]).expanduser(), "counts")
+
+
+def _counted_with(config: TrainConfig) -> Layer:
     """Training goes on with the choices that the counts were made with, unless told otherwise."""
-    manifest = read_manifest(Path(config.counts[0]).expanduser(), "counts")
-    counted = manifest["config"]
+    counted = _counts_manifest(config)["config"]
     sections = ["normalizer", "pre_tokenizer"]
     # A base may be gone by now, and a recipe has specials of its own.
     if not (config.recipe or config.base or counted["base"]):
         sections += ["specials", "chat"]
-    return to_layer({section: counted[section] for section in sections}), manifest["sampling"][
-        "holdout"
-    ]
+    return to_layer({section: counted[section] for section in sections})

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tokenloom.commands.configure import Setup
 from tokenloom.commands.counting import Plan, obtain_counts, plan_run
+from tokenloom.config.schema import TrainConfig
 from tokenloom.counts.samples import RUNNING_TEXT_BYTES
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import hold_libraries_to
@@ -11,8 +12,10 @@ from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, open_workspace
 from tokenloom.views.summary import Summary
 
+WRITES = "counts"
 
-def plan(setup: Setup) -> Plan:
+
+def plan(setup: Setup[TrainConfig]) -> Plan:
     if len(setup.config.counts) == 1:
         raise UserError("count reads a corpus, or adds two or more counts folders. Give either.")
     return plan_run(setup)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tokenloom.artifact.design import Design, plan_design
 from tokenloom.commands.configure import Setup
+from tokenloom.config.schema import TrainConfig
 from tokenloom.config.stored import stored_config
 from tokenloom.corpus import Shard, plan_shards
 from tokenloom.counts.build import Job, add_counts, count_corpus, is_small
@@ -29,8 +30,13 @@ class Plan:
     shards: list[Shard]
     given_counts: list[Counts]
 
+    @property
+    def identity(self) -> object:
+        inputs = [shard.identity for shard in self.shards], [c.manifest for c in self.given_counts]
+        return self.design, inputs
 
-def plan_run(setup: Setup) -> Plan:
+
+def plan_run(setup: Setup[TrainConfig]) -> Plan:
     config = setup.config
     budget = plan_budget(config.threads, config.memory)
     given = [open_counts(Path(folder).expanduser().resolve()) for folder in config.counts]

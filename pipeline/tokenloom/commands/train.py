@@ -10,6 +10,7 @@ from tokenloom.commands.configure import Setup
 from tokenloom.commands.counting import Plan, obtain_counts, plan_run
 from tokenloom.commands.fitting import check_engine, check_memory, wanted_size
 from tokenloom.commands.preparing import Prepared, prepare
+from tokenloom.config.schema import TrainConfig
 from tokenloom.counts.samples import HELD_OUT_BYTES
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import hold_libraries_to, release_memory
@@ -20,8 +21,10 @@ from tokenloom.trainers.methods import METHODS
 from tokenloom.trainers.request import Vocabulary
 from tokenloom.views.summary import Summary
 
+WRITES = "tokenizer"
 
-def plan(setup: Setup) -> Plan:
+
+def plan(setup: Setup[TrainConfig]) -> Plan:
     check_engine(setup.config)
     check_memory(setup.config)
     return plan_run(setup)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import Field, fields, is_dataclass
 from difflib import get_close_matches
+from functools import reduce
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from tokenloom.config.schema import TrainConfig
 from tokenloom.errors import UserError
 
 
@@ -24,7 +24,7 @@ def is_mapping(hint: Any) -> bool:
     return is_dataclass(hint) or get_origin(hint) is dict
 
 
-def leaves(section: Any = TrainConfig, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:
+def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Field[Any]]]:
     """Every dotted key with its field."""
     for field in fields(section):
         if is_dataclass(field.type):
@@ -33,28 +33,33 @@ def leaves(section: Any = TrainConfig, prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + field.name, field
 
 
-def locate(
-    dotted: str, hint: Any = TrainConfig, parents: tuple[str, ...] = ()
-) -> tuple[tuple[str, ...], Any]:
-    """The path and type of a key that is written relative to `parents`, whose type is `hint`."""
+def locate(root: Any, dotted: str, parents: tuple[str, ...] = ()) -> tuple[tuple[str, ...], Any]:
+    """The path and type of a key that is written relative to `parents`, in the schema `root`."""
+    hint = reduce(_child, parents, root)
     name, _, rest = dotted.partition(".")
     if get_origin(hint) is dict:
-        child = get_args(hint)[1]
-        if not is_mapping(child):  # a group's name may hold dots
+        if not is_mapping(get_args(hint)[1]):  # a group's name may hold dots
             name, rest = dotted, ""
-    else:
-        children = {field.name: field.type for field in fields(hint)} if is_dataclass(hint) else {}
-        if name not in children:
-            raise _unknown_key(parents, dotted, list(children))
-        child = children[name]
+    elif name not in (siblings := list(_children(hint))):
+        raise _unknown_key(root, parents, dotted, siblings)
     path = (*parents, name)
-    return locate(rest, child, path) if rest else (path, child)
+    return locate(root, rest, path) if rest else (path, _child(hint, name))
 
 
-def _unknown_key(parents: tuple[str, ...], dotted: str, siblings: list[str]) -> UserError:
+def _children(hint: Any) -> dict[str, Any]:
+    return {field.name: field.type for field in fields(hint)} if is_dataclass(hint) else {}
+
+
+def _child(hint: Any, name: str) -> Any:
+    return get_args(hint)[1] if get_origin(hint) is dict else _children(hint)[name]
+
+
+def _unknown_key(
+    root: Any, parents: tuple[str, ...], dotted: str, siblings: list[str]
+) -> UserError:
     wrong = ".".join((*parents, dotted))
     name, dot, rest = dotted.partition(".")
-    known = [key for key, _ in leaves()]
+    known = [key for key, _ in leaves(root)]
     guesses = (
         [key for key in known if key.endswith(f".{dotted}") or key == dotted]
         + [".".join((*parents, near)) + dot + rest for near in get_close_matches(name, siblings)]

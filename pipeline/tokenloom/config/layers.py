@@ -12,6 +12,7 @@ from tokenloom.config.convert import convert, is_null
 from tokenloom.config.files import read_config
 from tokenloom.config.groups import GROUPS, choice_file, compose_defaults
 from tokenloom.config.keys import is_mapping, locate
+from tokenloom.config.roots import ROOTS
 from tokenloom.config.schema import CorpusConfig, SourceConfig, TrainConfig
 from tokenloom.errors import UserError
 
@@ -21,13 +22,13 @@ Layer = dict[str, Any]
 _OWN = {"normalizer": "steps", "pre_tokenizer": "pattern", "chat": "template"}
 
 
-def to_layer(values: Mapping[Any, Any], hint: Any = TrainConfig, at: tuple[str, ...] = ()) -> Layer:
+def to_layer(values: Mapping[Any, Any], root: Any = TrainConfig, at: tuple[str, ...] = ()) -> Layer:
     """Check the keys, and spell out dotted keys and short forms such as `model: unigram`."""
     layer: Layer = {}
     for key, value in values.items():
-        path, child = locate(str(key), hint, at)
+        path, child = locate(root, str(key), at)
         if is_mapping(child):
-            value = to_layer(_long_form(value, child, path), child, path)
+            value = to_layer(_long_form(value, child, path), root, path)
             if not value and len(path) == 1:  # a section whose keys are all commented out
                 continue
         for name in reversed(path[len(at) :]):
@@ -112,20 +113,22 @@ def recipe_layer(name: str) -> Layer:
     return to_layer(read_config(choice_file("recipe", name)))
 
 
-def resolve(command: str, layer: Layer) -> TrainConfig:
+def resolve(command: str, layer: Layer) -> Any:
     """Put the defaults under a stacked layer, and give every value its type."""
     chosen = {group: layer[group]["name"] for group in GROUPS if "name" in layer.get(group, {})}
     defaults = compose_defaults(command, chosen)
     values = _merge(defaults, layer)
-    values["corpus"] = _with_inherited_keys(values.get("corpus", {}))
-    stock, config = convert(defaults, TrainConfig), convert(values, TrainConfig)
-    for group, own in _OWN.items():
-        section = getattr(config, group)
+    if "corpus" in values:
+        values["corpus"] = _with_inherited_keys(values["corpus"])
+    root = ROOTS[command]
+    stock, config = convert(defaults, root), convert(values, root)
+    for group in _OWN.keys() & defaults.keys():
+        section, own = getattr(config, group), _OWN[group]
         changed = getattr(section, own) != getattr(getattr(stock, group), own)
         # metaspace also says how spaces are spelt, which holds for any pattern.
         if changed and section.name != "metaspace":
             values[group] = {**values[group], "name": "custom"}
-    return convert(values, TrainConfig)
+    return convert(values, root)
 
 
 def _with_inherited_keys(corpus: Layer) -> Layer:

@@ -6,7 +6,7 @@ Hydra alone rejects `<|x|>` and `数据.txt`, and reads the path `2024_01` as a 
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, get_origin
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -15,7 +15,7 @@ from hydra.errors import HydraException
 
 from tokenloom.config.convert import Bare
 from tokenloom.config.keys import is_mapping, item_type, locate, members
-from tokenloom.config.schema import Regex
+from tokenloom.config.schema import Regex, TrainConfig
 from tokenloom.errors import UserError
 
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
@@ -31,19 +31,18 @@ class Job:
     values: dict[str, Any]
 
 
-def parse_overrides(arguments: Sequence[str], *, sweep: bool) -> list[Job]:
+def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: Any = TrainConfig) -> list[Job]:
     options: dict[str, list[tuple[str, Any]]] = {}
     for argument in arguments:
         key, equals, text = argument.lstrip("+").partition("=")
         if key.startswith("~"):
             key, equals, text = key[1:], "=", "null"
         if not equals:
-            raise UserError(
-                f"{argument} is not key=value. For a corpus, use corpus.path={argument}."
-            )
-        path, hint = locate(key)
+            first = "corpus.path" if root is TrainConfig else fields(root)[0].name
+            raise UserError(f"{argument} is not key=value. Did you mean {first}={argument}?")
+        path, hint = locate(root, key)
         texts = _alternatives(text) if sweep else [text]
-        options[key] = [(each, _value(each, hint, path)) for each in texts]
+        options[key] = [(each, _value(root, each, hint, path)) for each in texts]
     swept = sorted(key for key, values in options.items() if len(values) > 1)
     jobs = [
         dict(zip(options, picks, strict=True)) for picks in itertools.product(*options.values())
@@ -63,29 +62,29 @@ def _alternatives(text: str) -> list[str]:
     return list(dict.fromkeys(_items(text) or [text]))
 
 
-def _value(text: str, hint: Any, path: tuple[str, ...]) -> Any:
+def _value(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> Any:
     if _QUOTED.fullmatch(text):
         return _hydra_parse(text).value()
     item = Any if hint is Any else item_type(hint)
     inner = _items(text[1:-1])
     if inner is not None and text[:1] + text[-1:] == "[]" and item:
         if Regex not in members(hint) or all(_QUOTED.fullmatch(each) for each in inner):
-            return [_value(each, item, path) for each in inner]
+            return [_value(root, each, item, path) for each in inner]
     elif inner is not None and text[:1] + text[-1:] == "{}" and (hint is Any or is_mapping(hint)):
-        return dict(_entry(each, hint, path) for each in inner)
+        return dict(_entry(root, each, hint, path) for each in inner)
     elif get_origin(hint) is tuple and text and _items(text) != [text.strip()]:
         key = ".".join(path)
         raise UserError(f"{key} takes a list. Write it as \"{key}=['one','two']\".")
     return Bare(text)
 
 
-def _entry(text: str, hint: Any, path: tuple[str, ...]) -> tuple[str, Any]:
+def _entry(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> tuple[str, Any]:
     name, colon, rest = (part.strip() for part in text.partition(":"))
     if not colon:
         raise UserError(f"{'.'.join(path)} takes a mapping. Write it as {{name:value,name:value}}.")
     name = name.strip("'\"")
-    child_path, child = (path, Any) if hint is Any else locate(name, hint, path)
-    return name, _value(rest, child, child_path)
+    child_path, child = (path, Any) if hint is Any else locate(root, name, path)
+    return name, _value(root, rest, child, child_path)
 
 
 def _items(text: str) -> list[str] | None:

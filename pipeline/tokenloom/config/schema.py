@@ -1,6 +1,7 @@
-"""Every key, with its type and meaning. `--help` and the reference of keys are made from this."""
+"""The keys of `train`, with their types and meanings. `roots/` has the other commands' keys."""
 
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NewType
 
 ByteSize = NewType("ByteSize", int)
@@ -15,12 +16,24 @@ GIVEN_IN_PYTHON = "<given in Python>"
 """Stands in a stored config for an object that has no path, so a repeat asks for it again."""
 
 
-def key(default: Any, meaning: str, *, low: float | None = None, high: float | None = None) -> Any:
+def key(
+    default: Any,
+    meaning: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    required: bool = False,
+) -> Any:
     """A field with its help text and, for numbers, its inclusive range."""
-    metadata = {"meaning": meaning, "low": low, "high": high}
+    metadata = {"meaning": meaning, "low": low, "high": high, "required": required}
     if callable(default):
         return field(default_factory=default, metadata=metadata)
     return field(default=default, metadata=metadata)
+
+
+def same_key(section: Any, name: str) -> Any:
+    """A key that means what it means in `section`."""
+    return copy(next(each for each in fields(section) if each.name == name))
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,7 @@ class SourceConfig:
     path: str | tuple[str, ...] | None = key(
         None,
         "a file, folder, glob, fsspec URL or Hub dataset id, or a list of them; "
-        "without one, the source of Python's standard library",
+        "without one, train and count read the source of Python's standard library",
     )
     format: Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"] | None = key(
         None, "how to read the files, where their names don't say"
@@ -183,6 +196,9 @@ class TrainConfig:
         high=MAX_VOCAB_SIZE,
     )
     allow_smaller: bool = key(False, "accept fewer tokens when the corpus can't supply vocab_size")
+    words: str | tuple[str, ...] | None = key(
+        None, "a list of terms, or a file with one a line, each to be one ordinary token"
+    )
     specials: SpecialsConfig = key(SpecialsConfig, "")
     chat: ChatConfig = key(ChatConfig, "")
     model_max_length: int | None = key(None, "the length that truncation=True cuts to", low=1)

@@ -5,24 +5,24 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tokenloom.config.schema import GIVEN_IN_PYTHON, TrainConfig
+from tokenloom.config.schema import GIVEN_IN_PYTHON
 from tokenloom.runtime.redact import redact
 
+_LOCATIONS = {"base", "counts", "cluster", "tokenizer", "tokenizers", "against", "parallel"}
 
-def stored_config(config: TrainConfig) -> dict[str, Any]:
+
+def stored_config(config: Any) -> dict[str, Any]:
     """Plain values that work from any folder, hold no credentials and write somewhere new."""
     values = asdict(config)
-    del values["out"], values["overwrite"]
-    corpus = values["corpus"]
-    for source in (corpus, *corpus["sources"].values()):
-        source["path"] = _anchored(source["path"])
-        source["data_files"] = _anchored(source["data_files"], local=False)
-    for name, source in corpus["sources"].items():
-        corpus["sources"][name] = _uninherited(source, corpus)
-    values["base"] = _anchored(values["base"])
-    values["counts"] = _anchored(values["counts"])
-    values["cluster"] = _anchored(values["cluster"], local=False)
-    return values
+    if corpus := values.get("corpus"):
+        for source in (corpus, *corpus["sources"].values()):
+            source["path"] = _anchored(source["path"])
+            source["data_files"] = _anchored(source["data_files"], local=False)
+        for name, source in corpus["sources"].items():
+            corpus["sources"][name] = _uninherited(source, corpus)
+    for key in values.keys() & _LOCATIONS:
+        values[key] = _anchored(values[key], local=key != "cluster")
+    return {key: value for key, value in values.items() if key not in ("out", "overwrite")}
 
 
 def _uninherited(source: dict[str, Any], corpus: dict[str, Any]) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from tokenloom.errors import UserError
 
-Kind = Literal["tokenizer", "counts"]
+Kind = Literal["tokenizer", "counts", "evaluation", "model"]
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS: dict[Kind, int] = {"tokenizer": 1, "counts": 1}
+FORMAT_VERSIONS: dict[Kind, int] = {"tokenizer": 1, "counts": 1, "evaluation": 1, "model": 1}
 _LIBRARIES = ("tokenloom", "tokenizers", "transformers", "datasets", "pyarrow", "numba")
 
 

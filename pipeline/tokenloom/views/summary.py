@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.jupyter import JupyterMixin
 from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
@@ -14,6 +13,7 @@ from rich.text import Text
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.printable import printable
+from tokenloom.views.outcome import Outcome, has_colour
 from tokenloom.views.tokens import coloured_tokens
 
 _SHOWN_GROUPS = 25
@@ -33,12 +33,11 @@ def _so_many(number: int, noun: str, rest: str = "") -> str:
     return f"{number:,} {noun}{'s' * (number != 1)} {rest}".rstrip()
 
 
-class Summary(JupyterMixin):
+class Summary(Outcome):
     def __init__(
         self, path: Path, manifest: Mapping[str, Any], sample: Sequence[Span] = ()
     ) -> None:
-        self._manifest, self._sample = manifest, sample
-        self._path = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+        self.path, self._manifest, self._sample = path, manifest, sample
 
     def _notes(self) -> list[str]:
         notes = [note for key in ("notes", "limits") for note in self._manifest.get(key, ())]
@@ -50,7 +49,6 @@ class Summary(JupyterMixin):
         return list(map(printable, notes))
 
     def warnings(self) -> list[str]:
-        """What must not go unseen where the summary isn't shown."""
         broken = self._manifest["read"]["broken"]
         return [f"{_so_many(broken, *_TALLIES['broken'])}."] * bool(broken) + self._notes()
 
@@ -61,13 +59,13 @@ class Summary(JupyterMixin):
         yield from (Text(printable(line)) for line in _reading(manifest))
         yield _group_table(manifest["groups"], trained=trained)
         if trained:
-            colour = console.color_system is not None and not console.no_color
+            colour = has_colour(console)
             yield Text.assemble("Sample: ", coloured_tokens(self._sample, colour=colour))
             if any(len(span.ids) > 1 for span in self._sample):
                 yield Text("(×2 marks text that takes two tokens, cut inside a character.)", "dim")
-            line = f"Load it with: AutoTokenizer.from_pretrained({self._path!r})"
+            line = f"Load it with: AutoTokenizer.from_pretrained({self.shown_path!r})"
         else:
-            line = f"Train on it with: tokenloom train {shlex.quote(f'counts={self._path}')}"
+            line = f"Train on it with: tokenloom train {shlex.quote(f'counts={self.shown_path}')}"
         yield from (Text.assemble(("Note: ", "yellow"), note) for note in self._notes())
         yield Segment(printable(line) + "\n")  # never wrapped, so that it can be copied
 

@@ -1,6 +1,7 @@
 """From a folder, a `tokenizer.json`, a Hub id or a loaded tokenizer to what it is made of."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,31 @@ class Pretrained:
     input_names: tuple[str, ...]
     padding_side: str
 
+    def backend(self) -> Any:
+        """A `tokenizers.Tokenizer` that neither truncates nor pads, whatever the file says."""
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_str(json.dumps(self.spec | {"truncation": None, "padding": None}))
+
 
 def load_pretrained(source: Any) -> Pretrained:
-    if isinstance(source, str):
+    return load_each([source])[0]
+
+
+def load_each(sources: Sequence[Any]) -> list[Pretrained]:
+    """Those given by name share one child process."""
+    named = {}
+    if names := [source for source in sources if isinstance(source, str)]:
         with Child() as child:
-            return child.call(_load_by_name, source)
+            named = child.call(_load_by_names, names)
+    return [named[each] if isinstance(each, str) else _from_object(each) for each in sources]
+
+
+def _load_by_names(names: Sequence[str]) -> dict[str, Pretrained]:
+    return {name: load_by_name(name) for name in names}
+
+
+def _from_object(source: Any) -> Pretrained:
     from tokenizers import Tokenizer
     from transformers import PreTrainedTokenizerFast
 
@@ -39,7 +60,8 @@ def load_pretrained(source: Any) -> Pretrained:
     return _describe(source, source.backend_tokenizer)
 
 
-def _load_by_name(name: str) -> Pretrained:
+def load_by_name(name: str) -> Pretrained:
+    """This imports `AutoTokenizer`, so it is for a child process."""
     from tokenizers import Tokenizer
     from transformers import AutoTokenizer, PreTrainedTokenizerFast
     from transformers.utils import cached_file

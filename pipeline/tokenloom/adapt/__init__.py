@@ -1,0 +1,1 @@
+"""Extend, prune or replace the vocabulary of a pretrained model."""

@@ -1,0 +1,19 @@
+"""The keys of `check`."""
+
+from dataclasses import dataclass
+
+from tokenloom.config.schema import (
+    CorpusConfig,
+    key,
+)
+
+
+@dataclass(frozen=True)
+class CheckConfig:
+    tokenizer: str = key(
+        "", "a tokenizer or model folder, a tokenizer.json or a Hub id", required=True
+    )
+    against: str | None = key(None, "another tokenizer to compare it with")
+    corpus: CorpusConfig = key(CorpusConfig, "")
+    weights: bool = key(False, "rank the model's under-trained tokens")
+    json: bool = key(False, "print the findings as JSON")
