@@ -38,6 +38,22 @@ class Files:
             ) from error
         return Path(found) if found else None
 
+    def names(self) -> set[str]:
+        """The files at its top level, without downloading them. Offline, those in the cache."""
+        folder = self.folder
+        if not folder:
+            if Path(self.name).expanduser().is_file():
+                return {"tokenizer.json"}
+            from huggingface_hub import list_repo_files
+
+            try:
+                return {name for name in list_repo_files(self.name) if "/" not in name}
+            except Exception:  # each HTTP client has its own; `fetch` words the ones that matter
+                if not (cached := self.fetch("config.json") or self.fetch("tokenizer.json")):
+                    return set()
+                folder = cached.parent
+        return {file.name for file in folder.iterdir() if file.is_file()}
+
     def read_json(self, filename: str) -> dict[str, Any] | None:
         if not (file := self.fetch(filename)):
             return None
