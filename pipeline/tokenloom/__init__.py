@@ -4,8 +4,18 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
+from tokenloom.commands.api.inspect import InspectResult, inspect
 from tokenloom.commands.api.train import CountResult, TrainResult, count, train
 from tokenloom.errors import UserError
 from tokenloom.trainers.dropout import with_dropout
 
-__all__ = ["CountResult", "TrainResult", "UserError", "count", "train", "with_dropout"]
+__all__ = [
+    "CountResult",
+    "InspectResult",
+    "TrainResult",
+    "UserError",
+    "count",
+    "inspect",
+    "train",
+    "with_dropout",
+]

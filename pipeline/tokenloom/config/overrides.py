@@ -15,7 +15,7 @@ from hydra.errors import HydraException
 
 from tokenloom.config.convert import Bare
 from tokenloom.config.keys import is_mapping, item_type, locate, members
-from tokenloom.config.schema import Regex, TrainConfig
+from tokenloom.config.schema import Regex, TrainConfig, Verbatim
 from tokenloom.errors import UserError
 
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
@@ -75,7 +75,7 @@ def _value(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> Any:
     elif get_origin(hint) is tuple and text and _items(text) != [text.strip()]:
         key = ".".join(path)
         raise UserError(f"{key} takes a list. Write it as \"{key}=['one','two']\".")
-    return Bare(text)
+    return text if Verbatim in members(hint) else Bare(text)
 
 
 def _entry(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> tuple[str, Any]:

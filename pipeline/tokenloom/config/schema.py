@@ -10,6 +10,9 @@ ByteSize = NewType("ByteSize", int)
 Regex = NewType("Regex", str)
 """A pattern, whose brackets the command line must not take for a list."""
 
+Verbatim = NewType("Verbatim", str)
+"""Text that the command line must not take for null."""
+
 MAX_VOCAB_SIZE = 4_000_000
 AUTO_VOCAB_SIZE = 32_000
 GIVEN_IN_PYTHON = "<given in Python>"

@@ -1,8 +1,12 @@
 """A text cut into its tokens, as people read them."""
 
+import codecs
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
+
+from tokenloom.text.token_bytes import maps_bytes, tokens_of
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,18 @@ def cut_into_spans(tokenizer: Any, text: str) -> list[Span]:
         Span(text[starts[owner] : ends[owner]], tuple(token for _, token in tokens))
         for owner, tokens in groupby(zip(owners, encoding.ids, strict=True), key=lambda row: row[0])
     ]
+
+
+def spell_ids(spec: Mapping[str, Any], ids: Sequence[int]) -> list[Span]:
+    """What the model is given, which shows a normalizer's changes and the unknown token."""
+    tokens = tokens_of(spec)
+    # WordPiece marks continuations, and its users know that spelling.
+    as_written = spec["model"]["type"] == "WordPiece" and not maps_bytes(spec)
+    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+    spans, text, start = [], "", 0
+    for end, token in enumerate(map(tokens.__getitem__, ids), 1):
+        text += token.spelling if as_written else decoder.decode(token.data, end == len(ids))
+        if not decoder.getstate()[0]:  # no character is left half read
+            spans.append(Span(text, tuple(ids[start:end])))
+            text, start = "", end
+    return spans

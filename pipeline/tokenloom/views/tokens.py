@@ -1,5 +1,6 @@
 """Tokens in alternating colours, or between bars where there is no colour."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -7,13 +8,36 @@ from rich.text import Text
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.printable import printable
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_STYLES = ("black on #56B4E9", "black on #E69F00", "black on #CC79A7", "black on #F0E442")
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Black reads well on each.
+PALETTE = ("#56B4E9", "#E69F00", "#CC79A7", "#F0E442")
+
+_MARKS = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
+_UNSEEN = ("Cc", "Cf", "Cs", "Zl", "Zp", "Zs")
+
+
+def legible(text: str) -> str:
+    """`text` with a mark for each space and line end, and an escape for all else that is unseen."""
+    shown = "".join(_MARKS.get(char) or _escaped(char) for char in text)
+    # A mark without its letter would sit on whatever is printed before it.
+    return f"◌{shown}" if shown and unicodedata.category(shown[0])[0] == "M" else shown
+
+
+def _escaped(char: str) -> str:
+    mistakable = char in _MARKS.values() or char == "\ufffd"
+    return ascii(char)[1:-1] if mistakable or unicodedata.category(char) in _UNSEEN else char
+
+
+def times(span: Span) -> str:
+    """A character that takes several tokens has their number after it, as in 🦊×3."""
+    return f"×{len(span.ids)}" * (len(span.ids) > 1)
+
+
+def style_of(index: int) -> str:
+    return f"black on {PALETTE[index % len(PALETTE)]}"
 
 
 def coloured_tokens(spans: Sequence[Span], *, colour: bool) -> Text:
-    """A character that takes several tokens has their number after it, as in 🦊×3."""
-    texts = [printable(span.text) + f"×{len(span.ids)}" * (len(span.ids) > 1) for span in spans]
+    texts = [printable(span.text) + times(span) for span in spans]
     if not colour:
         return Text("|".join(texts))
-    return Text.assemble(*((text, _STYLES[i % len(_STYLES)]) for i, text in enumerate(texts)))
+    return Text.assemble(*((text, style_of(index)) for index, text in enumerate(texts)))
