@@ -1,6 +1,5 @@
 """One text or conversation, as one tokenizer cuts it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 from tokenloom.errors import UserError
 from tokenloom.loading import Pretrained
 from tokenloom.measure.tokens import Span, spell_ids
+from tokenloom.protocol.chat_sandbox import SandboxedTemplate
 from tokenloom.text.token_bytes import unknown_id
-
-_GENERATION_TAG = re.compile(r"\{%-?\s*generation\s*-?%\}")
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def inspect_conversation(name: str, tokenizer: Pretrained, chat: Conversation) -
         encoded = loaded.apply_chat_template(
             chat.messages,
             return_dict=True,
-            return_assistant_tokens_mask=bool(_GENERATION_TAG.search(template)),
+            return_assistant_tokens_mask=SandboxedTemplate(template).marks_replies,
             **options,
         )
     except Exception as error:  # a template can raise any kind
@@ -81,7 +79,7 @@ def _inspection(
     mask: list[int] | None = None,
 ) -> Inspection:
     spans, unknown = spell_ids(tokenizer.spec, ids), unknown_id(tokenizer.spec)
-    # Some tokenizers give the unknown token another role too, and then a text may spell it out.
+    # A text may spell the unknown token out, and loses nothing by that.
     spelt_out = next((text.count(span.text) for span in spans if span.ids == (unknown,)), 0)
     unknowns = max(sum(token == unknown for token in ids) - spelt_out, 0)
     return Inspection(name, ids, spans, len(text.encode()), unknowns, decoded == text, mask)

@@ -7,6 +7,8 @@ from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 
 from tokenloom.measure.inspection import Inspection
@@ -34,7 +36,8 @@ class Inspections(Outcome):
         colour = has_colour(console)
         for index, each in enumerate(self.inspections):
             yield from [Text()] * bool(index)
-            yield Text.assemble((printable(each.name), "bold"), ": ", _figures(each))
+            yield Segment(printable(each.name), Style(bold=True))  # a path is never wrapped
+            yield Segment(f": {_figures(each)}\n")
             for row in _rows(_cells(each), options.max_width):
                 yield from _two_lines(row, colour=colour)
         if legend := self._legend():
