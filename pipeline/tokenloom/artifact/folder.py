@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tokenloom.artifact.assemble import write_tokenizer
-from tokenloom.artifact.card import render_card
+from tokenloom.artifact.card import planned_tokens, render_card
 from tokenloom.artifact.caveats import METASPACE_LOSS, cautions, losses
 from tokenloom.artifact.design import Design
 from tokenloom.artifact.verify import Expected, Verified, verify
@@ -85,8 +85,10 @@ def write_folder(
         "notes": trained.notes + _unknown_tokens(verified),
         "seconds": progress.seconds,
     }
-    (folder / "config.yaml").write_bytes(dump_config(stored_config(design.config)).encode())
-    (folder / "README.md").write_bytes(render_card(design, contents, ids).encode())
+    config, tokens = stored_config(design.config), planned_tokens(design.specials, ids)
+    card = render_card(config, contents, tokens, expected.template)
+    (folder / "config.yaml").write_bytes(dump_config(config).encode())
+    (folder / "README.md").write_bytes(card.encode())
     return write_manifest(folder, "tokenizer", contents), verified.sample
 
 
