@@ -4,6 +4,7 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
+from tokenloom.commands.api.export import ExportResult, export
 from tokenloom.commands.api.inspect import InspectResult, inspect
 from tokenloom.commands.api.train import CountResult, TrainResult, count, train
 from tokenloom.errors import UserError
@@ -11,10 +12,12 @@ from tokenloom.trainers.dropout import with_dropout
 
 __all__ = [
     "CountResult",
+    "ExportResult",
     "InspectResult",
     "TrainResult",
     "UserError",
     "count",
+    "export",
     "inspect",
     "train",
     "with_dropout",

@@ -1,0 +1,58 @@
+"""`tokenloom export`: a tokenizer in, the files of another runtime out."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tokenloom.artifact.export import gguf, tiktoken
+from tokenloom.artifact.export.gguf_specials import Surroundings, surroundings_of
+from tokenloom.commands.configure import Setup
+from tokenloom.config.roots.export import ExportConfig
+from tokenloom.errors import UserError
+from tokenloom.loading.files import Files
+from tokenloom.runtime.progress import Progress
+from tokenloom.runtime.workspace import flush, open_workspace, target_of
+from tokenloom.views.export import Exported
+
+
+def run(setup: Setup[ExportConfig], progress: Progress) -> Exported:
+    config, name = setup.config, setup.config.tokenizer
+    kind = gguf if config.format == "gguf" else tiktoken
+    if kind is gguf:
+        gguf.require_library()
+    target = target_of(config.out)
+    if not config.out:
+        target = target.with_suffix(f".{config.format}")
+    if target.is_dir():
+        raise UserError(
+            f"out={target} is a folder. Name a file, such as out={target}/vocab.{config.format}."
+        )
+    files: list[Path] = kind.files_of(target)
+
+    with open_workspace(target) as workspace, progress.stage("Exporting"):
+        _check_target(target, files, kind.is_ours, overwrite=config.overwrite)
+        [source] = setup.load([name])
+        if kind is gguf:
+            around = Surroundings() if name in setup.loaded else surroundings_of(Files(name))
+            export = gguf.plan(source, around)
+        else:
+            export = tiktoken.plan(source)
+        export.write(workspace.scratch / target.name)
+        flush(workspace.scratch)
+        _check_target(target, files, kind.is_ours, overwrite=config.overwrite)  # it may be new
+        for file in files:
+            (workspace.scratch / file.name).replace(file)
+    return Exported(target, [file for file in files if file != target], kind.RUNTIME, export)
+
+
+def _check_target(
+    target: Path, files: Sequence[Path], is_ours: Callable[[Path], bool], *, overwrite: bool
+) -> None:
+    if not (there := [file for file in files if file.exists()]):
+        return
+    if not all(file.is_file() for file in there) or not is_ours(target):
+        raise UserError(
+            f"{there[-1]} is not an export of this format by tokenloom, so it is never replaced. "
+            "Choose another out."
+        )
+    if not overwrite:
+        raise UserError(f"{there[-1]} already exists. Pass overwrite=true to replace it.")
