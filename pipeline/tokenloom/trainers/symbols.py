@@ -13,7 +13,7 @@ from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
 from tokenloom.text.layout import Layout
 from tokenloom.trainers.request import Request
 
-_CODE_POINTS = 0x110000
+CODE_POINTS = 0x110000
 _BYTE_CHARS = np.array([ord(CHAR_OF_BYTE[byte]) for byte in range(256)], np.int32)
 _BYTES_AT_ONCE = 1_000_000
 _FALLBACK_COVERAGE = 0.9995
@@ -41,28 +41,44 @@ def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
         ids = np.argsort(np.argsort(_BYTE_CHARS)).astype(np.uint8)[data]
         return Symbols(sorted(CHAR_OF_BYTE.values()), ids, offsets, words.counts, words.real_counts)
 
-    kept = np.zeros((4, _CODE_POINTS), bool)
+    kept = np.zeros((4, CODE_POINTS), bool)
     if layout.on_bytes:
         affixed = (_CONTINUES if prefix else 0) | (_ENDS if suffix else 0)
         for form in range(4):
             kept[form, _BYTE_CHARS] = form & affixed == form
     else:
-        seen = np.zeros(kept.shape)
-        for rows, keys, lengths in _keys(words, layout):
-            np.add.at(seen.ravel(), keys, np.repeat(words.counts[rows].astype(float), lengths))
+        seen = _seen(words, layout)
         chosen = _choose_characters(seen, request, needed)
         kept[:, chosen] = seen[:, chosen] > 0
         kept[0, chosen] = True
-    alphabet = [
-        prefix * (form & _CONTINUES) + chr(point) + suffix * (form >= _ENDS)
-        for form, point in np.argwhere(kept).tolist()
-    ]
+    alphabet = _spellings(kept, layout)
     id_of_key = np.full(kept.size, -1, np.int32)
     id_of_key[kept.ravel()] = np.arange(len(alphabet))
     return _written(alphabet, id_of_key, words, layout)
 
 
-def _keys(words: Words, layout: Layout) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+def count_symbols(words: Words, layout: Layout) -> dict[str, int]:
+    """How often each symbol occurs, by its spelling in a vocabulary."""
+    seen = _seen(words, layout)
+    return dict(zip(_spellings(seen, layout), seen[seen > 0].astype(int).tolist(), strict=True))
+
+
+def _seen(words: Words, layout: Layout) -> np.ndarray:
+    seen = np.zeros((4, CODE_POINTS))
+    for rows, keys, lengths in symbol_keys(words, layout):
+        np.add.at(seen.ravel(), keys, np.repeat(words.counts[rows].astype(float), lengths))
+    return seen
+
+
+def _spellings(present: np.ndarray, layout: Layout) -> list[str]:
+    prefix, suffix = layout.continuation_prefix, layout.end_of_word_suffix
+    return [
+        prefix * (form & _CONTINUES) + chr(point) + suffix * (form >= _ENDS)
+        for form, point in np.argwhere(present).tolist()
+    ]
+
+
+def symbol_keys(words: Words, layout: Layout) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Some rows at a time: a key for each symbol, of its form and code point, and the lengths."""
     data, offsets = buffers_of(words.texts)
     edges = np.searchsorted(offsets, np.arange(0, len(data), _BYTES_AT_ONCE)).tolist()
@@ -76,10 +92,10 @@ def _keys(words: Words, layout: Layout) -> Iterator[tuple[slice, np.ndarray, np.
             lengths = np.add.reduceat(text & 0xC0 != 0x80, starts, dtype=np.int64)
         ends = np.cumsum(lengths)
         if layout.continuation_prefix:
-            keys += _CONTINUES * _CODE_POINTS
-            keys[ends - lengths] -= _CONTINUES * _CODE_POINTS
+            keys += _CONTINUES * CODE_POINTS
+            keys[ends - lengths] -= _CONTINUES * CODE_POINTS
         if layout.end_of_word_suffix:
-            keys[ends - 1] += _ENDS * _CODE_POINTS
+            keys[ends - 1] += _ENDS * CODE_POINTS
         yield slice(first, last), keys, lengths
 
 
@@ -87,7 +103,7 @@ def _written(alphabet: list[str], id_of_key: np.ndarray, words: Words, layout: L
     """Words are cut at the characters left out, so that no token joins their neighbours."""
     nothing = np.empty(0, np.int32)
     all_ids, all_lengths, all_origins = [nothing], [np.zeros(1, np.int32)], [nothing]
-    for rows, keys, lengths in _keys(words, layout):
+    for rows, keys, lengths in symbol_keys(words, layout):
         ids, ends = id_of_key[keys], np.cumsum(lengths)
         gaps = np.flatnonzero(ids < 0)
         cuts = np.union1d(ends, gaps + 1) if len(gaps) else ends

@@ -51,7 +51,7 @@ def learn_merges(
     `threads` speeds up only the first count of pairs, for bytes; the merges run on one.
     """
     sizes = Sizes.for_table(len(counts), len(symbols), merges=merges, alphabet_size=alphabet_size)
-    _check_table(symbols, offsets, counts, alphabet_size, sizes)
+    check_table(symbols, offsets, counts, alphabet_size, sizes)
     text = lay_out(symbols, offsets, counts, sizes)
     longest = MAX_CELLS if max_token_length is None else max_token_length
     pairs = new_pairs(sizes, min_count=max(1, min_frequency), longest=longest)
@@ -90,7 +90,7 @@ def _make_room(pairs: Pairs, sizes: Sizes, stop: int) -> bool:
     return False
 
 
-def _check_table(
+def check_table(
     symbols: np.ndarray, offsets: np.ndarray, counts: np.ndarray, alphabet_size: int, sizes: Sizes
 ) -> None:
     """The kernels check no bounds, so what would lead them astray is refused here."""

@@ -1,0 +1,54 @@
+"""Continue a vocabulary: join the commonest pairs of its tokens, and add the symbols it lacks."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+
+from tokenloom.adapt.learning.segments import segment
+from tokenloom.counts.words import Words
+from tokenloom.text.layout import Layout
+from tokenloom.trainers.growth import Growth
+
+# A symbol that the base can't spell is lost text, and counts as so many tokens saved.
+_LOST_SYMBOL = 100
+
+
+def grow(
+    growth: Growth,
+    words: Words,
+    layout: Layout,
+    *,
+    unknown: Mapping[str, int],
+    merges: int,
+    wanted: Callable[[str], bool],
+) -> Iterator[str]:
+    """Add a token at each step, the one that saves most first.
+
+    `unknown` has the count of each symbol of the words that the vocabulary lacks.
+    """
+    from tokenloom.trainers.native.guided import guided_merges
+
+    def saving(symbol: str) -> int:
+        # At least its count, so a symbol comes before each merge that needs it.
+        each = max(len(growth.data(symbol)) - 1, 1) if growth.falls_back else _LOST_SYMBOL
+        return unknown[symbol] * each
+
+    candidates = [symbol for symbol in unknown if wanted(symbol) and growth.can_add(symbol)]
+    waiting = deque(sorted(candidates, key=saving, reverse=True))
+    barred = unknown.keys() - candidates
+    segmenter = growth.segmenter(list(unknown))
+    tokens = [segmenter.id_to_token(index) for index in range(growth.first_id + len(unknown))]
+
+    def allows(left: int, right: int) -> bool:
+        pair = tokens[left], tokens[right]
+        token = growth.joined(pair)
+        return barred.isdisjoint(pair) and wanted(token) and growth.can_add(token)
+
+    ids, offsets = segment(words, layout, segmenter)
+    for left, right, count in guided_merges(
+        ids, offsets, words.counts, alphabet_size=len(tokens), merges=merges, allows=allows
+    ):
+        while waiting and saving(waiting[0]) >= count:
+            yield growth.add_symbol(waiting.popleft())
+        tokens.append(growth.join([tokens[left], tokens[right]]))
+        yield tokens[-1]
+    yield from map(growth.add_symbol, waiting)
