@@ -4,6 +4,7 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
+from tokenloom.commands.api.adapt import AdaptResult, extend, prune, transplant
 from tokenloom.commands.api.export import ExportResult, export
 from tokenloom.commands.api.inspect import InspectResult, inspect
 from tokenloom.commands.api.train import CountResult, TrainResult, count, train
@@ -11,6 +12,7 @@ from tokenloom.errors import UserError
 from tokenloom.trainers.dropout import with_dropout
 
 __all__ = [
+    "AdaptResult",
     "CountResult",
     "ExportResult",
     "InspectResult",
@@ -18,7 +20,10 @@ __all__ = [
     "UserError",
     "count",
     "export",
+    "extend",
     "inspect",
+    "prune",
     "train",
+    "transplant",
     "with_dropout",
 ]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,18 +27,26 @@ from tokenloom.trainers.request import Vocabulary
 
 
 def write_tokenizer(folder: Path, design: Design, vocabulary: Vocabulary) -> None:
+    spec, chat = _tokenizer_json(design, vocabulary), design.specials.chat
+    others = design.base.templates if design.base and chat and chat.name == "base" else {}
+    templates = {**others, "default": chat.template} if chat else {}
+    write_files(folder, spec, _tokenizer_config(design, spec), templates)
+
+
+def write_files(
+    folder: Path, spec: Mapping[str, Any], settings: Mapping[str, Any], templates: Mapping[str, str]
+) -> None:
     """Not through `save_pretrained`: what transformers 5 writes, 4.57 can't load."""
     # The library writes the file, so it is in the library's own spelling.
-    tokenizer = Tokenizer.from_str(json.dumps(_tokenizer_json(design, vocabulary)))
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
     (folder / "tokenizer.json").write_bytes(tokenizer.to_str(pretty=True).encode())
-    write_json(folder / "tokenizer_config.json", _tokenizer_config(design))
-    if chat := design.specials.chat:
-        (folder / "chat_template.jinja").write_bytes(chat.template.encode())
-        others = design.base.templates if design.base and chat.name == "base" else {}
-        for name, template in others.items():
-            if name != "default" and re.fullmatch(r"[\w-]+", name):
-                (folder / "additional_chat_templates").mkdir(exist_ok=True)
-                (folder / f"additional_chat_templates/{name}.jinja").write_bytes(template.encode())
+    write_json(folder / "tokenizer_config.json", settings)
+    for name, template in templates.items():
+        if name == "default":
+            (folder / "chat_template.jinja").write_bytes(template.encode())
+        elif re.fullmatch(r"[\w-]+", name):
+            (folder / "additional_chat_templates").mkdir(exist_ok=True)
+            (folder / f"additional_chat_templates/{name}.jinja").write_bytes(template.encode())
 
 
 def _tokenizer_json(design: Design, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -93,13 +101,18 @@ def _model(design: Design, vocabulary: Vocabulary, ids: Mapping[str, int]) -> di
 
 
 def _decoders(design: Design, vocabulary: Vocabulary) -> list[Step]:
-    """A byte-level decoder would garble a special such as <|système|>, so that is respelt first."""
-    decoders = list(design.layout.decoders)
-    garbled = [text for text in design.specials.texts if is_byte_spelling(text)]
-    if not design.layout.on_bytes or not garbled:
-        return decoders
+    if not design.layout.on_bytes:
+        return list(design.layout.decoders)
     learned = {left + right for left, right in vocabulary.merges} | set(vocabulary.scores)
-    for text in garbled:
+    return guarded_decoders(design.layout.decoders, design.specials.texts, learned)
+
+
+def guarded_decoders(
+    steps: Iterable[Step], specials: Iterable[str], learned: Container[str]
+) -> list[Step]:
+    """A byte-level decoder would garble a special such as <|système|>, so that is respelt first."""
+    decoders = list(steps)
+    for text in filter(is_byte_spelling, specials):
         if len(text) == 1 or text in learned:
             raise UserError(
                 f"The special token {text} is also how this vocabulary spells other bytes. "
@@ -125,21 +138,10 @@ def _post_processor(design: Design, ids: Mapping[str, int]) -> Step | None:
     return build_processor(wrapping, ids, segments=bool(config.cls and config.sep))
 
 
-def _tokenizer_config(design: Design) -> dict[str, Any]:
+def _tokenizer_config(design: Design, spec: Mapping[str, Any]) -> dict[str, Any]:
     config, specials, base = design.config, design.specials, design.base
-    standard = {f"{role}_token" for role in STANDARD_ROLES}
-    unnamed = [
-        token["content"]
-        for token in (*specials.first, *specials.last)
-        if token["special"] and token["content"] not in specials.roles.values()
-    ]
     segments = ["token_type_ids"] if config.specials.cls and config.specials.sep else []
     settings = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        **{role: token for role, token in specials.roles.items() if role in standard},
-        "additional_special_tokens": unnamed,
-        # Only as a mapping do both versions of transformers read this key.
-        "extra_special_tokens": {k: v for k, v in specials.roles.items() if k not in standard},
         "model_input_names": base.input_names
         if base
         else ["input_ids", *segments, "attention_mask"],
@@ -147,4 +149,28 @@ def _tokenizer_config(design: Design) -> dict[str, Any]:
         "padding_side": base.padding_side if base else None,
         "response_template": specials.chat.response_template if specials.chat else None,
     }
-    return {k: v for k, v in settings.items() if v} | {"clean_up_tokenization_spaces": False}
+    return tokenizer_config(spec, specials.roles, settings)
+
+
+def tokenizer_config(
+    spec: Mapping[str, Any], roles: Mapping[str, str], settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A `tokenizer_config.json` that both versions of transformers read alike."""
+    standard = {f"{role}_token" for role in STANDARD_ROLES}
+    unnamed = [
+        token["content"]
+        for token in spec["added_tokens"]
+        if token["special"] and token["content"] not in roles.values()
+    ]
+    entries = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        **{role: token for role, token in roles.items() if role in standard},
+        "additional_special_tokens": unnamed,
+        # Only as a mapping do both versions read this key.
+        "extra_special_tokens": {k: v for k, v in roles.items() if k not in standard},
+        # Without it, 4.57 takes the prefix space out of the pre-tokenizer.
+        "add_prefix_space": (spec["pre_tokenizer"] or {}).get("add_prefix_space"),
+        **settings,
+    }
+    cleans = bool(settings.get("clean_up_tokenization_spaces"))
+    return {k: v for k, v in entries.items() if v} | {"clean_up_tokenization_spaces": cleans}

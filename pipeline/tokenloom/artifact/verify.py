@@ -57,20 +57,36 @@ class Verified:
 def verify(
     folder: Path, expected: Expected, texts: Mapping[str, list[str]], sample: str
 ) -> Verified:
-    from tokenizers import Tokenizer
-    from transformers import AutoTokenizer
-
     result = Verified()
-    try:
-        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        own = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    except Exception as error:  # these libraries raise every kind
-        result.require("reload", False, repr(error))
+    loaded, own = reload(result, folder)
     limits = loaded.backend_tokenizer.truncation, loaded.backend_tokenizer.padding
     result.require("reload", limits == (None, None), "it truncates or pads unasked")
     ids = sorted(loaded.get_vocab().values())
     exact = len(loaded) == expected.size and ids == list(range(expected.size))
     result.require("size", exact, f"it has {len(loaded)} tokens, not {expected.size}")
+    check_loaded(result, loaded, own, expected, texts)
+    result.sample = cut_into_spans(own, sample)
+    return result
+
+
+def reload(result: Verified, folder: Path) -> tuple[Any, Any]:
+    """The folder's `AutoTokenizer`, and its `tokenizer.json` alone, with no limit on length."""
+    from tokenizers import Tokenizer
+    from transformers import AutoTokenizer
+
+    try:
+        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        own = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # these libraries raise every kind
+        result.require("reload", False, repr(error))
+    own.no_truncation()
+    own.no_padding()
+    return loaded, own
+
+
+def check_loaded(
+    result: Verified, loaded: Any, own: Any, expected: Expected, texts: Mapping[str, list[str]]
+) -> None:
     _check_specials(result, loaded, own, expected)
     _check_texts(result, loaded, own, expected, [*AWKWARD_TEXTS, " a ".join(expected.added[:50])])
     for group, some in texts.items():
@@ -83,8 +99,6 @@ def verify(
     result.changed = next(
         (pair for pair in zip(_TELLING_TEXTS, back, strict=True) if pair[0] != pair[1]), None
     )
-    result.sample = cut_into_spans(own, sample)
-    return result
 
 
 def _check_specials(result: Verified, loaded: Any, own: Any, expected: Expected) -> None:

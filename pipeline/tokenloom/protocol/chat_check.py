@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from jinja2 import TemplateSyntaxError
@@ -114,6 +115,21 @@ def check_template(
     return Findings(end_of_turn, tuple(problems), tuple(notes))
 
 
+def written_texts(source: str, roles: Mapping[str, str]) -> list[str]:
+    """What a template writes of its own: its literals, and chats whose messages are one letter."""
+    try:
+        template = SandboxedTemplate(source)
+    except TemplateSyntaxError:
+        return []
+    texts = template.literals()
+    undated = {**roles, "strftime_now": datetime(2025, 1, 1).strftime}
+    for trial in ({"messages": [_QUESTION], "add_generation_prompt": True}, *_FURTHER_TRIALS):
+        with suppress(Exception):
+            texts.append(_render(template, undated, **trial))
+    said = "|".join(re.escape(message["content"]) for message in (_QUESTION, _REPLY, _SYSTEM))
+    return [re.sub(said, "A", text) for text in texts]
+
+
 def _missing_roles(template: SandboxedTemplate, roles: Mapping[str, str]) -> Iterator[str]:
     missing = template.required_variables() - roles.keys()
     for role in _ROLES:
@@ -121,7 +137,7 @@ def _missing_roles(template: SandboxedTemplate, roles: Mapping[str, str]) -> Ite
             yield f"uses {role}_token, which has no token; name one with specials.{role}=TOKEN."
 
 
-def _render(template: SandboxedTemplate, roles: Mapping[str, str], **inputs: Any) -> str:
+def _render(template: SandboxedTemplate, roles: Mapping[str, Any], **inputs: Any) -> str:
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
     return template.render({**defaults, **roles, **inputs})
 

@@ -1,6 +1,7 @@
 """The keys of `extend`, `prune` and `transplant`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from tokenloom.config.roots.tune import TuneConfig
 from tokenloom.config.schema import (
@@ -13,6 +14,40 @@ from tokenloom.config.schema import (
     key,
     same_key,
 )
+
+
+def _as_in_base(name: str) -> Any:
+    return key("base", same_key(SpecialsConfig, name).metadata["meaning"])
+
+
+@dataclass(frozen=True)
+class SpecialsChanges:
+    """The `specials.*` of `train`, as changes to a base: each default leaves it as it is."""
+
+    bos: str | None = _as_in_base("bos")
+    eod: str | None = key("base", "the token that ends a document")
+    eos: str | None = key("base", "eos_token; with a new chat template, its end of a turn")
+    pad: str | None = _as_in_base("pad")
+    unk: str | None = key("base", "the unknown token")
+    mask: str | None = _as_in_base("mask")
+    cls: str | None = _as_in_base("cls")
+    sep: str | None = _as_in_base("sep")
+    extra: tuple[str, ...] = same_key(SpecialsConfig, "extra")
+    reserved: int = key(0, "further spare slots, named <|reserved_N|>", low=0, high=100_000)
+    rename: dict[str, str] = key(
+        dict, "new names for spare tokens, which keep their ids and rows, as {<old>:<new>}"
+    )
+    add_bos: bool | Literal["base"] = _as_in_base("add_bos")
+    add_eos: bool | Literal["base"] = _as_in_base("add_eos")
+    fim: bool | tuple[str, ...] = same_key(SpecialsConfig, "fim")
+    image: bool | str = _as_in_base("image")
+    audio: bool | str = _as_in_base("audio")
+    video: bool | str = _as_in_base("video")
+
+    def changed(self) -> dict[str, Any]:
+        stock = SpecialsChanges()
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if value != getattr(stock, name)}
 
 
 @dataclass(frozen=True)
@@ -43,7 +78,7 @@ class ExtendConfig(AdaptConfig):
     scripts: tuple[str, ...] = key((), "the Unicode scripts that new tokens keep to, as [Cyrillic]")
     words: str | tuple[str, ...] | None = same_key(TrainConfig, "words")
     repair_split: bool = key(False, "let combining marks stay with their letters")
-    specials: SpecialsConfig = key(SpecialsConfig, "")
+    specials: SpecialsChanges = key(SpecialsChanges, "")
     chat: ChatConfig = key(lambda: ChatConfig("base"), "")
     tune: TuneConfig = key(TuneConfig, "")
 
