@@ -1,0 +1,54 @@
+"""Changes of vocabulary made by hand, to test the weights apart from the commands."""
+
+import json
+import random
+from dataclasses import replace
+
+from tokenizers import Tokenizer, models
+
+from tokenloom.adapt.change import Change
+from tokenloom.adapt.weights import plan_model, verify_model, write_model
+from tokenloom.loading import load_pretrained
+from tokenloom.loading.files import Files
+from tokenloom.runtime.progress import Progress
+
+
+def plan_for(folder, tokenizer):
+    return plan_model(Files(str(folder)), load_pretrained(tokenizer))
+
+
+def texts(tokenizer):
+    vocab = tokenizer.backend().get_vocab()
+    return sorted(vocab, key=vocab.get)
+
+
+def change_to(base, tokens, pieces=None, *, roles=None, **more):
+    """A vocabulary of `tokens`. Those that the base has keep their rows."""
+    old = {text: index for index, text in enumerate(texts(base))}
+    backend = Tokenizer(models.WordLevel({text: index for index, text in enumerate(tokens)}, "?"))
+    roles = roles or {role: text for role, text in base.roles.items() if text in tokens}
+    return Change(
+        replace(base, spec=json.loads(backend.to_str()), size=len(tokens), roles=roles),
+        kept={new: old[text] for new, text in enumerate(tokens) if text in old},
+        pieces={n: (pieces or {}).get(t, ()) for n, t in enumerate(tokens) if t not in old},
+        **more,
+    )
+
+
+def extended(base, pieces, **more):
+    return change_to(base, [*texts(base), *pieces], pieces, **more)
+
+
+def shuffled(base, keep=None, fixed=6):
+    """The first `fixed` ids stay. With `keep`, only so many tokens do."""
+    tokens = texts(base)
+    rest = random.Random(0).sample(tokens[fixed:], (keep or len(tokens)) - fixed)
+    return change_to(base, tokens[:fixed] + rest)
+
+
+def apply(plan, change, out, multiple=None):
+    out.mkdir()
+    change.tokenizer.backend().save(str(out / "tokenizer.json"))
+    written = write_model(plan, change, out, pad_to_multiple_of=multiple, progress=Progress())
+    verify_model(out)
+    return written
