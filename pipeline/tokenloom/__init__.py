@@ -6,7 +6,9 @@
 
 from tokenloom.commands.api.adapt import AdaptResult, extend, prune, transplant
 from tokenloom.commands.api.export import ExportResult, export
+from tokenloom.commands.api.evaluate import EvaluateResult, evaluate
 from tokenloom.commands.api.inspect import InspectResult, inspect
+from tokenloom.commands.api.publish import PublishResult, publish
 from tokenloom.commands.api.train import CountResult, TrainResult, count, train
 from tokenloom.errors import UserError
 from tokenloom.trainers.dropout import with_dropout
@@ -14,15 +16,19 @@ from tokenloom.trainers.dropout import with_dropout
 __all__ = [
     "AdaptResult",
     "CountResult",
+    "EvaluateResult",
     "ExportResult",
     "InspectResult",
+    "PublishResult",
     "TrainResult",
     "UserError",
     "count",
+    "evaluate",
     "export",
     "extend",
     "inspect",
     "prune",
+    "publish",
     "train",
     "transplant",
     "with_dropout",
