@@ -6,7 +6,9 @@ A command that writes a folder has `WRITES`, the folder's kind; `plan(setup)`, w
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -25,9 +27,10 @@ def run_once(name: str, setup: Setup[Any]) -> Outcome:
     command = import_module(f"tokenloom.commands.{name}")
     if not hasattr(command, "WRITES"):
         return command.run(setup, ConsoleProgress())
-    target = target_of(setup.config.out)
-    check_target(target, command.WRITES, overwrite=setup.config.overwrite)
-    return command.run(command.plan(setup), target, ConsoleProgress())
+    with _in_one_process([setup]):
+        target = target_of(setup.config.out)
+        check_target(target, command.WRITES, overwrite=setup.config.overwrite)
+        return command.run(command.plan(setup), target, ConsoleProgress())
 
 
 def run_sweep(name: str, setups: Mapping[str, Setup[Any]]) -> Iterator[Outcome]:
@@ -42,7 +45,7 @@ def run_sweep(name: str, setups: Mapping[str, Setup[Any]]) -> Iterator[Outcome]:
             yield run_once(name, replace(setup, config=replace(setup.config, **own)))
         return
     root = target_of(out)
-    with open_workspace(root) as shared:
+    with _in_one_process(setups.values()), open_workspace(root) as shared:
         jobs = []
         for label, setup in setups.items():
             plan, target = command.plan(setup), root / _folder_name(label)
@@ -56,6 +59,18 @@ def run_sweep(name: str, setups: Mapping[str, Setup[Any]]) -> Iterator[Outcome]:
             shared.saved.mkdir(exist_ok=True)
             done.touch()  # so that the same sweep, cut short and started again, goes on from here
             yield outcome
+
+
+def _in_one_process(setups: Iterable[Setup[Any]]) -> AbstractContextManager[None]:
+    """A launcher starts a command that can tune once for each device, and only one may run it."""
+    sections = [setup.config.tune for setup in setups if hasattr(setup.config, "tune")]
+    # A user's launched script may call the function in one process alone, with none to meet.
+    program = getattr(sys.modules["__main__"], "main", None)
+    if not sections or getattr(program, "__module__", None) != "tokenloom.cli":
+        return nullcontext()
+    from tokenloom.adapt.tuning.launch import as_main_process
+
+    return as_main_process(tunes=any(tune.minutes or tune.steps for tune in sections))
 
 
 def _folder_name(label: str) -> str:

@@ -8,29 +8,27 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto as classes
 
+from tokenloom.adapt.weights.skeleton import architectures
 from tokenloom.errors import UserError
 from tokenloom.loading.files import Files
 
 
 def causal_class(config: Mapping[str, Any]) -> Any:
     kind = config.get("model_type")
-    known = [
-        names[kind]
-        for names in (
-            classes.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
-            classes.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
-        )
-        if kind in names
-    ]
-    name = (config.get("architectures") or known or [kind])[0]
+    causal = (
+        classes.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(kind),
+        classes.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.get(kind),
+    )
+    architecture = next(iter(architectures(dict(config))), None) if kind else None
+    name = getattr(architecture, "__name__", kind)
     # BERT and its kin have a causal class too, which looks ahead unless it is told not to.
     looks_ahead = kind in classes.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not config.get("is_decoder")
-    if name not in known or looks_ahead or config.get("is_encoder_decoder"):
+    if name not in causal or looks_ahead or config.get("is_encoder_decoder"):
         raise UserError(
             f"Tuning is for causal language models, and {name} is not one. "
             "Leave out the tune keys, and train the result on its own task."
         )
-    return getattr(transformers, name)
+    return architecture
 
 
 def load_frozen(name: str, device: torch.device) -> Any:
