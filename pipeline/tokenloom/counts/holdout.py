@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
+from tokenloom.counts.parts import GroupSize
 from tokenloom.counts.samples import Sampling
 from tokenloom.counts.table import SCHEMA, cut_long, lengths_of, make_table, sum_rows
 
@@ -52,6 +53,15 @@ def _keys(table: pa.Table, groups: list[str], words: pa.Array) -> tuple[np.ndarr
     return rows, named.to_numpy().astype(np.int64) * len(words) + places[rows]
 
 
+def held_out_part(sample: pa.Table, size: GroupSize, boundary: np.uint64, share: float) -> pa.Table:
+    """The documents of a group's sample that training leaves out. A small group can spare none."""
+    allowed = np.cumsum(sample["copies"].to_numpy()) <= share * size.documents
+    held = sample.filter((sample["hash"].to_numpy() < boundary) & allowed)
+    held_bytes = lengths_of(held["text"]) @ held["copies"].to_numpy()
+    fair = size.bytes >= _LEAST_GROUP_BYTES and held_bytes <= _LARGEST_SHARE_OF_BYTES * size.bytes
+    return held if fair else held.slice(0, 0)
+
+
 def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
     boundary = Sampling(min(share, counts.sampling.holdout), 0).boundary
     counting = Counting(counts.pipeline, counts.cut, native)
@@ -59,20 +69,14 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
     groups, tables = {}, []
     for group, size in counts.groups.items():
         sample = counts.sample(group)
-        copies = sample["copies"].to_numpy()
-        allowed = np.cumsum(copies) <= share * size.documents
-        held = sample.filter((sample["hash"].to_numpy() < boundary) & allowed)
-        held_bytes = lengths_of(held["text"]) @ held["copies"].to_numpy()
-        fair = (
-            size.bytes >= _LEAST_GROUP_BYTES and held_bytes <= _LARGEST_SHARE_OF_BYTES * size.bytes
-        )
-        if not (fair and len(held)):
+        held = held_out_part(sample, size, boundary, share)
+        if not len(held):
             groups[group] = GroupSample(_first_bytes(sample, quota), 0, 0)
             continue
         tables.append(_count(group, held, counting))
         counted_bytes = lengths_of(tables[-1]["pretoken"]) @ tables[-1]["count"].to_numpy()
         groups[group] = GroupSample(
-            _first_bytes(held, quota), int(copies[: len(held)].sum()), int(counted_bytes)
+            _first_bytes(held, quota), int(held["copies"].to_numpy().sum()), int(counted_bytes)
         )
     table = pa.concat_tables([SCHEMA.empty_table(), *tables])
     words = pc.unique(table["pretoken"])

@@ -29,8 +29,34 @@ _TALLIES = {
 }
 
 
-def _so_many(number: int, noun: str, rest: str = "") -> str:
+def so_many(number: int, noun: str, rest: str = "") -> str:
     return f"{number:,} {noun}{'s' * (number != 1)} {rest}".rstrip()
+
+
+def reading_events(read: Mapping[str, Any]) -> list[str]:
+    """What a `Tally` says was left out or changed."""
+    return [so_many(read[key], *label) for key, label in _TALLIES.items() if read[key]]
+
+
+def misread_files(read: Mapping[str, Any]) -> list[str]:
+    files = read["json_as_text"]
+    return [
+        f"Read as plain text, escapes and all: {so_many(files, 'file')} of JSON Lines. "
+        "For the records' text, set corpus.format=jsonl."
+    ] * bool(files)
+
+
+def reading_notes(read: Mapping[str, Any]) -> list[str]:
+    if not (files := read["json_as_text"]):
+        return []
+    return [
+        f"Read as plain text, escapes and all: {_so_many(files, 'file')} of JSON Lines. "
+        "For the records' text, set corpus.format=jsonl."
+    ]
+
+
+def skipped_records(read: Mapping[str, Any]) -> list[str]:
+    return [f"{_so_many(read['broken'], *_TALLIES['broken'])}."] * bool(read["broken"])
 
 
 class Summary(Outcome):
@@ -41,22 +67,16 @@ class Summary(Outcome):
 
     def _notes(self) -> list[str]:
         notes = [note for key in ("notes", "limits") for note in self._manifest.get(key, ())]
-        if files := self._manifest["read"]["json_as_text"]:
-            notes.append(
-                f"Read as plain text, escapes and all: {_so_many(files, 'file')} of JSON Lines. "
-                "For the records' text, set corpus.format=jsonl."
-            )
-        return list(map(printable, notes))
+        return list(map(printable, notes + reading_notes(self._manifest["read"])))
 
     def warnings(self) -> list[str]:
-        broken = self._manifest["read"]["broken"]
-        return [f"{_so_many(broken, *_TALLIES['broken'])}."] * bool(broken) + self._notes()
+        return skipped_records(self._manifest["read"]) + self._notes()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         manifest = self._manifest
         trained = "vocab_size" in manifest
         yield Text(_headline(manifest), "bold")
-        yield from (Text(printable(line)) for line in _reading(manifest))
+        yield from (Text(printable(line)) for line in reading_lines(manifest))
         yield _group_table(manifest["groups"], trained=trained)
         if trained:
             colour = has_colour(console)
@@ -80,18 +100,18 @@ def _headline(manifest: Mapping[str, Any]) -> str:
     )
 
 
-def _reading(manifest: Mapping[str, Any]) -> Iterator[str]:
+def reading_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
     read = manifest["read"]
     size = format_size(sum(group["bytes"] for group in manifest["groups"].values()))
-    files = f" from {_so_many(read['files'], 'file')}" * bool(read["files"])
+    files = f" from {so_many(read['files'], 'file')}" * bool(read["files"])
     counter = f"with the {manifest['counter']} counter"
-    yield f"Read {_so_many(read['documents'], 'document')} ({size}){files} {counter}."
-    events = [_so_many(read[key], *label) for key, label in _TALLIES.items() if read[key]]
+    yield f"Read {so_many(read['documents'], 'document')} ({size}){files} {counter}."
+    events = reading_events(read)
     if long := manifest["long_pretokens"]:
         limit = manifest["max_pretoken_bytes"]
-        events.append(_so_many(long, "pre-token", f"over {limit:,} bytes split"))
+        events.append(so_many(long, "pre-token", f"over {limit:,} bytes split"))
     if resumed := manifest.get("resumed_shards"):
-        events.append(_so_many(resumed, "shard", "already counted"))
+        events.append(so_many(resumed, "shard", "already counted"))
     if events:
         yield "; ".join(events) + "."
     yield from (f"  {example}" for example in read["broken_examples"][:3])
