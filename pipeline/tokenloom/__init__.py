@@ -5,8 +5,9 @@
 """
 
 from tokenloom.commands.api.adapt import AdaptResult, extend, prune, transplant
-from tokenloom.commands.api.export import ExportResult, export
+from tokenloom.commands.api.check import CheckResult, check
 from tokenloom.commands.api.evaluate import EvaluateResult, evaluate
+from tokenloom.commands.api.export import ExportResult, export
 from tokenloom.commands.api.inspect import InspectResult, inspect
 from tokenloom.commands.api.publish import PublishResult, publish
 from tokenloom.commands.api.train import CountResult, TrainResult, count, train
@@ -15,6 +16,7 @@ from tokenloom.trainers.dropout import with_dropout
 
 __all__ = [
     "AdaptResult",
+    "CheckResult",
     "CountResult",
     "EvaluateResult",
     "ExportResult",
@@ -22,6 +24,7 @@ __all__ = [
     "PublishResult",
     "TrainResult",
     "UserError",
+    "check",
     "count",
     "evaluate",
     "export",

@@ -1,0 +1,1 @@
+"""What `evaluate` says in words, tables and charts, and the page that holds them."""
