@@ -27,7 +27,7 @@ from tokenloom.trainers.request import Vocabulary
 
 
 def write_tokenizer(folder: Path, design: Design, vocabulary: Vocabulary) -> None:
-    spec, chat = _tokenizer_json(design, vocabulary), design.specials.chat
+    spec, chat = tokenizer_json(design, vocabulary), design.specials.chat
     others = design.base.templates if design.base and chat and chat.name == "base" else {}
     templates = {**others, "default": chat.template} if chat else {}
     write_files(folder, spec, _tokenizer_config(design, spec), templates)
@@ -49,7 +49,7 @@ def write_files(
             (folder / f"additional_chat_templates/{name}.jinja").write_bytes(template.encode())
 
 
-def _tokenizer_json(design: Design, vocabulary: Vocabulary) -> dict[str, Any]:
+def tokenizer_json(design: Design, vocabulary: Vocabulary) -> dict[str, Any]:
     specials = design.specials
     first, last = ([token["content"] for token in end] for end in (specials.first, specials.last))
     # Added tokens are in the model's vocabulary too; otherwise loading may renumber them.

@@ -2,8 +2,10 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from tokenloom.artifact.assemble import tokenizer_json
 from tokenloom.artifact.design import Design
 from tokenloom.artifact.folder import Trained, write_folder
 from tokenloom.commands.configure import Setup
@@ -17,8 +19,10 @@ from tokenloom.runtime.budget import hold_libraries_to, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, open_workspace
+from tokenloom.text.terms import read_terms
 from tokenloom.trainers.methods import METHODS
 from tokenloom.trainers.request import Vocabulary
+from tokenloom.trainers.with_terms import with_terms
 from tokenloom.views.summary import Summary
 
 WRITES = "tokenizer"
@@ -27,7 +31,9 @@ WRITES = "tokenizer"
 def plan(setup: Setup[TrainConfig]) -> Plan:
     check_engine(setup.config)
     check_memory(setup.config)
-    return plan_run(setup)
+    # The config keeps the terms themselves, so a repeat doesn't depend on their file.
+    terms = read_terms(setup.config.words, "words")
+    return plan_run(replace(setup, config=replace(setup.config, words=terms or None)))
 
 
 def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None = None) -> Summary:
@@ -41,8 +47,8 @@ def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None =
         prepared = prepare(plan, counts, home, progress)
         # Its imports use a core that training leaves idle, unless memory is bounded.
         child = None if plan.budget.chosen else stack.enter_context(Child())
-        vocabulary = _learn(prepared, progress)
-        notes = _size_notes(plan.design, vocabulary)
+        vocabulary, notes = _learn(prepared, progress)
+        notes += _size_notes(plan.design, vocabulary)
         trained = Trained(
             prepared.design,
             vocabulary,
@@ -61,11 +67,15 @@ def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None =
     return Summary(target, manifest, sample)
 
 
-def _learn(prepared: Prepared, progress: Progress) -> Vocabulary:
-    request = prepared.request
+def _learn(prepared: Prepared, progress: Progress) -> tuple[Vocabulary, list[str]]:
+    request, design = prepared.request, prepared.design
     total = request.slots if request.engine == "native" else None  # tokenizers reports nothing
     with progress.stage("Training", total, "merges" if total else "") as report:
-        return METHODS[request.model.name].train(prepared.words, replace(request, report=report))
+        learned = METHODS[request.model.name].train(prepared.words, replace(request, report=report))
+        if not (terms := design.config.words):
+            return learned, []
+        spec_of = partial(tokenizer_json, design)
+        return with_terms(learned, terms, slots=request.slots, spec_of=spec_of)
 
 
 def _size_notes(design: Design, vocabulary: Vocabulary) -> list[str]:

@@ -22,6 +22,9 @@ def stored_config(config: Any) -> dict[str, Any]:
             corpus["sources"][name] = _uninherited(source, corpus)
     for key in values.keys() & _LOCATIONS:
         values[key] = _anchored(values[key], local=key != "cluster")
+    for key in ("words", "keep"):  # a file, where a command has not put its terms in its place
+        if isinstance(values.get(key), str):
+            values[key] = _anchored(values[key])
     return {key: value for key, value in values.items() if key not in ("out", "overwrite")}
 
 

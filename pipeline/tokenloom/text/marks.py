@@ -16,7 +16,7 @@ def cuts_at_marks(splits: Sequence[Step]) -> bool:
 
 
 def keeping_marks(pattern: str) -> str:
-    """A run of letters goes on through marks. Those after anything else, as in emoji, don't move."""
+    """A run of letters goes on through marks. Other marks, as in emoji, are cut as before."""
     return _LETTERS.sub(lambda found: r"\p{L}[\p{L}\p{M}]*" if found[1] else found[0], pattern)
 
 

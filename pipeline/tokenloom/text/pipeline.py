@@ -13,6 +13,7 @@ from tokenloom.config.files import read_config
 from tokenloom.config.groups import choice_file, choices
 from tokenloom.config.schema import NormalizerConfig, PreTokenizerConfig
 from tokenloom.errors import UserError, suggest
+from tokenloom.text.marks import step_keeping_marks
 from tokenloom.text.parts import Step, pieces, split_step, unchain, word_splitter
 
 _NAMED_STEPS: dict[str, Step] = {
@@ -21,6 +22,7 @@ _NAMED_STEPS: dict[str, Step] = {
     "strip_accents": {"type": "StripAccents"},
     "strip": {"type": "Strip", "strip_left": True, "strip_right": True},
 }
+_DIGITS: Step = {"type": "Digits", "individual_digits": True}
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,12 @@ class TextPipeline:
 
     @cached_property
     def known_names(self) -> tuple[str, str] | None:
-        """The named normalizer and split that do just this, whatever it is called."""
+        """The named normalizer and split that do just this, whatever it is called.
+
+        A base's split may be a named one after single digits, or repaired: `digits+gpt2+marks`.
+        """
         normalizers = [n for n in choices("normalizer") if named_normalizers(n) == self.normalizers]
-        splits = [n for n in choices("pre_tokenizer") if named_splits(n) == self.unmapped_splits]
+        splits = [name for name, steps in _known_splits() if steps == self.unmapped_splits]
         return (normalizers[0], splits[0]) if normalizers and splits else None
 
     def counts_like(self, other: "TextPipeline") -> bool:
@@ -116,6 +121,12 @@ def named_normalizers(name: str) -> tuple[Step, ...]:
 @cache
 def named_splits(name: str) -> tuple[Step, ...]:
     return _splits(convert(read_config(choice_file("pre_tokenizer", name)), PreTokenizerConfig))
+
+
+def _known_splits() -> list[tuple[str, tuple[Step, ...]]]:
+    known = [(name, named_splits(name)) for name in choices("pre_tokenizer")]
+    known += [(f"{name}+marks", tuple(map(step_keeping_marks, steps))) for name, steps in known]
+    return known + [(f"digits+{name}", (_DIGITS, *steps)) for name, steps in known]
 
 
 def _normalizers(config: NormalizerConfig) -> tuple[Step, ...]:

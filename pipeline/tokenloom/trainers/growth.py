@@ -4,13 +4,10 @@ New merges rank last, and a new Unigram piece scores just above its parts. So bo
 that the old model gives, and move none of its cuts.
 """
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
-
-from tokenizers import Tokenizer
 
 from tokenloom.text.byte_level import FALLBACK_TOKENS, to_bytes
 from tokenloom.text.token_bytes import maps_bytes, unknown_id, vocabulary_of
@@ -21,7 +18,7 @@ _DECODED_AS_BYTE = re.compile("<0x..>")
 
 
 class Growth:
-    """The added tokens of `spec` must be entries of its model."""
+    """The model of `spec` must have an entry for each id, those of added tokens included."""
 
     def __init__(self, spec: dict[str, Any]) -> None:
         self._spec, model = spec, spec["model"]
@@ -35,7 +32,7 @@ class Growth:
         """Each new token, with the old ids that its text had."""
         self.merges: list[tuple[str, str]] = []
         self.scores: dict[str, float] = dict(model["vocab"]) if self.kind == "Unigram" else {}
-        self.first_id = max(len(model["vocab"]), max(self.old.values(), default=-1) + 1)
+        self.first_id = len(model["vocab"])
 
         added = [token["content"] for token in spec["added_tokens"]]
         self._added = re.compile(b"|".join(re.escape(text.encode()) for text in added) or b"(?!)")
@@ -45,10 +42,12 @@ class Growth:
     def __contains__(self, token: str) -> bool:
         return token in self.old or token in self.new
 
+    def bare(self, token: str) -> str:
+        """Without what marks its place in a word."""
+        return token.removeprefix(self.prefix).removesuffix(self.suffix)
+
     def data(self, token: str) -> bytes:
-        """The token's UTF-8, without what marks its place in a word."""
-        text = token.removeprefix(self.prefix).removesuffix(self.suffix)
-        return to_bytes(text) if self._on_bytes else text.encode()
+        return to_bytes(self.bare(token)) if self._on_bytes else self.bare(token).encode()
 
     def symbols(self, word: str) -> list[str]:
         """The characters of a pre-token, as the vocabulary would spell each there."""
@@ -87,10 +86,10 @@ class Growth:
         each = (self.new[token] if token in self.new else [self.old[token]] for token in tokens)
         return tuple(chain.from_iterable(each))
 
-    def segmenter(self, unknown: Sequence[str]) -> Tokenizer:
-        """The old model alone, which also knows these symbols, with ids from `first_id` on."""
-        model = self._with(unknown, dict.fromkeys(unknown, self._symbol_score), [])
-        return Tokenizer.from_str(json.dumps({"model": model | {"dropout": None}}))
+    def model_knowing(self, symbols: Sequence[str]) -> dict[str, Any]:
+        """The old model with these symbols from `first_id` on, so that it can spell any word."""
+        scores = dict.fromkeys(symbols, self._symbol_score)
+        return self._with(symbols, scores, []) | {"dropout": None}
 
     def spec(self) -> dict[str, Any]:
         return self._spec | {"model": self._with(list(self.new), self.scores, self.merges)}

@@ -1,6 +1,6 @@
 """Choose the alphabet, and write words as its ids. Every method starts from these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -63,6 +63,20 @@ def count_symbols(words: Words, layout: Layout) -> dict[str, int]:
     return dict(zip(_spellings(seen, layout), seen[seen > 0].astype(int).tolist(), strict=True))
 
 
+def ids_of_keys(vocabulary: Mapping[str, int], layout: Layout) -> np.ndarray:
+    """By the keys of `symbol_keys`, each symbol's id in the vocabulary, or -1."""
+    ids = np.full((4, CODE_POINTS), -1, np.int32)
+    longest = 1 + len(layout.continuation_prefix + layout.end_of_word_suffix)
+    short = [(token, index) for token, index in vocabulary.items() if len(token) <= longest]
+    for form in range(4):
+        before, after = _affixes(form, layout)
+        size = len(before) + 1 + len(after)
+        for token, index in short:
+            if len(token) == size and token.startswith(before) and token.endswith(after):
+                ids[form, ord(token[len(before)])] = index
+    return ids.ravel()
+
+
 def _seen(words: Words, layout: Layout) -> np.ndarray:
     seen = np.zeros((4, CODE_POINTS))
     for rows, keys, lengths in symbol_keys(words, layout):
@@ -71,11 +85,13 @@ def _seen(words: Words, layout: Layout) -> np.ndarray:
 
 
 def _spellings(present: np.ndarray, layout: Layout) -> list[str]:
+    places = np.argwhere(present).tolist()
+    return [chr(point).join(_affixes(form, layout)) for form, point in places]
+
+
+def _affixes(form: int, layout: Layout) -> tuple[str, str]:
     prefix, suffix = layout.continuation_prefix, layout.end_of_word_suffix
-    return [
-        prefix * (form & _CONTINUES) + chr(point) + suffix * (form >= _ENDS)
-        for form, point in np.argwhere(present).tolist()
-    ]
+    return prefix * (form & _CONTINUES), suffix * (form >= _ENDS)
 
 
 def symbol_keys(words: Words, layout: Layout) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:

@@ -1,5 +1,6 @@
 """Make given terms single tokens, at the start of a text and after a space."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -37,8 +38,8 @@ def plan_terms(spec: dict[str, Any], terms: Iterable[str]) -> Terms:
 
     for term in terms:
         if inside := [text for text in added if text in term]:
-            if term not in inside:
-                planned.refused[term] = f"it holds the added token {inside[0]!r}"
+            why = "is an added token" if term in inside else f"holds the added token {inside[0]!r}"
+            planned.refused[term] = f"it {why}"
             continue
         for place, cut in _cuts(splitter, term.strip() or term).items():
             if len(cut) > 1 and shown(cut[0]) in (" ", METASPACE):
@@ -70,7 +71,8 @@ class Joiner:
     def __init__(self, growth: Growth, words: Iterable[str]) -> None:
         self._growth = growth
         symbols = dict.fromkeys(symbol for word in words for symbol in growth.symbols(word))
-        self._model = growth.segmenter([each for each in symbols if each not in growth.old]).model
+        model = growth.model_knowing([each for each in symbols if each not in growth.old])
+        self._model = Tokenizer.from_str(json.dumps({"model": model})).model
         self._ranks: dict[tuple[str, str], int] = {}
 
     def parts(self, word: str) -> list[str]:
@@ -120,7 +122,7 @@ def join_terms(growth: Growth, joiner: Joiner, terms: Terms) -> list[str]:
     notes = []
     if refused:
         named = [f"{term!r} ({why})" for term, why in refused.items()]
-        notes.append(f"These words can't be one token: {'; '.join(named)}.")
+        notes.append(f"These words can't be one ordinary token: {'; '.join(named)}.")
     whole = {form + growth.suffix for form in terms.forms}
     if helpers := [token for token in growth.new if token not in whole]:
         notes.append(

@@ -3,10 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 
-from tokenloom.adapt.learning.segments import segment
-from tokenloom.counts.words import Words
-from tokenloom.text.layout import Layout
 from tokenloom.trainers.growth import Growth
+from tokenloom.trainers.native.guided import guided_merges
+from tokenloom.trainers.symbols import Symbols
 
 # A symbol that the base can't spell is lost text, and counts as so many tokens saved.
 _LOST_SYMBOL = 100
@@ -14,8 +13,7 @@ _LOST_SYMBOL = 100
 
 def grow(
     growth: Growth,
-    words: Words,
-    layout: Layout,
+    words: Symbols,
     *,
     unknown: Mapping[str, int],
     merges: int,
@@ -23,9 +21,8 @@ def grow(
 ) -> Iterator[str]:
     """Add a token at each step, the one that saves most first.
 
-    `unknown` has the count of each symbol of the words that the vocabulary lacks.
+    The alphabet of `words` is the old vocabulary and the `unknown` symbols, with their counts.
     """
-    from tokenloom.trainers.native.guided import guided_merges
 
     def saving(symbol: str) -> int:
         # At least its count, so a symbol comes before each merge that needs it.
@@ -34,19 +31,16 @@ def grow(
 
     candidates = [symbol for symbol in unknown if wanted(symbol) and growth.can_add(symbol)]
     waiting = deque(sorted(candidates, key=saving, reverse=True))
-    barred = unknown.keys() - candidates
-    segmenter = growth.segmenter(list(unknown))
-    tokens = [segmenter.id_to_token(index) for index in range(growth.first_id + len(unknown))]
+    barred, tokens = unknown.keys() - candidates, list(words.alphabet)
 
     def allows(left: int, right: int) -> bool:
         pair = tokens[left], tokens[right]
         token = growth.joined(pair)
         return barred.isdisjoint(pair) and wanted(token) and growth.can_add(token)
 
-    ids, offsets = segment(words, layout, segmenter)
-    for left, right, count in guided_merges(
-        ids, offsets, words.counts, alphabet_size=len(tokens), merges=merges, allows=allows
-    ):
+    table = words.ids, words.offsets, words.counts
+    chosen = guided_merges(*table, alphabet_size=len(tokens), merges=merges, allows=allows)
+    for left, right, count in chosen:
         while waiting and saving(waiting[0]) >= count:
             yield growth.add_symbol(waiting.popleft())
         tokens.append(growth.join([tokens[left], tokens[right]]))

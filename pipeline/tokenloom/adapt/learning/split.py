@@ -76,13 +76,11 @@ def split_warning(spec: dict[str, Any], texts_by_group: Texts) -> str | None:
         now, then = (len(pieces(splitter, sample)) for splitter in splitters)
         if then < _WORTHWHILE * now:
             name = group or "the corpus"
-            capped.append(
-                (then / now, f"{now:,} tokens for a sample of {name} ({then:,} repaired)")
-            )
+            capped.append((then / now, f"{now:,} tokens in {name} ({then:,} repaired)"))
     if not capped:
         return None
     floors = "; ".join(floor for _, floor in sorted(capped)[:_GROUPS_NAMED])
     return (
-        "The base's split cuts words at combining marks, so no vocabulary can need under "
-        f"{floors}. Pass repair_split=true to lower that floor."
+        "The base's split cuts words at combining marks, which caps the gain. Whatever is added, "
+        f"a sample needs at least {floors}. Pass repair_split=true to lower that floor."
     )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from tokenloom.adapt.learning.continued import grow
 from tokenloom.adapt.learning.pinning import pinned
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
@@ -43,6 +42,9 @@ def learn_tokens(
     report: Report = lambda done: None,
 ) -> Learned:
     """Exactly `new_tokens` more. `words` were counted with the pipeline of `spec`."""
+    from tokenloom.adapt.learning.continued import grow  # these two import Numba
+    from tokenloom.adapt.learning.segments import segment
+
     growth, owners = Growth(pinned(spec)), Scripts(scripts) if scripts else None
     on_bytes = pipeline_of(spec).maps_bytes
     layout = Layout((), (), on_bytes, growth.falls_back, "kept", growth.prefix, growth.suffix)
@@ -52,7 +54,8 @@ def learn_tokens(
     def wanted(token: str) -> bool:
         return owners is None or owners.own(growth.data(token))
 
-    steps = grow(growth, words, layout, unknown=unknown, merges=new_tokens, wanted=wanted)
+    segmented = segment(words, layout, growth.model_knowing(list(unknown)), threads)
+    steps = grow(growth, segmented, unknown=unknown, merges=new_tokens, wanted=wanted)
     for _ in islice(steps, new_tokens):
         report(len(growth.new))
     if (found := len(growth.new)) < new_tokens:

@@ -29,6 +29,13 @@ def characters_matching(expression: str) -> str:
     return normalizers.Replace(others, "").normalize_str(every_character())
 
 
+def digits() -> str:
+    """The characters that `Digits` sets apart. Its Unicode version is not the regex engine's."""
+    split = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str
+    alone = [word for word, _ in split(every_character()) if len(word) == 1]
+    return "".join(word for word in alone if len(split(f"a{word}")) == 2)
+
+
 def bert_classes() -> tuple[str, str]:
     """The characters that `BertPreTokenizer` drops, and those that it sets apart."""
     split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str

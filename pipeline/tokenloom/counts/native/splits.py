@@ -5,8 +5,9 @@ from typing import NamedTuple
 import tokenizers
 
 from tokenloom.counts.native.automata import Automata, build_automata
-from tokenloom.counts.native.characters import bert_classes
+from tokenloom.counts.native.characters import bert_classes, digits
 from tokenloom.runtime.kernels import stored
+from tokenloom.text.marks import keeping_marks
 
 # As in conf/pre_tokenizer. These are the patterns that tests hold to `tokenizers`.
 PATTERNS = {
@@ -49,13 +50,29 @@ class Split(NamedTuple):
 
 
 def load_split(name: str) -> Split:
-    return _build_split(name, tokenizers.__version__)
+    """`name` is as `TextPipeline.known_names` gives it."""
+    rest = name.removeprefix("digits+")
+    split = _build_split(rest, tokenizers.__version__)
+    if rest == name:
+        return split
+    return Split([_build_digits(tokenizers.__version__), *split.stages], split.dropped)
 
 
 @stored
 def _build_split(name: str, _tokenizers_version: str) -> Split:
-    if name != "bert":
-        return Split([build_automata(pattern) for pattern in PATTERNS[name]], dropped="")
-    dropped, apart = bert_classes()
-    alone = "".join(rf"\x{{{ord(character):x}}}" for character in dropped + apart)
-    return Split([build_automata(f"[{alone}]")], dropped)
+    if name == "bert":
+        dropped, apart = bert_classes()
+        return Split([_setting_apart(dropped + apart)], dropped)
+    plain = name.removesuffix("+marks")
+    patterns = PATTERNS[name] if plain == name else map(keeping_marks, PATTERNS[plain])
+    return Split([build_automata(pattern) for pattern in patterns], dropped="")
+
+
+@stored
+def _build_digits(_tokenizers_version: str) -> Automata:
+    return _setting_apart(digits())
+
+
+def _setting_apart(characters: str) -> Automata:
+    listed = "".join(rf"\x{{{ord(character):x}}}" for character in characters)
+    return build_automata(f"[{listed}]")
