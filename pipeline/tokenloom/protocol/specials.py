@@ -67,12 +67,12 @@ def plan_specials(
         (*leading, end_of_document, *(chat.special if chat else ()), *roles.values(), *others)
     )
     plain = [text for text in (chat.plain if chat else ()) if text not in special]
-    ours = [_added(text, special=True) for text in special] + [
-        _added(text, special=False) for text in plain
+    ours = [added_token(text, special=True) for text in special] + [
+        added_token(text, special=False) for text in plain
     ]
     known = {token["content"] for token in inherited}
     ours = [token for token in ours if token["content"] not in {*known, *sentinels}]
-    at_end = [_added(text, special=True) for text in sentinels if text not in known]
+    at_end = [added_token(text, special=True) for text in sentinels if text not in known]
 
     early = [token for token in inherited if base and token["id"] < base.size / 2]
     late = inherited[len(early) :]
@@ -166,7 +166,7 @@ def _check_additions(config: SpecialsConfig, roles: Mapping[str, str]) -> None:
             )
 
 
-def _added(text: str, *, special: bool) -> Added:
+def added_token(text: str, *, special: bool) -> Added:
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     return {"content": text, **flags, "special": special}
 

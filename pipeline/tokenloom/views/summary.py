@@ -46,17 +46,8 @@ def misread_files(read: Mapping[str, Any]) -> list[str]:
     ] * bool(files)
 
 
-def reading_notes(read: Mapping[str, Any]) -> list[str]:
-    if not (files := read["json_as_text"]):
-        return []
-    return [
-        f"Read as plain text, escapes and all: {_so_many(files, 'file')} of JSON Lines. "
-        "For the records' text, set corpus.format=jsonl."
-    ]
-
-
 def skipped_records(read: Mapping[str, Any]) -> list[str]:
-    return [f"{_so_many(read['broken'], *_TALLIES['broken'])}."] * bool(read["broken"])
+    return [f"{so_many(read['broken'], *_TALLIES['broken'])}."] * bool(read["broken"])
 
 
 class Summary(Outcome):
@@ -67,7 +58,7 @@ class Summary(Outcome):
 
     def _notes(self) -> list[str]:
         notes = [note for key in ("notes", "limits") for note in self._manifest.get(key, ())]
-        return list(map(printable, notes + reading_notes(self._manifest["read"])))
+        return list(map(printable, notes + misread_files(self._manifest["read"])))
 
     def warnings(self) -> list[str]:
         return skipped_records(self._manifest["read"]) + self._notes()

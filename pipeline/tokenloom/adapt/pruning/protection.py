@@ -1,0 +1,73 @@
+"""The tokens that pruning must keep, whatever the corpus."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from tokenloom.adapt.pruning.leaves import parts_of, with_ancestors
+from tokenloom.adapt.renumbering import Spec, referenced_ids
+from tokenloom.errors import UserError
+from tokenloom.loading import Pretrained
+from tokenloom.protocol.chat_check import written_texts
+from tokenloom.text.token_bytes import tokens_of, unknown_id
+
+
+def protection(
+    base: Pretrained, keep: Sequence[str], named_by_model: Collection[int]
+) -> dict[str, set[int]]:
+    """The ids by their reason, each under its first."""
+    spec, tokenizer, unknown = base.spec, base.backend(), unknown_id(base.spec)
+    added = {token["id"] for token in spec["added_tokens"]}
+
+    def ids_of(texts: Iterable[str]) -> set[int]:
+        encodings = tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        return {index for encoding in encodings for index in encoding.ids}
+
+    written = [text for t in base.templates.values() for text in written_texts(t, base.roles)]
+    reasons = {
+        "special and added tokens": added
+        | referenced_ids(spec)
+        | ({unknown} if unknown is not None else set()),
+        "the alphabet": _alphabet(spec, added),
+        "the chat template": ids_of(written),
+        "the model's configs": set(named_by_model),
+        # Most words stand after a space, where they have other tokens.
+        "keep": ids_of([*keep, *(f" {text}" for text in keep)]),
+    }
+    parts = parts_of(spec) if spec["model"]["type"] == "BPE" else {}
+    unclaimed, protected = set(tokens_of(spec)), {}
+    for reason, ids in reasons.items():
+        protected[reason] = unclaimed & with_ancestors(ids, parts)
+        unclaimed -= protected[reason]
+    return protected
+
+
+def check_size(size: int, before: int, protected: Mapping[str, Collection[int]]) -> None:
+    if size >= before:
+        raise UserError(
+            f"vocab_size={size} drops nothing: the base has {before:,} tokens. Choose fewer."
+        )
+    if size < (least := sum(map(len, protected.values()))):
+        needs = ", ".join(f"{len(ids):,} for {why}" for why, ids in protected.items() if ids)
+        raise UserError(
+            f"vocab_size={size} can't hold the tokens that must stay: {needs}.\n"
+            f"Set vocab_size to at least {least}."
+        )
+
+
+def _alphabet(spec: Spec, added: Collection[int]) -> set[int]:
+    """Single characters and bytes, and any piece without which some text would be unknown."""
+    model, tokens = spec["model"], tokens_of(spec)
+    prefix = model.get("continuing_subword_prefix") or ""
+    suffix = model.get("end_of_word_suffix") or ""
+
+    def letters(spelling: str) -> list[str]:
+        body = spelling.removeprefix(prefix).removesuffix(suffix) or spelling
+        first = spelling[: len(prefix) + 1] if spelling.startswith(prefix) else body[:1]
+        return [first, *(prefix + char for char in body[1:])]
+
+    spelt = {i: letters(t.spelling) for i, t in tokens.items() if t.kind == "piece" and t.spelling}
+    found = {index for index, its in spelt.items() if len(its) == 1}
+    found |= {index for index, token in tokens.items() if token.kind == "fallback"}
+    if model["type"] == "BPE" or model.get("byte_fallback"):
+        return found
+    known = {tokens[index].spelling for index in (*found, *added)}
+    return found | {index for index, its in spelt.items() if not known.issuperset(its)}
