@@ -41,6 +41,14 @@ FAMILIES = {
         "Gemma4ForCausalLM",
         _GROUPED | {"hidden_size_per_layer_input": 4, "global_head_dim": 8},
     ),
+    "gemma4_multimodal": (
+        "Gemma4ForConditionalGeneration",
+        _GROUPED | {"hidden_size_per_layer_input": 4, "global_head_dim": 8},
+    ),
+    "qwen2_vl": (
+        "Qwen2VLForConditionalGeneration",
+        _GROUPED | {"rope_parameters": {"rope_type": "default", "mrope_section": [2, 1, 1]}},
+    ),
     "bert": ("BertForMaskedLM", _DECODER),
     "roberta": ("RobertaForMaskedLM", _DECODER),
     "t5": (
@@ -88,9 +96,10 @@ def tiny_model(family, tokenizer, padding=0, **overrides):
         f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("bos", "eos", "pad")
     }
     options = options | ids | {"vocab_size": rows}
-    if family == "gemma4":
+    if family.startswith("gemma4"):
         options["vocab_size_per_layer_input"] = rows
     options |= overrides
+    image = tokenizer.convert_tokens_to_ids("<image>")
     if family == "gemma3_vision":
         vision = {key: _DECODER[key] for key in list(_DECODER)[:4]}
         options = {
@@ -101,6 +110,11 @@ def tiny_model(family, tokenizer, padding=0, **overrides):
             f"{role}_token_index": tokenizer.convert_tokens_to_ids(f"<{role}>")
             for role in ("image", "boi", "eoi")
         }
+    elif family == "gemma4_multimodal":
+        options = {"text_config": options, "image_token_id": image}
+    elif family == "qwen2_vl":
+        vision = {"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2, "patch_size": 2}
+        options = {"text_config": options, "vision_config": vision, "image_token_id": image}
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
         model = architecture(architecture.config_class(**options))

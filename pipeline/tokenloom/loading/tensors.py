@@ -37,6 +37,8 @@ def weight_files(files: Files) -> list[str]:
     if SINGLE in files.names():
         return [SINGLE]
     if (index := files.read_json(INDEX)) is None:
+        if files.fetch(SINGLE):  # the Hub serves files, but failed to list them
+            return [SINGLE]
         raise UserError(
             f"{files.name} has no {SINGLE}, and other formats are not read. "
             "Load the model with transformers and call save_pretrained, which writes one."

@@ -61,14 +61,12 @@ class Renumbering:
         """The end token, the old stop ids that are still there, and the new ones."""
         before = list(entry.ids())
         kept = [self._moved[index] for index in before if index in self._moved]
-        follows = "eos_token" in self.changed_roles or self._old_roles.get("eos_token") in before
         end = self.roles.get("eos_token")
-        first = (
-            [end]
-            if end is not None and end not in kept and (follows or (before and not kept))
-            else []
-        )
-        return list(dict.fromkeys([*first, *kept, *self._stops]))
+        follows = "eos_token" in self.changed_roles or self._old_roles.get("eos_token") in before
+        all_gone = bool(before) and not kept
+        if end is not None and end not in kept and (follows or all_gone):
+            kept.insert(0, end)
+        return list(dict.fromkeys([*kept, *self._stops]))
 
     def _list(self, entry: Entry) -> list[Any] | None:
         """An item stays only if all of its tokens do: a part of a banned word is another word."""

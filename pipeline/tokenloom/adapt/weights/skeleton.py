@@ -60,8 +60,9 @@ class Skeleton:
 def parse_config(config: Config) -> Any:
     from transformers import CONFIG_MAPPING
 
-    with quietly():
-        return CONFIG_MAPPING[config["model_type"]].from_dict(copy.deepcopy(config))
+    kind = CONFIG_MAPPING[config["model_type"]]
+    with quietly():  # a file spells infinity, which Mamba's configs hold, as an object
+        return kind.from_dict(kind._decode_special_floats(copy.deepcopy(config)))
 
 
 def resolve(config: Config) -> Config:

@@ -12,9 +12,7 @@ TOKENIZER_ALONE = "Pass weights=false to adapt the tokenizer alone."
 # Keys of models that compute with ids: ranges for images or sounds, hashes of n-grams.
 _ARITHMETIC = re.compile(r"\w*(vocab|token)_offset|vocabulary_map|(ngram|unpadded)_vocab_size\w*")
 # Whisper takes the highest ids for timestamps; the others take the highest for the end of a text.
-_ORDERED = {"whisper", "clip_text_model", "clipseg_text_model", "groupvit_text_model"} | {
-    *("owlvit_text_model", "owlv2_text_model", "xclip_text_model")
-}
+_ORDERED = re.compile(r"whisper|(x?clip|clipseg|groupvit|owlvit|owlv2)_text_model")
 
 
 def unsupported(name: str, cause: str) -> UserError:
@@ -67,5 +65,5 @@ def check_ids_are_labels(name: str, resolved: Config) -> None:
     for entry in entries(resolved):
         if entry.value and _ARITHMETIC.fullmatch(entry.key):
             raise unsupported(name, f"it gives ranges of ids a meaning ({entry.name})")
-        if entry.key == "model_type" and entry.value in _ORDERED:
+        if entry.key == "model_type" and _ORDERED.fullmatch(str(entry.value)):
             raise unsupported(name, f"a {entry.value} model gives its highest ids a meaning")
