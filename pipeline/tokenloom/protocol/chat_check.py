@@ -130,6 +130,11 @@ def written_texts(source: str, roles: Mapping[str, str]) -> list[str]:
     return [re.sub(said, "A", text) for text in texts]
 
 
+def markers_in(texts: Iterable[str]) -> list[str]:
+    """The strings, such as <|im_end|>, that are meant to be one token."""
+    return _unknown(_MARKER, texts, ())
+
+
 def _missing_roles(template: SandboxedTemplate, roles: Mapping[str, str]) -> Iterator[str]:
     missing = template.required_variables() - roles.keys()
     for role in _ROLES:

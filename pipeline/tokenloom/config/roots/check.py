@@ -15,5 +15,5 @@ class CheckConfig:
     )
     against: str | None = key(None, "another tokenizer to compare it with")
     corpus: CorpusConfig = key(CorpusConfig, "")
-    weights: bool = key(False, "rank the model's under-trained tokens")
-    json: bool = key(False, "print the findings as JSON")
+    weights: bool = key(False, "read the model's weights, and rank its under-trained tokens")
+    json: bool = key(False, "print only JSON, for CI")

@@ -1,0 +1,118 @@
+"""A model's config and embedding against its tokenizer."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tokenloom.measure.checks.chat import end_of_turn
+from tokenloom.measure.checks.finding import Finding
+from tokenloom.measure.checks.labels import so_many
+from tokenloom.measure.checks.opening import Opened
+
+_TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "decoder")
+# Rows are padded to a multiple of 64 to 1,024 for each of up to a few devices.
+_USUAL_PADDING = 4096
+
+
+def setting(config: Mapping[str, Any], key: str) -> Any:
+    """A model of several parts has the text model's keys in a section, and may repeat them."""
+    sections = [config[name] for name in _TEXT_SECTIONS if isinstance(config.get(name), dict)]
+    order = [*sections, config] if key == "vocab_size" else [config, *sections]
+    return next((each[key] for each in order if each.get(key) is not None), None)
+
+
+def embedding_size(opened: Opened, stored: Mapping[str, int]) -> Iterator[Finding]:
+    """`stored` has the rows of each embedding in the weights, where those were read."""
+    stated = setting(opened.side_files.get("config.json", {}), "vocab_size")
+    sizes = {"vocab_size in config.json": stated} if isinstance(stated, int) else {}
+    if sizes and stored and stated not in stored.values():
+        name, rows = next(iter(stored.items()))
+        yield Finding(
+            "embedding-shape",
+            "error",
+            "config.json and the weights disagree, so the model doesn't load.",
+            f"vocab_size is {stated:,}, and {name} has {rows:,} rows",
+            "Set vocab_size to the number of rows.",
+        )
+    # An output head may be short on purpose: some tokens are only ever read.
+    if not (sizes := dict([max(stored.items(), key=lambda row: row[1])]) if stored else sizes):
+        return
+    ((source, rows),), needed = sizes.items(), max(opened.labels.tokens, default=-1) + 1
+    example = f"{source} gives {rows:,} rows for {needed:,} ids"
+    if beyond := [index for index in opened.labels.tokens if index >= rows]:
+        yield Finding(
+            "embedding-too-small",
+            "error",
+            f"The model has no row for {so_many(len(beyond), 'token')}, and fails on meeting one.",
+            f"{example}, so none for {opened.labels.some(beyond, 3)}",
+            "Use the model's own tokenizer, or add tokens with tokenloom extend, which adds rows.",
+            tokens=opened.listed(beyond),
+        )
+    elif spare := rows - needed:
+        usual = spare <= min(_USUAL_PADDING, max(needed // 4, 128))
+        yield Finding(
+            "embedding-padded",
+            "note" if usual else "warning",
+            f"The model has {so_many(spare, 'row')} without a token, "
+            + ("as padding for speed." if usual else "more than padding explains."),
+            example,
+            "Don't resize it to len(tokenizer), which would shrink it."
+            if usual
+            else "Make sure that this is the model's own tokenizer.",
+        )
+
+
+def stop_ids(opened: Opened) -> Iterator[Finding]:
+    stated = _stated(opened, "eos_token_id")
+    if not stated:
+        return
+    (file, stops), labels = stated[0], opened.labels
+    turn, eos = end_of_turn(opened), opened.role_id("eos_token")
+    stopping = f"{file} stops at {labels.some(stops)}"
+    remedy = "List both the end of a turn and of a document in eos_token_id of {}."
+    if unknown := [index for index in stops if index not in labels.tokens]:
+        message = f"The model stops at the id {unknown[0]}, which has no token."
+        yield Finding("stop-ids", "error", message, stopping, remedy.format(file), "no token")
+    for subject, index, end in (("turn", turn, "a reply ends with"), ("eos", eos, "eos_token is")):
+        if index is not None and index not in stops:
+            runs_on = turn not in stops
+            yield Finding(
+                "stop-ids",
+                "error" if runs_on else "warning",
+                "Generation won't stop where the tokenizer ends a text."
+                if runs_on
+                else "Generation stops after a reply, but not at eos_token.",
+                f"{end} {labels.one(index)}, but {stopping}",
+                remedy.format(file),
+                subject,
+            )
+            return
+
+
+def other_special_ids(opened: Opened) -> Iterator[Finding]:
+    for role in ("bos_token", "pad_token"):
+        if (index := opened.role_id(role)) is None:
+            continue
+        # Many a model pads what it generates with its stop token, and that harms nothing.
+        allowed = {index, opened.role_id("eos_token")}
+        for file, ids in _stated(opened, f"{role}_id"):
+            if allowed.isdisjoint(ids):
+                yield Finding(
+                    "model-special-ids",
+                    "warning",
+                    f"The model and the tokenizer disagree on {role}.",
+                    f"it is {opened.labels.one(index)}, but {file} has {opened.labels.some(ids)}",
+                    f"Set {role}_id to {index} there.",
+                    role,
+                )
+                break
+
+
+def _stated(opened: Opened, key: str) -> list[tuple[str, list[int]]]:
+    """Each file that gives this id or list of ids. Generation goes by the first."""
+    found = []
+    for file in ("generation_config.json", "config.json"):
+        value = setting(opened.side_files.get(file, {}), key)
+        values = value if isinstance(value, list) else [value]
+        if ids := [each for each in values if isinstance(each, int)]:
+            found.append((file, ids))
+    return found

@@ -1,0 +1,99 @@
+"""What `check` prints: for people, or as JSON."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
+from rich.text import Text
+
+from tokenloom.measure.checks.finding import SEVERITIES, Finding
+from tokenloom.measure.checks.labels import so_many
+from tokenloom.measure.comparison import Comparison
+from tokenloom.runtime.printable import printable
+from tokenloom.views.outcome import Outcome
+
+JSON_VERSION = 1
+_WIDEST = 100
+_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+
+
+@dataclass(frozen=True)
+class Checked(Outcome):
+    names: tuple[str, str | None]
+    """The tokenizer, and the one that it was compared with."""
+    findings: Sequence[Finding]
+    comparison: Comparison | None
+    fingerprints: Sequence[Mapping[str, str | None]]
+    skipped: Sequence[str]
+    """The keys that were asked for, but that an error made impossible."""
+    as_json: bool
+
+    @property
+    def failed(self) -> bool:  # type: ignore[override]
+        return any(finding.severity == "error" for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        compared = self.comparison and {
+            "against": self.names[1],
+            **self.fingerprints[1],
+            **asdict(self.comparison),
+        }
+        return {
+            "version": JSON_VERSION,
+            "tokenizer": self.names[0],
+            **self.fingerprints[0],
+            "ok": not self.failed,
+            "findings": [vars(f) | {"tokens": list(map(_stated, f.tokens))} for f in self.findings],
+            "comparison": compared,
+            "skipped": self.skipped,
+        }
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if self.as_json:
+            yield Segment(json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+            return
+        for finding in self.findings:
+            yield Text.assemble(
+                (finding.severity, _STYLES[finding.severity]), " ", (finding.name, "bold")
+            )
+            yield from _hanging(console, "  ", finding.message)
+            yield from _hanging(console, "  example  ", finding.example)
+            yield from _hanging(console, "  remedy   ", finding.remedy)
+            yield Text()
+        if self.skipped:
+            yield Text(f"Skipped because of these errors: {', '.join(self.skipped)}.")
+        counts = ((sum(f.severity == kind for f in self.findings), kind) for kind in SEVERITIES)
+        total = ", ".join(so_many(*count) for count in counts if count[0]) or "nothing found"
+        yield Text(printable(f"{self.names[0]}: {total}."), "bold")
+        if self.comparison:
+            yield Text()
+            yield from self._compared(console, self.comparison)
+
+    def _compared(self, console: Console, comparison: Comparison) -> Iterator[Text]:
+        larger, smaller = "BA" if comparison.extension == "b" else "AB"
+        meaning = {
+            "identical": "the same tokenizer, roles and template.",
+            "equivalent": "the same ids for every text.",
+            "extension": f"{larger} adds tokens to {smaller}, and keeps all of its ids.",
+            "incompatible": "one can't stand in for the other"
+            + (", though A keeps the meaning of B's ids." if comparison.keeps_ids else "."),
+        }
+        for letter, name in zip("AB", self.names, strict=True):
+            yield Text(printable(f"{letter} is {name}"))
+        yield Text.assemble((comparison.verdict, "bold"), ": ", meaning[comparison.verdict])
+        for difference in comparison.differences:
+            yield from _hanging(console, "  - ", difference)
+
+
+def _stated(listed: object) -> dict[str, Any]:
+    return {key: value for key, value in vars(listed).items() if value is not None}
+
+
+def _hanging(console: Console, label: str, text: str) -> Iterator[Text]:
+    """`text` wrapped beside its label."""
+    width = max(min(console.width, _WIDEST) - len(label), 20)
+    for number, line in enumerate(Text(printable(text)).wrap(console, width, overflow="fold")):
+        yield Text.assemble((" " * len(label) if number else label, "dim"), line.plain.rstrip())
