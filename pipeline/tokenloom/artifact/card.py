@@ -1,11 +1,12 @@
 """The card of a trained tokenizer. It holds nothing that differs between two runs of one config."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from tokenloom.artifact import card_parts as parts
 from tokenloom.artifact.card_metadata import hub_metadata
-from tokenloom.artifact.markdown import cell, code, table
+from tokenloom.artifact.markdown import cell, code, plain, table
 from tokenloom.protocol.specials import Specials
 from tokenloom.runtime.budget import format_size
 
@@ -14,18 +15,11 @@ def render_card(
     config: Mapping[str, Any], manifest: Mapping[str, Any], tokens: str, template: str | None
 ) -> str:
     """`config` is the stored config, and `tokens` the part on special tokens."""
-    groups, model = manifest["groups"], config["model"]
-    size = format_size(sum(group["bytes"] for group in groups.values()))
-    normalizer, split, chat = (
-        code(config[section]["name"]) for section in ("normalizer", "pre_tokenizer", "chat")
-    )
+    groups = manifest["groups"]
     return parts.write_card(
         hub_metadata(config, [name for name, group in groups.items() if group["share"]]),
         [
-            f"# A {model['name']} tokenizer of {manifest['vocab_size']:,} tokens",
-            f"Trained with tokenloom on {size} of text, with the alphabet "
-            f"{code(model['alphabet'])}, normalizer {normalizer}, split {split}, "
-            f"chat template {chat}.",
+            _heading(config, manifest),
             parts.usage(chat=bool(template)),
             tokens,
             parts.chat_template(template),
@@ -33,6 +27,34 @@ def render_card(
             parts.limits(manifest["limits"], config, lossless=manifest["lossless"]),
             parts.repeating("train", config),
         ],
+    )
+
+
+def is_first_edition(body: str, config: Mapping[str, Any], manifest: Mapping[str, Any]) -> bool:
+    """Whether this is, unedited, the card that was written before cards ended in a digest."""
+    limits = ["`decode(encode(text))` gives back any text exactly."] * manifest["lossless"]
+    limits += map(plain, manifest["limits"])
+    written = f"""{_heading(config, manifest)}
+        ```python from transformers import AutoTokenizer
+        tokenizer = AutoTokenizer.from_pretrained(".") # this folder, or its id on the Hub
+        print(tokenizer("Hello, world!").input_ids) ```
+        ## Special tokens | token | id | role | | --- | ---: | --- |
+        {figures(manifest["groups"])} ## Limits {" ".join(f"- {limit}" for limit in limits)}
+        ## Repeating the run ```sh tokenloom train --config config.yaml ```"""
+    token_row = r"(?m)^\| (`.+` \| \d+ \| [\w ,\\]*|and [\d,]+ more \| \|) \|\s*$"
+    return re.sub(token_row, "", body).split() == written.split()
+
+
+def _heading(config: Mapping[str, Any], manifest: Mapping[str, Any]) -> str:
+    size = format_size(sum(group["bytes"] for group in manifest["groups"].values()))
+    normalizer, split, chat = (
+        code(config[section]["name"]) for section in ("normalizer", "pre_tokenizer", "chat")
+    )
+    return (
+        f"# A {config['model']['name']} tokenizer of {manifest['vocab_size']:,} tokens\n\n"
+        f"Trained with tokenloom on {size} of text, with the alphabet "
+        f"{code(config['model']['alphabet'])}, normalizer {normalizer}, split {split}, "
+        f"chat template {chat}."
     )
 
 

@@ -8,7 +8,7 @@ from tokenloom.runtime.redact import redact
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _ROOT = r"(?:~\w*[/\\]|/|[A-Za-z]:[/\\]|\\\\)"
-_ROOTED = re.compile(rf"{_ROOT}[^/\\]+[/\\]")
+_LOCATION = re.compile(rf"{_ROOT}[^/\\]+[/\\]|[\w+.:-]+://")
 _FOLDERS_IN_PROSE = re.compile(rf"(?:file://|(?<![\w/:<.\\])){_ROOT}(?:[^\s/\\]+[/\\])+")
 _REMOTE = re.compile(r"(?!file:|local:)[a-z][\w+.-]*://")
 
@@ -41,11 +41,24 @@ def public_manifest(manifest: Mapping[str, Any], config: Mapping[str, Any]) -> d
     _public(config, "", names)
     public = _public(manifest, "", names)
     for key in public.keys() & {"notes", "limits"}:
-        public[key] = [public_prose(note, names) for note in manifest[key]]
+        public[key] = [_public_prose(note, names) for note in manifest[key]]
     return public
 
 
-def public_prose(text: str, names: Mapping[str, str]) -> str:
+def public_settings(value: Any, key: str = "") -> Any:
+    """A config of transformers, which remembers where it was loaded from, and with which login."""
+    if isinstance(value, dict):
+        return {k: public_settings(v, k) for k, v in value.items() if not _is_login(k, v)}
+    if isinstance(value, str) and key.endswith(("_path", "_file", "_dir")):
+        return value if is_hub_id(value) and key.endswith("name_or_path") else file_name(value)
+    return value
+
+
+def _is_login(key: str, value: Any) -> bool:
+    return key in ("token", "use_auth_token") and isinstance(value, str) and value.startswith("hf_")
+
+
+def _public_prose(text: str, names: Mapping[str, str]) -> str:
     for path in sorted(names, key=len, reverse=True):
         text = text.replace(path, names[path])
     return _FOLDERS_IN_PROSE.sub("", redact(text))
@@ -82,4 +95,4 @@ def _is_location(value: str, key: str) -> bool:
         return not is_hub_id(value)
     if key == "template":
         return "{" not in value
-    return key in _PATHS | _FILES_OR_LISTS or "://" in value or bool(_ROOTED.match(value))
+    return key in _PATHS | _FILES_OR_LISTS or bool(_LOCATION.match(value))

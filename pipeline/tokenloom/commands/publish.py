@@ -1,0 +1,58 @@
+"""`tokenloom publish`: a tokenizer or model folder in, one Hub commit out."""
+
+import tempfile
+from pathlib import Path
+
+from tokenloom.artifact.hub.cards import card_for
+from tokenloom.artifact.hub.changes import Changes, plan_changes
+from tokenloom.artifact.hub.connection import LOGIN, Connection
+from tokenloom.artifact.hub.delivery import Delivery, Receipt
+from tokenloom.artifact.hub.destination import check_destination, stated_metadata
+from tokenloom.artifact.hub.parcel import pack
+from tokenloom.artifact.hub.protection import weigh_risks
+from tokenloom.artifact.hub.repository import Snapshot
+from tokenloom.artifact.hub.sources import open_source, save_loaded
+from tokenloom.artifact.hub.survey import survey
+from tokenloom.commands.configure import Setup
+from tokenloom.commands.vetting import vet
+from tokenloom.config.roots.publish import PublishConfig
+from tokenloom.errors import UserError
+from tokenloom.runtime.progress import Progress
+from tokenloom.views.publication import Publication
+
+
+def run(setup: Setup[PublishConfig], progress: Progress) -> Publication:
+    config = setup.config
+    check_destination(config)
+    stated = stated_metadata(config)
+    hub = Connection(config.repo, progress)
+    if not hub.token and not config.dry_run:
+        raise UserError(f"You are not logged in to the Hub. {LOGIN}")
+    with tempfile.TemporaryDirectory() as scratch:
+        name = config.tokenizer
+        if name in setup.loaded:
+            name = f"{scratch}/loaded"
+            save_loaded(setup.loaded[config.tokenizer], Path(name))
+        parcel = pack(open_source(name, progress), Path(scratch, "parcel"), hub.token)
+        with progress.stage("Checking"):
+            tokenizer, notes = vet(parcel, config.tokenizer, force=config.force)
+        card = card_for(parcel, tokenizer, config.repo)
+
+        def plan(there: Snapshot) -> tuple[Changes, list[str]]:
+            changes = plan_changes(parcel, card, stated, there)
+            risks = weigh_risks(tokenizer, changes, there)
+            if risks.objections and not config.force:
+                raise UserError(
+                    f"{risks.objections[0]}\nIds are bound to weights. Choose another repo, adapt "
+                    "the model with extend or transplant, or pass force=true."
+                )
+            return changes, [f"Forced: {each}" for each in risks.objections] + risks.notes
+
+        if config.dry_run:
+            found = hub.retrying(lambda: survey(hub, config, plan))
+            receipt = Receipt(found, found.holder, found.pull_request, committed=False)
+            if not hub.token:
+                notes.append(f"Without a login, private repositories don't show. {LOGIN}")
+        else:
+            receipt = Delivery(hub, config, plan).run(progress)
+    return Publication(config, receipt, parcel.left_out, parcel.notes + notes)
