@@ -47,7 +47,7 @@ def write_model(
     before = plan.skeleton.count_parameters()
     after = Skeleton(type(plan.skeleton.model), config).count_parameters()
 
-    with progress.stage("fetch weights"):
+    with progress.stage("Fetching weights"):
         stored = stored_tensors(plan.files)
     tensors = find_token_tensors(plan, stored)
     axes = {tensor.name: tensor.axis for tensor in tensors}
@@ -60,7 +60,7 @@ def write_model(
     shards = weight_files(plan.files)
     if shards != [SINGLE]:
         contents[INDEX] = _index(plan, total, after - before)
-    with progress.stage("write weights", total, "bytes") as report:
+    with progress.stage("Writing weights", total, "bytes") as report:
         done = 0
         for source in filter(None, map(plan.files.fetch, shards)):
             with (folder / source.name).open("wb") as file:
