@@ -9,12 +9,13 @@ from typing import Any
 import regex
 from tokenizers import Tokenizer
 
-from tokenloom.text.byte_level import to_bytes
+from tokenloom.text.byte_level import CHAR_OF_BYTE, to_bytes
 from tokenloom.text.parts import METASPACE, pieces, word_splitter
 from tokenloom.text.pipeline import pipeline_of
 from tokenloom.trainers.growth import Growth
 
 _UNSPACED = regex.compile(r"[\p{Line_Break=Ideographic}\p{Line_Break=Complex_Context}]")
+_SPACES = (" ", METASPACE, CHAR_OF_BYTE[ord(" ")])
 _NAMED = 20
 
 
@@ -90,6 +91,7 @@ class Joiner:
         for part in parts:
             if part not in growth:
                 growth.add_symbol(part)
+        # From the left, so that a helper is a beginning of the term, which few other words share.
         while growth.kind == "BPE" and len(parts) > 1:
             free = (pair for pair in pairwise(parts) if growth.can_add(growth.joined(pair)))
             if not (pair := next(free, None)):
@@ -115,8 +117,8 @@ class Joiner:
 def join_terms(growth: Growth, joiner: Joiner, terms: Terms) -> list[str]:
     """Returns notes on the terms that are not one token, and on what the others took."""
     refused = dict(terms.refused)
-    # A short term may be a step to a longer one, which then needs fewer helpers.
-    for form in sorted(terms.forms, key=len):
+    # A bare or short form may be a step to another, which then needs fewer helpers.
+    for form in sorted(terms.forms, key=lambda form: (form.startswith(_SPACES), len(form))):
         if not joiner.join(form):
             refused.setdefault(terms.forms[form], "its spelling is taken by another kind of token")
     notes = []
