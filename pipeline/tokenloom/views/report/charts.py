@@ -13,7 +13,6 @@ from tokenloom.views.report.entrants import Entrant, Figures, largest_groups
 from tokenloom.views.report.measures import MEASURES, SECTIONS
 
 CHARTED_ROWS = 66
-_BAR_ROW = 42
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ def efficiency_chart(entrants: Sequence[Entrant]) -> Chart:
     rate = MEASURES["bytes_per_token"]
     ranked = sorted(entrants, key=lambda each: (each.total["lossy"], each.total["tokens"]))
     values = [rate.value(each) or 0 for each in ranked]
-    axes = new_axes(_BAR_ROW * len(ranked), left=1, right=52, bottom=0)
+    axes = new_axes(min(max(260, 42 * len(ranked)), 64 * len(ranked)), left=1, right=52, bottom=0)
     for row, (each, value) in enumerate(zip(ranked, values, strict=True)):
         hollow = {"color": "#fff", "hatch": "////"} if each.total["lossy"] else {}
         look = {"color": each.colour, "edgecolor": each.colour} | hollow
@@ -99,7 +98,7 @@ def fairness_chart(entrants: Sequence[Entrant]) -> Chart:
         f"Tokens against those for {reference}, on a logarithmic axis. Nearer 1× is fairer. "
         f"Dearest language first{_first_of(len(languages))}."
     )
-    return Chart(title, caption, dot_panels(rows, title, "{:g}×".format, origin=1))
+    return Chart(title, caption, dot_panels(rows, title, _times, origin=1))
 
 
 def dearest_languages(entrants: Sequence[Entrant]) -> list[str]:
@@ -110,6 +109,10 @@ def dearest_languages(entrants: Sequence[Entrant]) -> list[str]:
         return median([row["ratio"] or 0 for row in rows if not row["lossy"]] or [0])
 
     return sorted(tables[0], key=cost, reverse=True)
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:g}×" if ratio >= 1 else f"1/{1 / ratio:g}×"
 
 
 def _first_of(rows: int) -> str:

@@ -53,7 +53,9 @@ def dot_panels(
     def draw(names: Sequence[str]) -> Markup:
         lanes = [_lanes([place(dot.value) for dot in rows[name]], apart) for name in names]
         heights = [DOT + _PADDING + _LANE * max(row, default=0) for row in lanes]
-        axes = new_axes(sum(heights), left=left, right=_RIGHT)
+        tall = len(rows) > 8 * panels
+        axes = new_axes(sum(heights), left=left, right=_RIGHT, top=22 if tall else 4)
+        axes.tick_params(labeltop=tall)
         top, middles = 0.0, []
         for name, own, height in zip(names, lanes, heights, strict=True):
             for dot, lane in zip(rows[name], own, strict=True):
@@ -65,7 +67,7 @@ def dot_panels(
         axes.axvline(place(origin), color=MUTED, linewidth=0.8, zorder=1)
         axes.set(xlim=(low, high), ylim=(top, 0))
         axes.set_yticks(middles, [labels[name] for name in names])
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=origin == 1))
+        axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=origin == 1))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: tick(2**x if origin == 1 else x)))
         axes.grid(axis="x")
         return to_svg(axes, description)

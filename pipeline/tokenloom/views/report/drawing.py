@@ -43,9 +43,11 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def new_axes(height: float, *, left: float, right: float = 14, bottom: float = 22) -> Axes:
+def new_axes(
+    height: float, *, left: float, right: float = 14, top: float = 4, bottom: float = 22
+) -> Axes:
     """Sizes are in points, and `height` is that of the plot alone."""
-    full = height + bottom + 4
+    full = height + top + bottom
     figure = Figure((WIDTH / _POINTS_AN_INCH, full / _POINTS_AN_INCH))
     return figure.add_axes((left / WIDTH, bottom / full, 1 - (left + right) / WIDTH, height / full))
 

@@ -75,30 +75,32 @@ def _fairness(metrics: Metrics, entrants: Sequence[Entrant]) -> Iterator[Sentenc
         return
     best = min(sound, key=lambda each: each.fairness["gini"])
     figures, rate = best.fairness, metrics["price_per_million"]
-    among = "" if len(sound) == len(entrants) else " of those that keep every language"
-    claim = f"is the fairest{among}, with" if len(sound) > 1 else "has"
-    worst, reference = printable(figures["worst_language"]), printable(figures["reference"])
-    dearest = f"{worst}, takes {figures['worst_ratio']:.2f}× the tokens of {reference}"
-    if rate:
-        dearest += f", so what costs {money(rate)} comes to {money(rate * figures['worst_ratio'])}"
-    ending = f"is {worst}" if worst == reference else dearest
-    yield [
-        best,
-        f" {claim} a Gini of {figures['gini']:.3f}. "
-        f"Its dearest language{' ' if worst == reference else ', '}{ending}.",
-    ]
+    if len(sound) == len(entrants):
+        claim = "is the fairest, with" if len(sound) > 1 else "has"
+    elif len(sound) > 1:
+        claim = "is the fairest of those that keep every language, with"
+    else:
+        claim = "alone keeps every language, with"
+    words = f" {claim} a Gini of {figures['gini']:.3f}"
+    worst, reference, ratio = (figures[k] for k in ("worst_language", "reference", "worst_ratio"))
+    if ratio == 1:
+        yield [best, f"{words}. No language takes more tokens than {printable(reference)}."]
+        return
+    words += (
+        f". Its dearest language, {printable(worst)}, takes {ratio:.2f}× the tokens of "
+        + printable(reference)
+    )
+    price = f", so what costs {money(rate)} comes to {money(rate * ratio)}" if rate else ""
+    yield [best, f"{words}{price}."]
 
 
 def _losses(entrants: Sequence[Entrant]) -> Iterator[Sentence]:
-    inexact = []
-    for each in entrants:
-        if lost := loss_in_words(each):
-            yield [each, lost]
-        elif each.total["round_trip_share"] < 1:
-            inexact.append(each)
+    yield from ([each, lost] for each in entrants if (lost := loss_in_words(each)))
+    # Dropping case, accents or line ends saves tokens too.
+    inexact = [e for e in entrants if e.total["round_trip_share"] < 1 and not e.total["lossy"]]
     if inexact:
         verb = "do" if len(inexact) > 1 else "does"
-        yield [*_listed(inexact), f" {verb} not decode every sampled passage to the same text."]
+        yield [*_listed(inexact), f" {verb} not give back all text exactly; see the round trips."]
 
 
 def loss_in_words(entrant: Entrant) -> str:

@@ -8,7 +8,7 @@ from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.printable import printable
 from tokenloom.views.report.charts import dearest_languages
 from tokenloom.views.report.entrants import Entrant, Metrics, largest_groups
-from tokenloom.views.report.measures import LOSSY, MEASURES, SECTIONS, Measure, share, times
+from tokenloom.views.report.measures import MEASURES, SECTIONS, Measure, share, times
 
 LISTED_ROWS = 250
 _LISTED_SCRIPTS = 12
@@ -37,9 +37,7 @@ def measure_tables(entrants: Sequence[Entrant]) -> Tables:
     indents = [each.facts["indentation"] for each in entrants]
     tables["Tokens for an indent"] = [
         Row(
-            name,
-            "",
-            [str(own["added_tokens"][name]) + LOSSY * (not own["kept"]) for own in indents],
+            name, "", [str(own["added_tokens"][name]) if own["kept"] else "lost" for own in indents]
         )
         for name in indents[0]["added_tokens"]
     ]

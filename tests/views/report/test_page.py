@@ -1,0 +1,100 @@
+"""The report, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support.evaluations import evaluate, on_bytes, on_words, saved, write_parallel
+
+MARKUP = "<img src=x onerror=alert(1)>"
+GROUPS = ["<b>&amp;</b>", "</svg><script>", "$\\x$", "_under", "中文", "{{ 7 * 7 }}", "g" * 200]
+SECRET = "a passage that nobody may read <script>alert(2)</script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        reason = "Chromium is not on PATH"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crowded")
+    names = [saved(on_words(MARKUP, "a"), folder / "<i>\"'")]
+    names += [saved(on_bytes(" passage"[:n]), folder / f"{n}{'long' * 30}") for n in range(1, 8)]
+    rows = [{"text": SECRET * (1 + at), "g": group} for at, group in enumerate(GROUPS)]
+    keys = {
+        "parallel": write_parallel(folder / "p", **{"en": "a", "<u>": "bb"}),
+        "corpus": {"group_by": "g"},
+        "hidden_size": 64,
+        "price_per_million": 3,
+    }
+    return evaluate(folder, rows, tokenizers=names, report=True, **keys).path / "report.html"
+
+
+@pytest.fixture(scope="module")
+def lone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lone")
+    return evaluate(folder, ["a"], tokenizers=[on_bytes()], report=True).path / "report.html"
+
+
+@pytest.fixture
+def visit(browser):
+    page, events = browser.new_page(), []
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, lambda event: events.append(repr(event)))
+    page.on("request", lambda request: events.append(request.url))
+
+    def open_page(file):
+        page.goto(file.as_uri())
+        assert events == [file.as_uri()]
+        return page
+
+    yield open_page
+    page.close()
+
+
+@pytest.mark.parametrize("report", ["crowded", "lone"])
+def test_it_is_silent_offline_and_fits_a_laptop_and_a_phone(request, visit, report):
+    page = visit(request.getfixturevalue(report))
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        labels = page.locator("svg text").evaluate_all(
+            "all => all.map(each => each.getBoundingClientRect().toJSON())"
+        )
+        assert min(label["height"] for label in labels) >= 10
+        assert all(label["left"] >= 0 and label["right"] <= width for label in labels)
+
+
+def test_markup_shows_as_text(visit, crowded):
+    page = visit(crowded)
+    assert page.locator("script, img, b, i, u").count() == 0
+    text, labels = page.text_content("main"), page.locator("svg text").all_text_contents()
+    assert MARKUP.replace(" ", "␣") in text
+    assert "<i>\"'" in text
+    assert all(group in text for group in GROUPS)
+    assert {*GROUPS[:-1], "<u>"} <= set(labels)
+    assert "nobody" not in crowded.read_text()
+
+
+def test_it_opens_with_the_comparison_then_charts_then_samples(visit, crowded):
+    page = visit(crowded)
+    assert "takes the fewest tokens of those that keep" in page.inner_text(".findings li")
+    tops = [page.locator(part).bounding_box()["y"] for part in (".findings", "#charts", "#samples")]
+    assert tops == sorted(tops)
+    assert page.locator("#samples h3").all_inner_texts()[:4] == [
+        *("Chinese", "English", "Code", "JSON")
+    ]
+    first, second = (page.locator(".sample").nth(at) for at in (0, 1))
+    assert first.bounding_box()["y"] == second.bounding_box()["y"]
+    assert first.locator(".tokens > span").all_inner_texts() == ["[UNK]"]
+    assert second.locator(".tokens > span").first.inner_text() == "清×3"
+    # Colour is never the only cue: each dot carries its tokenizer's letter.
+    assert set("ABCDEFGH") <= set(page.locator("svg text").all_text_contents())
