@@ -60,11 +60,7 @@ def _overlaps(added: Sequence[Added], *, longest_first: bool) -> Iterator[str]:
         for start in range(1, len(first)):
             for second in beginning.get(first[start:], ()):
                 both = first[:start] + second
-                if late[first] != late[second] or (
-                    longest_first and _outranks(second, first) and not both.startswith(second)
-                ):
+                outranks = len(second.encode()) >= len(first.encode())
+                jumps_ahead = longest_first and outranks and not both.startswith(second)
+                if jumps_ahead or late[first] != late[second]:
                     yield both
-
-
-def _outranks(text: str, other: str) -> bool:
-    return len(text.encode()) >= len(other.encode()) and text != other

@@ -22,14 +22,8 @@ from tokenloom.text.token_bytes import Token
 RUNTIME = "llama.cpp"
 
 # A GGUF can only name a split. dbrx is Llama 3's without the lookup of whole words.
-_PRE = {
-    "gpt2": "gpt-2",
-    "llama3": "dbrx",
-    "qwen2": "qwen2",
-    "qwen35": "qwen35",
-    "deepseek": "deepseek-v3",
-    "smollm": "smollm",
-}
+_PRE = {"gpt2": "gpt-2", "llama3": "dbrx", "qwen2": "qwen2", "qwen35": "qwen35", "smollm": "smollm"}
+_APPROXIMATED = {"o200k": "marks and capitals beyond ASCII", "deepseek": "the tilde"}
 _NEW_CHARACTERS = "characters newer than llama.cpp's tables (Unicode 15.1)"
 _LONG_S = "an apostrophe before a long s ('ſ)"
 _SPLIT_EXCEPTIONS = {"llama3": [_LONG_S], "qwen2": [_LONG_S], "qwen35": [_LONG_S]}
@@ -53,10 +47,11 @@ def byte_model(spec: Mapping[str, Any], tokens: Mapping[int, Token]) -> Model:
     model, name = spec["model"], split_name(splits_of(spec, RUNTIME))
     merges = [" ".join(pair) for pair in model["merges"]]
     if merges and name not in _PRE:
-        how = "only approximates the o200k split" if name else "doesn't know this split"
         raise Refusal(
-            f"llama.cpp {how}, and a GGUF can't hold a pattern.",
-            "Train with pre_tokenizer=qwen35, or with qwen2, llama3, deepseek or gpt2.",
+            f"llama.cpp only approximates the {name} split, and misreads {_APPROXIMATED[name]}."
+            if name
+            else "llama.cpp doesn't know this split, and a GGUF can't hold a pattern.",
+            "Train with pre_tokenizer=qwen35, or with qwen2, llama3 or gpt2.",
         )
     pre = _PRE.get(name or "", "gpt-2")  # without merges, any split gives the same ids
     if model["ignore_merges"] and name == "llama3":
@@ -89,9 +84,14 @@ def character_model(spec: Mapping[str, Any], tokens: Mapping[int, Token], size: 
     _require_idle_splits(pipeline.normalizers, pipeline.splits, spellings)
 
     derived = derive([*spellings, *FALLBACK_TOKENS], merge_ranks(model))
-    stray = derived.unreachable if model["ignore_merges"] else derived.unmerged
-    stray += [text for text in derived.scattered if not all(char in vocabulary for char in text)]
-    if stray := [text for text in stray if text not in FALLBACK_TOKENS or text in derived.unmerged]:
+    # To llama.cpp a character without a token is a part like any other.
+    stray = derived.unmerged + [
+        text
+        for text in derived.scattered
+        if text not in FALLBACK_TOKENS
+        and (model["ignore_merges"] or not all(char in vocabulary for char in text))
+    ]
+    if stray:
         raise Refusal(
             f"llama.cpp and the merges disagree on where to make the token {quoted(stray[0])}.",
             TRAIN_THE_DEFAULT,

@@ -76,12 +76,20 @@ def template_keys(source: Pretrained) -> dict[str, Any]:
     """The keys under `tokenizer.`."""
     keys: dict[str, Any] = {}
     for name, template in source.templates.items():
-        if "bos_token" in template and "bos_token" not in source.roles:
-            template = "{%- set bos_token = '' %}\n" + template  # llama.cpp always has one
         suffix = "." + re.sub("[^A-Za-z0-9]", "_", name)
-        keys["chat_template" + suffix * (name != "default")] = template
+        keys["chat_template" + suffix * (name != "default")] = _mended(template, source.roles)
     others = [key.partition(".")[2] for key in keys if "." in key]
     return keys | ({"chat_templates": others} if others else {})
+
+
+def _mended(template: str, roles: Mapping[str, str]) -> str:
+    """So that llama.cpp renders what transformers does."""
+    # It always supplies a date_string and a bos_token.
+    template = re.sub(r"\bdate_string\b", "given_date", template)
+    if "bos_token" in template and "bos_token" not in roles:
+        template = "{%- set bos_token = '' -%}" + template
+    # Its `in` fails on an undefined value, which our templates of the first release give it.
+    return template.replace("and content[0].type in [", "and (content[0].type or '') in [")
 
 
 def _added_at(role: str, added: tuple[str, ...], source: Pretrained) -> str | None:

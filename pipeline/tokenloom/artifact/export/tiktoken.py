@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from tokenloom.artifact.export.added import added_exceptions
-from tokenloom.artifact.export.byte_level import listed_bytes, missing_bytes, splits_of
+from tokenloom.artifact.export.byte_level import listed_bytes, missing_bytes, split_name, splits_of
 from tokenloom.artifact.export.merges import derive, merge_ranks, require_plain_bpe
 from tokenloom.artifact.export.pattern import one_pattern
 from tokenloom.artifact.export.verdict import TRAIN_THE_DEFAULT, Export, Refusal, quoted
 from tokenloom.loading import Pretrained
 from tokenloom.protocol.post_processor import wrapping_of
 from tokenloom.runtime.manifest import write_json
-from tokenloom.text.token_bytes import Token, maps_bytes, tokens_of
+from tokenloom.text.byte_level import CHAR_OF_BYTE, to_bytes
+from tokenloom.text.token_bytes import maps_bytes, tokens_of
 
 RUNTIME = "tiktoken"
 _FORMAT, _VERSION = "tokenloom-tiktoken", 1
@@ -44,15 +45,18 @@ def plan(source: Pretrained) -> Export:
     require_plain_bpe(spec["model"], RUNTIME)
     if not maps_bytes(spec):
         raise Refusal("tiktoken merges bytes, and this BPE merges characters.", TRAIN_THE_DEFAULT)
-    pattern = one_pattern(splits_of(spec, RUNTIME))
+    splits = splits_of(spec, RUNTIME)
+    pattern = one_pattern(splits)
     if missing := missing_bytes(spec):
         raise Refusal(
             f"The bytes {listed_bytes(missing)} have no token, and tiktoken crashes on them.",
             _TRY_GGUF,
         )
     exceptions = added_exceptions(source, RUNTIME, longest_first=False)
+    if split_name(splits) == "smollm":  # Digits asks Rust, whose tables are newer
+        exceptions.append("digits newer than Unicode 16")
     tokens = tokens_of(spec)
-    pieces = {index: token for index, token in tokens.items() if token.kind == "piece"}
+    pieces = {token.spelling: index for index, token in tokens.items() if token.kind == "piece"}
     _require_same_merges(pieces, spec["model"])
 
     added = {token["content"]: token["id"] for token in spec["added_tokens"]}
@@ -75,13 +79,17 @@ def plan(source: Pretrained) -> Export:
             f"To tiktoken every added token is special, {quoted(plain[0])} too. "
             "Name those in allowed_special."
         )
-    ranks = {token.data: index for index, token in pieces.items()}
+    ranks = {to_bytes(spelling): index for spelling, index in pieces.items()}
     facts = [f"{len(ranks):,} ranks and {len(added):,} special tokens."]
     return Export(partial(_write, ranks, settings), len(tokens), facts, exceptions, notes)
 
 
-def _require_same_merges(pieces: Mapping[int, Token], model: Mapping[str, Any]) -> None:
-    derived = derive((token.spelling for token in pieces.values()), merge_ranks(model))
+def _require_same_merges(pieces: Mapping[str, int], model: Mapping[str, Any]) -> None:
+    alphabet = set(CHAR_OF_BYTE.values())
+    for spelling in pieces:
+        if not spelling or not alphabet.issuperset(spelling):
+            raise Refusal(f"The token {quoted(spelling)} doesn't stand for bytes.", _TRY_GGUF)
+    derived = derive(pieces, merge_ranks(model))
     # tiktoken looks a whole piece up first, which is what ignore_merges does.
     if stray := derived.unmerged if model["ignore_merges"] else derived.unreachable:
         raise Refusal(

@@ -13,6 +13,7 @@ TRAIN_THE_DEFAULT = "Train with model=bpe, model.alphabet=bytes and pre_tokenize
 class Refusal(UserError):
     def __init__(self, reason: str, remedy: str) -> None:
         super().__init__(f"Not exported: {printable(reason)}\n{remedy}")
+        self.reason = reason
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+import os
+import shutil
+
+import pytest
+
+import tokenloom
+from support.runs import in_this_process
+
+
+@pytest.fixture(scope="session")
+def llama_cpp():
+    if not shutil.which("llama-tokenize"):
+        reason = "llama-tokenize is not on PATH; conda-forge has it, as llama.cpp"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+@pytest.fixture
+def export(tmp_path, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "cache"))
+
+    def run(tokenizer, format, **keys):
+        keys.setdefault("out", tmp_path / "exports" / f"vocab.{format}")
+        with in_this_process():
+            return tokenloom.export(tokenizer=tokenizer, format=format, **keys)
+
+    return run

@@ -1,0 +1,50 @@
+"""Encode with the real llama.cpp and tiktoken. `scripts/compatibility` uses this too."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+MANUAL = Path(__file__).resolve().parents[2] / "docs/export.md"
+
+
+def from_the_manual(words):
+    """The block of Python that has these words in it."""
+    blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+    return next(block for block in blocks if words in block)
+
+
+def load_encoding(path):
+    names = {}
+    exec(from_the_manual("def load_encoding"), names)
+    return names["load_encoding"](str(path))
+
+
+def tiktoken_ids(path, texts):
+    encoding = load_encoding(path)
+    return [encoding.encode(text, allowed_special="all") for text in texts]
+
+
+def llama_tokenize(path, text, *options):
+    command = ["llama-tokenize", "-m", path, "--stdin", "--ids", "--no-escape", *options]
+    done = subprocess.run(command, input=text.encode(), capture_output=True)
+    if done.returncode:
+        raise RuntimeError(f"llama-tokenize exits with {done.returncode}: {done.stderr[-300:]}")
+    return json.loads(done.stdout)
+
+
+def llama_ids(path, texts, backend):
+    """One process for all of `texts`, which a special token of `backend` keeps apart."""
+    added = backend.get_added_tokens_decoder()
+    separator_id = next(index for index, token in added.items() if token.special)
+    separator = added[separator_id].content
+    ids = iter(llama_tokenize(path, separator.join(texts), "--no-bos"))
+    rows = []
+    for text in texts:
+        rows.append([])
+        inner = text.count(separator)
+        for index in ids:
+            if index == separator_id and (inner := inner - 1) < 0:
+                break
+            rows[-1].append(index)
+    return rows
