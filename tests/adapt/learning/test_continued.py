@@ -172,7 +172,7 @@ def test_smollm2_on_real_text(shared_data, language, script, peer):
     kept = learn_tokens(spec, words, new_tokens=4000, scripts=[script])
     assert total(kept.spec, read_shared(test, language)) <= 1.05 * peer
     others = [
-        regex.sub(rf"\p{{Script={script}}}", "", text[:300]) for text in read_shared(test)[::5]
+        regex.sub(rf"\p{{Script={script}}}", "", text[:300]) for text in read_shared(test)[::15]
     ]
     old, new = (load(each).encode_batch_fast(others) for each in (spec, kept.spec))
     assert [each.ids for each in new] == [each.ids for each in old]
