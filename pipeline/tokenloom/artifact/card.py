@@ -30,6 +30,16 @@ def render_card(
     )
 
 
+def is_training_record(config: Mapping[str, Any], manifest: Mapping[str, Any]) -> bool:
+    """Whether these are enough for `render_card`. A user may have edited the config."""
+    sections = [config.get(name) for name in ("normalizer", "pre_tokenizer", "chat", "model")]
+    return (
+        manifest.get("format") == "tokenloom-tokenizer"
+        and all(isinstance(section, dict) and "name" in section for section in sections)
+        and "alphabet" in config["model"]
+    )
+
+
 def is_first_edition(body: str, config: Mapping[str, Any], manifest: Mapping[str, Any]) -> bool:
     """Whether this is, unedited, the card that was written before cards ended in a digest."""
     limits = ["`decode(encode(text))` gives back any text exactly."] * manifest["lossless"]

@@ -1,6 +1,7 @@
 """What may be published, and what never leaves the machine."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import yaml
 from huggingface_hub import ModelCard, snapshot_download
 from transformers import AutoTokenizer
 
+import tokenloom
 from support.hub_uploads import TOKEN, contents
-from support.runs import backend
+from support.models import save_model
+from support.runs import backend, in_this_process
 from support.texts import SMALL, write_jsonl
 from tokenloom.runtime.manifest import read_manifest
 
@@ -169,3 +172,29 @@ def test_a_card_that_an_editor_saved_again_is_still_ours(hub, publish, refusal, 
     assert "invalid YAML" in refusal(readme.parent)
     readme.write_text("Café", "utf-16")
     assert "not UTF-8" in refusal(readme.parent)
+
+
+def test_a_folder_that_changed_after_training_is_remarked_on(hub, publish, refusal, small, copy):
+    folder = copy(small)
+    (folder / "model.safetensors").write_bytes(b"w")
+    (folder / "tokenizer.json").write_text(backend(small).to_str())
+    (folder / "config.yaml").write_bytes(b"\xef\xbb\xbfcorpus: {drop: [a]}\r\nchat: qwen3")
+    shown = " ".join(repr(publish(folder)).split())
+    for note in ("doesn't list model.safetensors", "figures are stale", "patterns of corpus.drop"):
+        assert note in shown
+    (folder / "config.yaml").write_text("corpus: jo/private")
+    assert "no longer the record of a run" in refusal(folder)
+
+
+def test_an_extended_model_replaces_its_base_and_its_card_runs(hub, publish, tmp_path):
+    base = save_model(tmp_path / "Jo Private", "llama", shard_size="20kB")
+    publish(base)
+    with in_this_process():
+        extended = tokenloom.extend(base=base, words=["zebrafish"], out=tmp_path / "extended")
+    publish(extended)
+    assert not any(b"/Jo Private" in each for each in hub.received)
+    example = {}
+    exec(re.search(r"```python\n(.*?)```", card_of(hub), re.S)[1], example)
+    assert example["name"] == "user/tok"
+    (new_id,) = example["tokenizer"].encode("zebrafish")
+    assert 320 <= new_id < example["model"].get_input_embeddings().num_embeddings

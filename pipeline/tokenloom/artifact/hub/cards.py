@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from tokenloom.artifact import card_parts as parts
-from tokenloom.artifact.card import is_first_edition, render_card
+from tokenloom.artifact.card import is_first_edition, is_training_record, render_card
 from tokenloom.artifact.card_metadata import hub_metadata
 from tokenloom.artifact.hub.names import CARD
 from tokenloom.artifact.hub.parcel import Parcel
@@ -44,7 +44,7 @@ def parse_card(content: bytes) -> Card:
 def card_for(parcel: Parcel, tokenizer: Pretrained, repo: str) -> Card:
     card = _local_card(parcel) if CARD in parcel.files else None
     manifest, template = parcel.manifest or {}, tokenizer.templates.get("default")
-    trained = parcel.config and manifest.get("format") == "tokenloom-tokenizer"
+    trained = is_training_record(parcel.config, manifest)
     if card is None or (trained and is_first_edition(card.body, parcel.config, manifest)):
         tokens = parts.special_tokens_of(tokenizer, manifest.get("stop_ids", ()))
         fresh = parse_card(

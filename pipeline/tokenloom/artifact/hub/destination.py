@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from tokenloom.artifact.card_metadata import is_language
 from tokenloom.artifact.public import is_hub_id

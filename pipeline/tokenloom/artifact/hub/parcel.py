@@ -60,7 +60,13 @@ def as_json(value: Any) -> bytes:
 
 def _stored_config(path: Path) -> dict[str, Any]:
     read_config(path)  # for its errors; it leaves values untyped
-    return {k: v for k, v in (yaml.safe_load(path.read_bytes()) or {}).items() if k != "version"}
+    config = yaml.safe_load(path.read_bytes()) or {}
+    if not isinstance(config.get("corpus"), dict):
+        raise UserError(
+            f"{path} is no longer the record of a run, so its paths can't be told from Hub ids. "
+            f"Restore it, or remove {MANIFEST} to publish without both."
+        )
+    return {key: value for key, value in config.items() if key != "version"}
 
 
 def _public_form(name: str, path: Path) -> Path | bytes:
