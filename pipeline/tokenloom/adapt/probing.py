@@ -1,10 +1,12 @@
 """Ask a language model to repeat tokens. It can't repeat one that it never learned."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.utils import logging
 
 from tokenloom.loading.files import Files
 
@@ -30,12 +32,16 @@ class Prober:
         if not any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds):
             raise ValueError("only a causal language model can be asked")
         on_gpu = torch.cuda.is_available()
-        self._model: Any = AutoModelForCausalLM.from_pretrained(
-            location,
-            dtype="auto" if on_gpu else torch.float32,
-            use_safetensors=True,
-            trust_remote_code=False,
-        ).to("cuda" if on_gpu else "cpu")
+        with ExitStack() as restore:
+            if logging.is_progress_bar_enabled():  # it would be written to a CI log too
+                restore.callback(logging.enable_progress_bar)
+                logging.disable_progress_bar()
+            self._model: Any = AutoModelForCausalLM.from_pretrained(
+                location,
+                dtype="auto" if on_gpu else torch.float32,
+                use_safetensors=True,
+                trust_remote_code=False,
+            ).to("cuda" if on_gpu else "cpu")
         self._start = start
         self._prompts = [
             [tokenizer.encode(part, add_special_tokens=False).ids for part in prompt.split("{}")]

@@ -50,8 +50,7 @@ def _load_by_names(names: Sequence[str]) -> dict[str, Pretrained]:
 
 
 def _from_object(source: Any) -> Pretrained:
-    loaded = as_transformers(source)
-    return describe(loaded, loaded.backend_tokenizer)
+    return describe(as_transformers(source), getattr(source, "backend_tokenizer", source))
 
 
 def as_transformers(source: Any) -> Any:

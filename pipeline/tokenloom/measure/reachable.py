@@ -1,6 +1,7 @@
 """Ordinary tokens that no text produces. Added tokens, fallback bytes and unk are not ordinary."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
@@ -42,20 +43,24 @@ def unreachable_ids(spec: Mapping[str, Any]) -> list[int]:
 
 
 def split_apart_ids(spec: Mapping[str, Any]) -> list[int]:
-    """Those that the normalizer rewrites or the split cuts, beside each of a few neighbours.
+    """Those whose text never gets to the model whole, beside any of a few neighbours.
 
-    This is evidence and no proof, so nothing should be deleted on its word.
+    An added token is cut out of it, the normalizer rewrites it, or the split cuts it. This is
+    evidence and no proof, so nothing should be deleted on its word.
     """
     splitter = word_splitter(
         unchain(spec["normalizer"], "normalizers"), unchain(spec["pre_tokenizer"], "pretokenizers")
     )
     prefix, suffix = _affixes(spec["model"])
 
+    cut_out = {token["content"] for token in spec["added_tokens"] if not token["single_word"]}
+    holds_added = re.compile("|".join(map(re.escape, cut_out)) or "(?!)").search
+
     def survives(token: Token) -> bool:
         inner = _without_affixes(token.spelling, prefix, suffix)[0]
         with suppress(UnicodeDecodeError):  # part of a character can't be tried alone
             text = token.data.decode()
-            return any(
+            return not holds_added(text) and any(
                 inner in piece
                 for left, right in product(_NEIGHBOURS, repeat=2)
                 for piece in pieces(splitter, left + text + right)

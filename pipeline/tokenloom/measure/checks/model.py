@@ -78,7 +78,7 @@ def stop_ids(opened: Opened) -> Iterator[Finding]:
             yield Finding(
                 "stop-ids",
                 "error" if runs_on else "warning",
-                "Generation won't stop where the tokenizer ends a text."
+                f"Generation won't stop {'after a reply' if index == turn else 'at eos_token'}."
                 if runs_on
                 else "Generation stops after a reply, but not at eos_token.",
                 f"{end} {labels.one(index)}, but {stopping}",

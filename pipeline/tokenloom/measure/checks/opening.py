@@ -90,6 +90,11 @@ def open_tokenizer(source: Any, report: Callable[[Finding], None]) -> Opened | N
 
     if (own := _load(written, report)) is None:
         return None
+    try:
+        pretrained = describe(auto if auto is not None else as_transformers(own), own)
+    except (TypeError, ValueError) as error:  # transformers takes a setting of any type
+        refusal = f"tokenizer_config.json has a value of the wrong type: {first_line(error)}"
+        auto, pretrained = None, describe(as_transformers(own), own)
     if refusal:
         message = "AutoTokenizer can't load it, so roles and template were not checked."
         remedy = (
@@ -97,7 +102,6 @@ def open_tokenizer(source: Any, report: Callable[[Finding], None]) -> Opened | N
             'and set "tokenizer_class": "PreTrainedTokenizerFast".'
         )
         report(Finding("unloadable", "error", message, refusal, remedy, "AutoTokenizer"))
-    pretrained = describe(auto if auto is not None else as_transformers(own), own)
     own.no_truncation()
     own.no_padding()
     for each in (own, auto.backend_tokenizer) if auto is not None else (own,):

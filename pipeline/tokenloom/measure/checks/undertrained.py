@@ -18,6 +18,7 @@ Repeat = Callable[[Sequence[int]], list[float]]
 _CANDIDATES = 0.02
 _ROUND = 50
 _CONFIRMED_BELOW = 0.001
+_HEALTHY_ABOVE = 0.01
 _CONTROLS = 9
 _BLOCK = 8192
 
@@ -66,7 +67,7 @@ def under_trained(ranked: Sequence[int], labels: Labels, repeat: Repeat | str) -
     chances: dict[int, float] = {}
     if not isinstance(repeat, str):
         healthy = ranked[len(ranked) // 2 :][:_CONTROLS]
-        if healthy and median(repeat(healthy)) > 10 * _CONFIRMED_BELOW:
+        if healthy and median(repeat(healthy)) > _HEALTHY_ABOVE:
             chances = _try_in_rounds(candidates, repeat)
         else:
             repeat = "the model can't repeat healthy tokens either"
@@ -81,8 +82,8 @@ def under_trained(ranked: Sequence[int], labels: Labels, repeat: Repeat | str) -
         message = f"These rows look least trained, but nothing is confirmed: {repeat}."
     elif confirmed:
         message = (
-            f"The model can't repeat {so_many(len(confirmed), 'token')}, of the "
-            f"{len(chances):,} tried whose rows look least trained. These are confirmed."
+            f"{so_many(len(confirmed), 'token')} confirmed, of the {len(chances):,} whose rows "
+            "look least trained: the model can't even repeat them."
         )
     else:
         message = f"These rows look least trained, but of {len(chances)} tried none is confirmed."

@@ -16,7 +16,7 @@ def unreachable_tokens(opened: Opened) -> Iterator[Finding]:
     by_split = sorted({*split_apart_ids(opened.spec)} - {*by_model})
     for subject, ids, cause in (
         ("model", by_model, "the model always cuts the same text otherwise"),
-        ("split", by_split, "the normalizer or the split never lets that text through whole"),
+        ("split", by_split, "an added token, the normalizer or the split breaks the text first"),
     ):
         if ids:
             yield Finding(
