@@ -8,7 +8,7 @@ from typing import Any
 from tokenloom.adapt.renumbering import merged, with_names
 from tokenloom.adapt.source import TEMPLATE_SETTINGS, Source
 from tokenloom.errors import UserError, suggest
-from tokenloom.measure.reachable import unreachable_ids
+from tokenloom.measure.reachable import split_apart_ids, unreachable_ids
 from tokenloom.text.token_bytes import vocabulary_of
 
 # In a template's source these would end a string or begin a tag.
@@ -77,7 +77,7 @@ def _check_names(spec: dict[str, Any], names: Mapping[str, str]) -> None:
         for token in (left, right, merged(model, left, right))
     }
     if ordinary := names.keys() - added:  # such as BERT's [unused0], which no text gives
-        spare = set(unreachable_ids(spec))
+        spare = {*unreachable_ids(spec), *split_apart_ids(spec)}
         in_use |= {token for token in ordinary if vocabulary[token] not in spare}
     if used := [old for old in names if old in in_use]:
         raise UserError(

@@ -1,6 +1,6 @@
 """Apply `specials.*` and `chat` to a base. What they don't name stays as it is."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from tokenloom.adapt.learning import pinned
 from tokenloom.adapt.renaming import renamed
 from tokenloom.adapt.renumbering import Spec, merged
-from tokenloom.adapt.source import TEMPLATE_SETTINGS, Source
+from tokenloom.adapt.source import TEMPLATE_SETTINGS, Source, new_specials
 from tokenloom.artifact.assemble import guarded_decoders
 from tokenloom.config.roots.adapt import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
@@ -17,9 +17,9 @@ from tokenloom.loading import Pretrained
 from tokenloom.protocol.chat import Chat
 from tokenloom.protocol.inherit import base_specials
 from tokenloom.protocol.post_processor import build_processor, wanted_wrapping
-from tokenloom.protocol.specials import Added, Specials, added_token, plan_specials
+from tokenloom.protocol.specials import Added, added_token, plan_specials
 from tokenloom.text.parts import chain, unchain
-from tokenloom.text.token_bytes import maps_bytes, tokens_of, vocabulary_of
+from tokenloom.text.token_bytes import maps_bytes, tokens_of, unknown_id, vocabulary_of
 
 _WRAPPING_KEYS = {"add_bos", "add_eos", "bos", "eos", "cls", "sep"}
 
@@ -27,108 +27,118 @@ _WRAPPING_KEYS = {"add_bos", "add_eos", "bos", "eos", "cls", "sep"}
 @dataclass(frozen=True)
 class WithSpecials:
     source: Source
-    chat: Chat | None
+    chat: Chat | None = None
     """The template, if it is a new one."""
-    stop_tokens: tuple[str, ...]
-    notes: tuple[str, ...]
+    stop_tokens: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def with_specials(base: Source, changes: SpecialsChanges, chat: ChatConfig) -> WithSpecials:
-    """The added tokens of `base` must be in its model's vocabulary. New ones take the next ids."""
+    """Every id of `base` must be in its model's vocabulary. New tokens take the next ids."""
     given = changes.changed()
     if not given and chat == ChatConfig("base"):
-        return WithSpecials(base, None, (), ())
+        return WithSpecials(base)
     source = renamed(base, given.pop("rename", {}))
     old, keeps_chat = source.tokenizer, chat.name == "base"
     inherited = SpecialsConfig(**base_specials(old))
-    config = _config(inherited, given, old, keeps_chat=keeps_chat)
-    untemplated = chat == ChatConfig("base") and "default" not in old.templates
-    specials = plan_specials(
-        config, ChatConfig("none") if untemplated else chat, old, needs_unk=False
-    )
+    # With another template, eos_token follows that.
+    config = _config(inherited if keeps_chat else replace(inherited, eos=None), given, old.spec)
+    if chat == ChatConfig("base") and "default" not in old.templates:
+        chat = ChatConfig("none")
+    specials = plan_specials(config, chat, old, needs_unk=False)
+    roles = specials.roles
     if "unk" in given:
-        _check_unknown(old.spec, specials.roles)
+        _check_unknown(old.spec, roles.get("unk_token"))
 
-    wanted = [*specials.first, *specials.last]
-    wanted += [added_token(text, special=True) for text in changes.rename.values()]
-    spec, notes = _with_added(old.spec, wanted, {*config.extra, *specials.roles.values()})
-    if padding := spec.get("padding"):
-        pad = specials.roles.get("pad_token", padding["pad_token"])
-        spec["padding"] = padding | {"pad_token": pad, "pad_id": vocabulary_of(spec)[pad]}
-    wrapping = wanted_wrapping(config, specials.roles)
-    if given.keys() & _WRAPPING_KEYS and wrapping != wanted_wrapping(inherited, old.roles):
-        steps = unchain(spec["post_processor"], "processors")
-        built = build_processor(
-            wrapping, vocabulary_of(spec), segments=bool(config.cls and config.sep)
-        )
-        offsets = [step for step in steps if step["type"] == "ByteLevel"]
-        spec["post_processor"] = chain([*offsets, *filter(None, [built])], "processors")
+    promoted = [added_token(text, special=True) for text in changes.rename.values()]
+    wanted = [*specials.first, *specials.last, *promoted]
+    spec = _with_added(old.spec, wanted, {*config.extra, *roles.values()})
+    new = replace(old, spec=spec, size=len(spec["model"]["vocab"]), roles=roles)
+    spec = spec | _decoder(spec, new_specials(base.tokenizer, new)) | _padding(spec, roles)
+    rewrapped = wanted_wrapping(config, roles) != wanted_wrapping(inherited, old.roles)
+    if rewrapped and given.keys() & _WRAPPING_KEYS:
+        spec |= _post_processor(spec, config, roles)
+    new = replace(new, spec=spec)
 
-    size = len(tokens_of(spec))
-    new = Source(replace(old, spec=spec, size=size, roles=specials.roles), source.settings)
+    notes = tuple(_notes(base.tokenizer, new, changes))
     if keeps_chat:
-        stops = specials.stop_tokens if given.keys() & {"eos", "eod"} else ()
-        return WithSpecials(new, None, stops, notes)
-    notes += specials.chat.notes if specials.chat else ()
-    return WithSpecials(_with_chat(new, specials), specials.chat, specials.stop_tokens, notes)
+        moved = roles.get("eos_token") != old.roles.get("eos_token") or "eod" in given
+        stops = specials.stop_tokens if moved else ()
+        return WithSpecials(Source(new, source.settings), None, stops, notes)
+    settings = {k: v for k, v in source.settings.items() if k not in TEMPLATE_SETTINGS}
+    if not specials.chat:
+        return WithSpecials(Source(replace(new, templates={}), settings), notes=notes)
+    if specials.chat.response_template:
+        settings["response_template"] = specials.chat.response_template
+    new = replace(new, templates={"default": specials.chat.template})
+    if not old.templates:
+        notes += ("The model has not learned this chat template. Fine-tune it on chats first.",)
+    notes += specials.chat.notes
+    return WithSpecials(Source(new, settings), specials.chat, specials.stop_tokens, notes)
 
 
-def _config(
-    inherited: SpecialsConfig, given: Mapping[str, Any], old: Pretrained, *, keeps_chat: bool
-) -> SpecialsConfig:
-    if not keeps_chat:  # eos_token follows the new template
-        inherited = replace(inherited, eos=None)
+def _config(inherited: SpecialsConfig, given: Mapping[str, Any], spec: Spec) -> SpecialsConfig:
     config = replace(inherited, **given)
-    taken = {*vocabulary_of(old.spec), *config.extra}
+    taken = {*vocabulary_of(spec), *config.extra}
     free = (text for index in count() if (text := f"<|reserved_{index}|>") not in taken)
     return replace(config, extra=(*config.extra, *islice(free, config.reserved)), reserved=0)
 
 
-def _with_added(
-    spec: Spec, wanted: Iterable[Added], special: Collection[str]
-) -> tuple[Spec, tuple[str, ...]]:
-    """A text that is a token already keeps its id. Those in `special` become special."""
-    vocabulary = vocabulary_of(spec)
-    added = {token["content"]: token for token in spec["added_tokens"]}
-    new = {token["content"]: token for token in wanted if token["content"] not in added}
-    next_ids = count(max(tokens_of(spec)) + 1)
-    for text, token in new.items():
-        added[text] = token | {"id": vocabulary[text] if text in vocabulary else next(next_ids)}
-    entries = [
-        token | {"special": token["special"] or text in special} for text, token in added.items()
-    ]
-    spec = spec | {"added_tokens": sorted(entries, key=lambda token: token["id"])}
-    model = spec["model"]
-    learned = {merged(model, *pair) for pair in model.get("merges", ())}
-    if maps_bytes(spec):
-        decoders = guarded_decoders(unchain(spec["decoder"], "decoders"), new, learned)
-        spec["decoder"] = chain(decoders, "decoders")
-    ordinary = [text for text in new if text in vocabulary and (text.isalnum() or text in learned)]
-    notes = tuple(
-        f"{text} was an ordinary token. It keeps its id, and is now cut out of any text that has "
-        "it, even from inside a word."
-        for text in ordinary
-    )
-    return pinned(spec), notes
-
-
-def _check_unknown(spec: Spec, roles: Mapping[str, str]) -> None:
+def _check_unknown(spec: Spec, wanted: str | None) -> None:
     """The model goes on giving the id that it was trained with, so the role can't move from it."""
-    model = spec["model"]
-    unknown = model.get("unk_token")
-    if model.get("unk_id") is not None:
-        unknown = model["vocab"][model["unk_id"]][0]
-    if unknown and unknown != roles.get("unk_token"):
+    if (index := unknown_id(spec)) is not None and vocabulary_of(spec).get(wanted or "") != index:
         raise UserError(
-            f"The base encodes unknown text as {unknown}, so specials.unk can't be another token. "
-            "specials.rename gives that one a new name."
+            f"The base encodes unknown text as {tokens_of(spec)[index].spelling}, so specials.unk "
+            "can't be another token. specials.rename gives that one a new name."
         )
 
 
-def _with_chat(source: Source, specials: Specials) -> Source:
-    chat = specials.chat
-    settings = {k: v for k, v in source.settings.items() if k not in TEMPLATE_SETTINGS}
-    if chat:
-        settings["response_template"] = chat.response_template
-    templates = {"default": chat.template} if chat else {}
-    return Source(replace(source.tokenizer, templates=templates), settings)
+def _with_added(spec: Spec, wanted: Iterable[Added], special: Collection[str]) -> Spec:
+    """A text that is a token already keeps its id. Those in `special` become special."""
+    vocabulary, next_ids = vocabulary_of(spec), count(len(spec["model"]["vocab"]))
+    added = {token["content"]: token for token in spec["added_tokens"]}
+    for token in wanted:
+        if (text := token["content"]) not in added:
+            added[text] = token | {"id": vocabulary[text] if text in vocabulary else next(next_ids)}
+    entries = [t | {"special": t["special"] or text in special} for text, t in added.items()]
+    return pinned(spec | {"added_tokens": sorted(entries, key=lambda token: token["id"])})
+
+
+def _decoder(spec: Spec, specials: Collection[str]) -> Spec:
+    if not maps_bytes(spec) or all(text.isascii() for text in specials):
+        return {}
+    model = spec["model"]
+    learned = {merged(model, *pair) for pair in model.get("merges", ())}
+    steps = guarded_decoders(unchain(spec["decoder"], "decoders"), specials, learned)
+    return {"decoder": chain(steps, "decoders")}
+
+
+def _padding(spec: Spec, roles: Mapping[str, str]) -> Spec:
+    if not (spec.get("padding") and (pad := roles.get("pad_token"))):
+        return {}
+    return {"padding": spec["padding"] | {"pad_token": pad, "pad_id": vocabulary_of(spec)[pad]}}
+
+
+def _post_processor(spec: Spec, config: SpecialsConfig, roles: Mapping[str, str]) -> Spec:
+    wrapping, segments = wanted_wrapping(config, roles), bool(config.cls and config.sep)
+    built = build_processor(wrapping, vocabulary_of(spec), segments=segments)
+    offsets = [s for s in unchain(spec["post_processor"], "processors") if s["type"] == "ByteLevel"]
+    return {"post_processor": chain([*offsets, *filter(None, [built])], "processors")}
+
+
+def _notes(old: Pretrained, new: Pretrained, changes: SpecialsChanges) -> Iterator[str]:
+    vocabulary = vocabulary_of(old.spec)
+    for text in new_specials(old, new):
+        if text in vocabulary and text.isalnum():
+            yield (
+                f"{text} was an ordinary token. It keeps its id, and is now cut out of any text "
+                "that has it, even from inside a word."
+            )
+    if changes.rename:
+        yield "Renamed tokens keep their rows. A spare token's row needs training as a new one does."
+    eos = new.roles.get("eos_token")
+    if eos and eos == new.roles.get("pad_token"):
+        yield (
+            f"pad_token is eos_token ({eos}), so collators won't teach the model to stop. "
+            "Set specials.pad to a token of its own."
+        )

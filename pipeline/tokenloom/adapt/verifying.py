@@ -11,7 +11,7 @@ from tokenloom.artifact.verify import AWKWARD_TEXTS, Expected, Verified, check_l
 from tokenloom.loading import Pretrained
 from tokenloom.loading.files import Files
 from tokenloom.text.parts import pieces
-from tokenloom.text.token_bytes import tokens_of, unknown_id
+from tokenloom.text.token_bytes import unknown_id, vocabulary_of
 
 _PROBES = ("a\n\n1", "in 2024", " a", "a  b ", "e\u0301", "किताब", "It's a", *AWKWARD_TEXTS)
 _COMPARED_TEXTS = 20
@@ -47,7 +47,7 @@ def expectations(made: Made, base: Pretrained, base_name: str | None) -> Adapted
         template=new.templates.get("default"),
         mask_ends_with=chat.end_of_turn if chat and chat.name != "custom" else None,
     )
-    ids = {token.spelling: index for index, token in tokens_of(new.spec).items()}
+    ids = vocabulary_of(new.spec)
     return Adapted(
         expected, ids, new_specials(base, new), base_name, base, same_pipeline(base, new)
     )
@@ -73,7 +73,7 @@ def verify_adapted(folder: Path, adapted: Adapted, texts: Mapping[str, list[str]
         else:
             notes.append(f"{cause} This folder follows the file, so such text gets other ids.")
     check_loaded(result, loaded, own, adapted.expected, texts)
-    garbled = _garbled(loaded, adapted.new_specials)
+    garbled = _garbled(loaded, own, adapted.new_specials)
     result.require("special tokens", not garbled, f"{garbled} is decoded as other text")
     before = {group: _figures(base, adapted.base, some) for group, some in texts.items()}
     return Findings(result.checks, before, result.figures, notes)
@@ -86,13 +86,13 @@ def rebuilt_otherwise(folder: Path, new_specials: Sequence[str]) -> tuple[str, s
         return None
     theirs = loaded.backend_tokenizer
     found = [text for text in _PROBES if pieces(theirs, text) != pieces(own, text)]
-    found += filter(None, [_difference(loaded, own, _PROBES), _garbled(loaded, new_specials)])
+    found += filter(None, [_difference(loaded, own, _PROBES), _garbled(loaded, own, new_specials)])
     return (type(loaded).__name__, found[0]) if found else None
 
 
 def garbled_when_loaded(folder: Path, new_specials: Sequence[str]) -> tuple[str, str] | None:
-    loaded, _ = reload(Verified(), folder)
-    return (type(loaded).__name__, text) if (text := _garbled(loaded, new_specials)) else None
+    loaded, own = reload(Verified(), folder)
+    return (type(loaded).__name__, text) if (text := _garbled(loaded, own, new_specials)) else None
 
 
 def _is_rebuilt(loaded: Any) -> bool:
@@ -102,11 +102,14 @@ def _is_rebuilt(loaded: Any) -> bool:
     return type(loaded) is not PreTrainedTokenizerFast
 
 
-def _garbled(loaded: Any, specials: Sequence[str]) -> str | None:
-    def decoded(text: str) -> str:
-        return loaded.decode([loaded.convert_tokens_to_ids(text)])
-
-    return next((t for t in specials if not t.isascii() and decoded(t).strip() != t.strip()), None)
+def _garbled(loaded: Any, own: Any, specials: Sequence[str]) -> str | None:
+    """The first that `AutoTokenizer` decodes unlike `tokenizer.json`."""
+    alone = {text: [own.token_to_id(text)] for text in specials if not text.isascii()}
+    decoders = loaded.backend_tokenizer, own
+    return next(
+        (t for t, ids in alone.items() if len({d.decode(ids, False).strip() for d in decoders}) > 1),
+        None,
+    )
 
 
 def _difference(loaded: Any, own: Any, texts: Sequence[str]) -> str | None:

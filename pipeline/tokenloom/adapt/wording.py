@@ -7,6 +7,8 @@ from typing import Any
 def what_changed(manifest: Mapping[str, Any]) -> str:
     before, after = manifest["vocab_size_before"], manifest["vocab_size"]
     new = len(manifest["new_ids"])
+    if manifest["command"] == "extend" and not new:
+        return f"Changed without a new token; every one of the {after:,} ids stays"
     if manifest["command"] == "extend":
         return f"Extended from {before:,} to {after:,} tokens; every old id stays"
     if manifest["command"] == "prune":

@@ -150,5 +150,7 @@ def _check_template(result: Verified, loaded: Any, expected: Expected) -> None:
     masked = [token for token, chosen in zip(ids, chat["assistant_masks"], strict=True) if chosen]
     stops = masked.count(stop) == 2 and masked[-1] == stop
     result.require("template", stops, "the assistant mask misses a reply or its end")
-    shared = loaded.bos_token_id == stop
-    result.require("template", shared or ids.count(loaded.bos_token_id) <= 1, "it writes BOS twice")
+    # A BOS that is also a marker of the template, as SmolLM2's is, rightly comes again later.
+    marker = str(loaded.bos_token) in (expected.template or "")
+    once = (ids[:2] if marker else ids).count(loaded.bos_token_id) <= 1
+    result.require("template", once, "it writes BOS twice")

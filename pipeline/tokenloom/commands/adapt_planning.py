@@ -23,7 +23,6 @@ from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import target_of
 from tokenloom.text.layout import model_of
 from tokenloom.text.pipeline import TextPipeline, named_splits, pipeline_of
-from tokenloom.text.token_bytes import tokens_of
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def open_named(setup: Setup[AdaptConfig], name: str, tokenizer: Pretrained) -> B
     model_of(tokenizer.spec)  # refuses the kinds that can't be adapted
     files = None if name in setup.loaded else Files(name)
     spec = pinned(tokenizer.spec)
-    whole = replace(tokenizer, spec=spec, size=len(tokens_of(spec)))
+    whole = replace(tokenizer, spec=spec, size=len(spec["model"]["vocab"]))
     return Base(files, open_source(whole, files), None)
 
 

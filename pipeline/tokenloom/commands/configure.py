@@ -17,6 +17,7 @@ from tokenloom.runtime.manifest import read_manifest
 Config = TypeVar("Config", covariant=True)
 
 _TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers")
+_LOADED = " (loaded)"
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _name_objects(given: Layer) -> dict[str, object]:
             return [named(each, key) for each in source]
         name = GIVEN_IN_PYTHON
         if key != "base":
-            name = f"{getattr(source, 'name_or_path', '') or 'tokenizer'} (loaded)"
+            name = f"{getattr(source, 'name_or_path', '') or 'tokenizer'}{_LOADED}"
             name += f" {len(loaded) + 1}" * (name in loaded)
         loaded[name] = source
         return name
@@ -95,6 +96,11 @@ def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, 
                 f"This config is from a run whose {argument} was a Python object. "
                 f"Pass that again, or set {name}."
             )
+    if (name := getattr(config, "tokenizer", "")).endswith(_LOADED) and name not in loaded:
+        raise UserError(
+            "This config is from a run whose tokenizer was a Python object. "
+            "Pass that again, or set tokenizer."
+        )
     if getattr(config, "counts", ()) and corpus != replace(CorpusConfig(), holdout=corpus.holdout):
         raise UserError(
             "With counts the corpus has been read already, so of its keys only corpus.holdout "

@@ -61,11 +61,13 @@ def _make(draft: Draft, config: ExtendConfig, corpus: Corpus | None, progress: P
 
 def _require_change(base: Base, made: Made, config: ExtendConfig) -> None:
     pads = base.model and base.model.rows % (config.pad_to_multiple_of or 1)
-    if made.source != base.source or made.change.stop_tokens or pads:
+    if made.source != base.source or config.specials.eod != "base" or pads:
         return
-    why = "".join(f" {note}" for note in made.change.notes[:1])
-    if config.words and not why:
-        why = " Each of words is one token already."
+    why = ""
+    if config.words:
+        why = f" {made.change.notes[-1] if made.change.notes else 'Each of words is one token.'}"
+    elif config.repair_split:
+        why = " The base's split needs no repair."
     raise UserError(
         f"extend would change nothing.{why}\n"
         "Set new_tokens with a corpus, or words, specials or chat that the base lacks."

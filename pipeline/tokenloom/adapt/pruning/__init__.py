@@ -10,7 +10,6 @@ from tokenloom.adapt.pruning.protection import check_size, protection
 from tokenloom.adapt.pruning.usage import token_counts
 from tokenloom.adapt.renumbering import with_only
 from tokenloom.loading import Pretrained
-from tokenloom.text.token_bytes import tokens_of
 
 __all__ = ["check_size", "protection", "pruned", "token_counts"]
 
@@ -18,8 +17,8 @@ __all__ = ["check_size", "protection", "pruned", "token_counts"]
 def pruned(
     base: Pretrained, counts: Mapping[int, int], protected: Collection[int], size: int
 ) -> Change:
-    """The added tokens of `base` must be in its model's vocabulary. Ids keep their order."""
-    spec, ids = base.spec, list(tokens_of(base.spec))
+    """Every id of `base` must be in its model's vocabulary. Ids keep their order."""
+    spec, ids = base.spec, range(base.size)
     choose = least_needed_leaves if spec["model"]["type"] == "BPE" else least_needed_pieces
     dropped = choose(spec, counts, set(protected), len(ids) - size)
     survivors = [old for old in ids if old not in dropped]

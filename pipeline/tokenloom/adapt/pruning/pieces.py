@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 from tokenloom.adapt.renumbering import Spec
 from tokenloom.adapt.spelling import longest_first
-from tokenloom.measure.reachable import unreachable_ids
+from tokenloom.measure.reachable import split_apart_ids
 from tokenloom.text.token_bytes import vocabulary_of
 
 
@@ -23,8 +23,8 @@ def least_needed_pieces(
         worth = {index: (scores[index], -index) for index in spellings}
     else:
         spellings = {index: piece for piece, index in model["vocab"].items()}
-        unreachable = set(unreachable_ids(spec))
-        worth = {index: (index not in unreachable, -index) for index in spellings}
+        spare = set(split_apart_ids(spec))  # such as BERT's [unused0]
+        worth = {index: (index not in spare, -index) for index in spellings}
     candidates = sorted(
         (index for index in spellings if index not in protected), key=worth.__getitem__
     )

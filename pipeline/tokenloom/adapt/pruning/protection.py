@@ -7,7 +7,8 @@ from tokenloom.adapt.renumbering import Spec, referenced_ids
 from tokenloom.errors import UserError
 from tokenloom.loading import Pretrained
 from tokenloom.protocol.chat_check import written_texts
-from tokenloom.text.token_bytes import tokens_of, unknown_id
+from tokenloom.text.byte_level import FALLBACK_TOKENS
+from tokenloom.text.token_bytes import unknown_id, vocabulary_of
 
 
 def protection(
@@ -26,14 +27,14 @@ def protection(
         "special and added tokens": added
         | referenced_ids(spec)
         | ({unknown} if unknown is not None else set()),
-        "the alphabet": _alphabet(spec, added),
+        "the alphabet": _alphabet(spec),
         "the chat template": ids_of(written),
         "the model's configs": set(named_by_model),
         # Most words stand after a space, where they have other tokens.
         "keep": ids_of([*keep, *(f" {text}" for text in keep)]),
     }
     parts = parts_of(spec) if spec["model"]["type"] == "BPE" else {}
-    unclaimed, protected = set(tokens_of(spec)), {}
+    unclaimed, protected = set(range(base.size)), {}
     for reason, ids in reasons.items():
         protected[reason] = unclaimed & with_ancestors(ids, parts)
         unclaimed -= protected[reason]
@@ -53,21 +54,22 @@ def check_size(size: int, before: int, protected: Mapping[str, Collection[int]])
         )
 
 
-def _alphabet(spec: Spec, added: Collection[int]) -> set[int]:
+def _alphabet(spec: Spec) -> set[int]:
     """Single characters and bytes, and any piece without which some text would be unknown."""
-    model, tokens = spec["model"], tokens_of(spec)
+    model, vocabulary = spec["model"], vocabulary_of(spec)
     prefix = model.get("continuing_subword_prefix") or ""
     suffix = model.get("end_of_word_suffix") or ""
 
-    def letters(spelling: str) -> list[str]:
-        body = spelling.removeprefix(prefix).removesuffix(suffix) or spelling
-        first = spelling[: len(prefix) + 1] if spelling.startswith(prefix) else body[:1]
-        return [first, *(prefix + char for char in body[1:])]
+    def letters(spelling: str) -> Sequence[str]:
+        text = spelling.removesuffix(suffix) or spelling
+        if not prefix:
+            return text
+        body = text.removeprefix(prefix) or text
+        return [text.removesuffix(body) + body[:1], *(prefix + char for char in body[1:])]
 
-    spelt = {i: letters(t.spelling) for i, t in tokens.items() if t.kind == "piece" and t.spelling}
-    found = {index for index, its in spelt.items() if len(its) == 1}
-    found |= {index for index, token in tokens.items() if token.kind == "fallback"}
-    if model["type"] == "BPE" or model.get("byte_fallback"):
-        return found
-    known = {tokens[index].spelling for index in (*found, *added)}
-    return found | {index for index, its in spelt.items() if not known.issuperset(its)}
+    needed = {spelling for spelling in vocabulary if len(letters(spelling)) == 1}
+    if model.get("byte_fallback"):
+        needed |= vocabulary.keys() & FALLBACK_TOKENS
+    elif model["type"] != "BPE":  # whose merges never meet a character that it lacks
+        needed |= {piece for piece in vocabulary if not needed.issuperset(letters(piece))}
+    return {vocabulary[spelling] for spelling in needed}

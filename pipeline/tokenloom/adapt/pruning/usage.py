@@ -8,7 +8,7 @@ import numpy as np
 from tokenloom.counts.words import Words
 from tokenloom.loading import Pretrained
 from tokenloom.text.parts import BYTE_LEVEL
-from tokenloom.text.token_bytes import maps_bytes, tokens_of
+from tokenloom.text.token_bytes import maps_bytes
 
 _WORDS_A_SEQUENCE, _WORDS_AT_ONCE = 1000, 100_000
 
@@ -25,7 +25,7 @@ def token_counts(base: Pretrained, words: Words) -> dict[int, int]:
     if spec["model"].get("dropout"):
         spec["model"] = spec["model"] | {"dropout": None}
     tokenizer = replace(base, spec=spec).backend()
-    totals = np.zeros(max(tokens_of(base.spec)) + 1, np.int64)
+    totals = np.zeros(base.size, np.int64)
     order = np.argsort(words.counts, kind="stable")
     for start in range(0, len(order), _WORDS_AT_ONCE):
         rows = order[start : start + _WORDS_AT_ONCE]
