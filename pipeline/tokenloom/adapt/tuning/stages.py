@@ -120,8 +120,10 @@ def _train(
     digest = hashlib.sha256(
         repr((job.base, job.config, task.ids, task.blocks_per_step, team.size)).encode()
     )
-    for array in (task.blocks.ids, task.blocks.chances, *(rows.cpu().numpy() for rows in start)):
-        digest.update(array.tobytes())
+    digest.update(task.blocks.ids.data)
+    digest.update(task.blocks.chances.data)
+    for rows in start:
+        digest.update(rows.cpu().numpy().data)
     checkpoint = Checkpoint(job.saved, digest.hexdigest()[:32], state)
     spent = lead(team, task, new, optimizers, checkpoint, job.config, progress)
     return [optimizer.average for optimizer in optimizers], spent

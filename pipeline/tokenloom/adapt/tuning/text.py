@@ -74,7 +74,8 @@ def cut_blocks(
 
 def sample_passages(texts: Mapping[str, list[str]], shares: Mapping[str, float]) -> list[str]:
     """About `MEASURED_BYTES` of text, spread over the groups by their shares."""
-    random, sample = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    sample: list[str] = []
     for group, share in _shares_of(texts, shares).items():
         passages = [passage for text in texts[group] for passage in _passages(text)]
         shuffled = (passages[index] for index in random.permutation(len(passages)))
