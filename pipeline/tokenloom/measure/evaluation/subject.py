@@ -59,7 +59,7 @@ class Subject:
 
 def make_subject(name: str, pretrained: Pretrained) -> Subject:
     model = pretrained.spec["model"]
-    spec = pretrained.spec | {
+    spec: dict[str, Any] = pretrained.spec | {
         "model": model | {"dropout": None} if "dropout" in model else model,
         "post_processor": None,
     }

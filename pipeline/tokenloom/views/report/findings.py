@@ -95,7 +95,9 @@ def _fairness(metrics: Metrics, entrants: Sequence[Entrant]) -> Iterator[Sentenc
 
 
 def _losses(entrants: Sequence[Entrant]) -> Iterator[Sentence]:
-    yield from ([each, lost] for each in entrants if (lost := loss_in_words(each)))
+    for each in entrants:
+        if lost := loss_in_words(each):
+            yield [each, lost]
     # Dropping case, accents or line ends saves tokens too.
     inexact = [e for e in entrants if e.total["round_trip_share"] < 1 and not e.total["lossy"]]
     if inexact:
