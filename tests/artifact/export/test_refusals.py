@@ -26,6 +26,7 @@ def cut_by(*patterns):
 TWICE = processors.TemplateProcessing("<|end|> <|end|> $A", special_tokens=[("<|end|>", 257)])
 CASES = [
     (BOTH, "NFC normalizer", on_bytes(normalizers=[{"type": "NFC"}])),
+    (BOTH, "share an id", Tokenizer(models.BPE({"a": 0, "b": 0}, []))),
     (BOTH, "dropout", on_bytes(dropout=0.1)),
     (BOTH, "place in its word", on_bytes(end_of_word_suffix="</w>")),
     (BOTH, "no Unigram", Tokenizer(models.Unigram([("a", 0.0)], 0))),

@@ -4,13 +4,15 @@ import random
 from collections import Counter
 
 import pytest
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import AddedToken, Tokenizer, processors
+from transformers import PreTrainedTokenizerFast
 
 from support.bpes import SPACES, edge_texts, ids_of, on_bytes, on_characters, unsplit_merges
 from support.runs import backend
-from support.runtimes import llama_ids, load_encoding, tiktoken_ids
+from support.runtimes import llama_ids, llama_tokenize, load_encoding, tiktoken_ids
 from support.texts import SMALL, read_shared
 from tokenloom import UserError
+from tokenloom.artifact.export import gguf_models
 from tokenloom.text.parts import split_step
 from tokenloom.text.pipeline import named_splits
 
@@ -88,6 +90,14 @@ def test_the_stated_exceptions_are_real(export, llama_cpp):
     assert "'ſ" in repr(result) and "Unicode 15.1" in result.exceptions[0]
 
 
+def test_a_refused_split_really_differs(export, llama_cpp, monkeypatch):
+    for name, pre in (("deepseek", "deepseek-v3"), ("o200k", "gpt-4o")):
+        monkeypatch.setitem(gguf_models._PRE, name, pre)
+        tokenizer = on_bytes(unsplit_merges(), splits=splits(name))
+        path = export(tokenizer, "gguf", overwrite=True).path
+        assert llama_ids(path, EDGES, tokenizer) != ids_of(tokenizer, EDGES)
+
+
 def tangled_merges(rng, letters):
     """With tokens that several pairs spell, merges out of order, and tokens out of reach."""
     tokens, merges = list(letters), []
@@ -117,7 +127,7 @@ def test_whatever_tangle_exports_to_tiktoken_is_right(export):
 def test_whatever_tangle_exports_to_llama_cpp_is_right(export, llama_cpp):
     rng, texts, refused = random.Random(0), edge_texts(200, alphabet="aa b", longest=12), 0
     for _ in range(14):
-        merges, tokens = tangled_merges(rng, "a▁")
+        merges, _ = tangled_merges(rng, "a▁")
         twins = [on_characters("a▁", merges)]
         merges = [(left.replace("▁", "b"), right.replace("▁", "b")) for left, right in merges]
         twins.append(on_bytes([*merges, merges[0]]))
@@ -199,3 +209,15 @@ def test_tokenizers_from_the_hub(export, llama_cpp):
     tokenizer, result = Tokenizer.from_pretrained(name), export(name, "gguf")
     assert llama_ids(result.path, SMALL + EDGES, tokenizer) == ids_of(tokenizer, SMALL + EDGES)
     assert "0x04" in result.exceptions[1]
+
+
+def test_a_mask_that_strips_and_ids_out_of_order(export, llama_cpp):
+    """As RoBERTa has them."""
+    tokenizer = on_bytes([("a", "b"), ("b", "c")], tokens=["bc", "ab"], added=["<s>", "</s>"])
+    tokenizer.add_special_tokens([AddedToken("<mask>", lstrip=True)])
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 259), ("<s>", 258))
+    result = export(
+        PreTrainedTokenizerFast(tokenizer_object=tokenizer, mask_token="<mask>"), "gguf"
+    )
+    assert llama_tokenize(result.path, "abc<mask>") == tokenizer.encode("abc<mask>").ids
+    assert "white space before <mask>" in result.exceptions

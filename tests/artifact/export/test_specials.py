@@ -11,6 +11,7 @@ from http.client import HTTPConnection
 import gguf
 import numpy as np
 import pytest
+from transformers import AutoTokenizer
 
 from support.bpes import on_bytes
 from support.runs import manifest
@@ -178,3 +179,11 @@ def test_a_models_rows_stops_and_other_templates(trained, export, tmp_path):
 
 def test_a_tokenizer_without_roles_gets_a_note(export):
     assert "no eos_token" in repr(export(on_bytes(), "gguf"))
+
+
+def test_a_template_of_the_first_release_is_mended(trained, export):
+    tokenizer = AutoTokenizer.from_pretrained(trained)
+    today = tokenizer.chat_template
+    tokenizer.chat_template = today.replace("(content[0].type or '')", "content[0].type")
+    assert keys_of(export(tokenizer, "gguf").path)["chat_template"] == today
+    assert tokenizer.chat_template != today

@@ -36,6 +36,8 @@ def require_plain_bpe(model: Mapping[str, Any], runtime: str) -> None:
             f"{runtime} has no {model['type']} model that cuts text as this one does.",
             TRAIN_THE_DEFAULT,
         )
+    if len(set(model["vocab"].values())) < len(model["vocab"]):
+        raise Refusal(f"Tokens share an id, and in {runtime} none can.", "Give each its own.")
     if model["dropout"]:
         raise Refusal(f"{runtime} has no BPE dropout.", "Export the tokenizer without dropout.")
     if model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
