@@ -10,6 +10,9 @@ from tokenloom.text.layout import Layout
 
 Engine = Literal["tokenizers", "native"]
 
+LONGEST_PIECE = 16
+"""In units of the alphabet, for the methods that prune, unless the user says otherwise."""
+
 
 @dataclass(frozen=True)
 class Request:

@@ -11,6 +11,7 @@ from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
 from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
 from tokenloom.text.layout import Layout
+from tokenloom.text.parts import METASPACE
 from tokenloom.trainers.request import Request
 
 CODE_POINTS = 0x110000
@@ -135,6 +136,13 @@ def _written(alphabet: list[str], id_of_key: np.ndarray, words: Words, layout: L
         words.counts[origins],
         None if words.real_counts is None else words.real_counts[origins],
     )
+
+
+def spelling_characters(request: Request) -> str:
+    """Where scores choose the cut, literal text needs a better way than a special or byte token."""
+    layout = request.layout
+    spelt = (*request.added, *FALLBACK_TOKENS * layout.byte_fallback)
+    return "".join(spelt) + METASPACE * layout.writes_metaspace
 
 
 def fixed_tokens(request: Request, alphabet: list[str]) -> list[str]:

@@ -1,0 +1,54 @@
+"""Unigram by the native engine, with the sparse pruning of SentencePiece 0.2.3."""
+
+import math
+
+import numpy as np
+
+from tokenloom.counts.words import Words
+from tokenloom.trainers.candidates import Candidates, find_candidates, scored_vocabulary
+from tokenloom.trainers.native.expectation import expected_counts
+from tokenloom.trainers.request import Request, Vocabulary
+
+SEED_FACTOR = 4
+_DROPPED_A_ROUND = 0.25
+_LEAST_COUNT = 0.1
+_CHANCE_IN_BYTES = 1e-15
+_DIGITS = 3
+
+
+def train_sparse_unigram(words: Words, request: Request) -> Vocabulary:
+    candidates = find_candidates(words, request, SEED_FACTOR * request.slots)
+    # What a use saves: a piece one token at least, and a character all its bytes but one.
+    savings = np.ones(len(candidates.texts))
+    savings[: len(candidates.in_bytes)] = candidates.in_bytes - 1
+    counts, threshold = _step(candidates, np.ones(len(savings)), request), 0.0
+    while candidates.surplus:
+        counts = _step(candidates, counts, request)
+        worth, before = counts * savings, candidates.alive.copy()
+        candidates.drop(worth, _DROPPED_A_ROUND)
+        threshold = max(threshold, worth[before & ~candidates.alive].max())
+        counts = counts - threshold / savings
+    counts = np.maximum(_step(candidates, counts, request), _LEAST_COUNT)
+    alive = np.flatnonzero(candidates.alive)
+    total = math.fsum(counts[alive])
+    scores = {candidates.texts[piece]: math.log(counts[piece] / total) for piece in alive}
+    return scored_vocabulary(_reachable(scores), request)
+
+
+def _step(candidates: Candidates, weights: np.ndarray, request: Request) -> np.ndarray:
+    weights = np.maximum(weights, _LEAST_COUNT)
+    chances = weights / math.fsum(weights[candidates.alive])
+    chances[~candidates.alive] = _CHANCE_IN_BYTES
+    return expected_counts(candidates.lattice, chances, request.threads)
+
+
+def _reachable(scores: dict[str, float]) -> dict[str, float]:
+    """Raise each piece above the best way to spell it in others, which would waste its slot."""
+    raised: dict[str, float] = {}
+    for piece in sorted(scores, key=len):
+        best = [0.0]
+        for end in range(1, len(piece) + 1):
+            ways = (best[at] + raised.get(piece[at:end], -math.inf) for at in range(end))
+            best.append(max(ways))
+        raised[piece] = round(max(scores[piece], best[-1] + 10.0**-_DIGITS), _DIGITS) + 0.0
+    return raised
