@@ -21,7 +21,7 @@ from tokenloom.protocol.post_processor import (
 from tokenloom.protocol.specials import STANDARD_ROLES
 from tokenloom.runtime.manifest import write_json
 from tokenloom.text.byte_level import is_byte_spelling, to_chars
-from tokenloom.text.layout import replace_step
+from tokenloom.text.layout import LONGEST_SAGE_WORD, STORED_AS, replace_step
 from tokenloom.text.parts import Step, chain
 from tokenloom.trainers.request import Vocabulary
 
@@ -68,15 +68,20 @@ def tokenizer_json(design: Design, vocabulary: Vocabulary) -> dict[str, Any]:
 def _model(design: Design, vocabulary: Vocabulary, ids: Mapping[str, int]) -> dict[str, Any]:
     model, layout = design.config.model, design.layout
     unk = design.specials.roles.get("unk_token")
-    if model.name == "wordpiece":
+    kind = STORED_AS[model.name]
+    if kind == "WordLevel":
+        return {"type": kind, "vocab": ids, "unk_token": unk}
+    if kind == "WordPiece":
         return {
             "type": "WordPiece",
             "vocab": ids,
             "unk_token": unk,
             "continuing_subword_prefix": layout.continuation_prefix,
-            "max_input_chars_per_word": model.max_word_length,
+            "max_input_chars_per_word": LONGEST_SAGE_WORD
+            if layout.on_bytes
+            else model.max_word_length,
         }
-    if model.name == "unigram":
+    if kind == "Unigram":
         # Special and byte tokens score below their own spelling, so plain text never becomes one.
         worst = min(vocabulary.scores.values())
         scores = [(t, vocabulary.scores.get(t, round(worst * len(t)) - 10.0)) for t in ids]

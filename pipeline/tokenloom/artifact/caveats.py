@@ -1,6 +1,7 @@
 """What a design loses, and where other runtimes can't follow it. The summary and card say so."""
 
 from tokenloom.artifact.design import Design
+from tokenloom.text.layout import STORED_AS
 
 _NORMALIZER_LOSSES = {
     "nfc": "The nfc normalizer composes accents, so decomposed text doesn't come back as it was.",
@@ -26,6 +27,8 @@ def losses(design: Design) -> list[str]:
             "WordPiece makes one unknown token of a word with an unseen character, or with over "
             f"{model.max_word_length} characters (model.max_word_length)."
         )
+    elif model.name == "word":
+        found.append("Every word outside the vocabulary becomes the unknown token.")
     elif not design.layout.covers_all_text:
         found.append("Without byte fallback, an unseen character becomes the unknown token.")
     return [f"Lossy: {loss}" for loss in found]
@@ -34,7 +37,15 @@ def losses(design: Design) -> list[str]:
 def cautions(design: Design) -> list[str]:
     config, specials = design.config, design.specials
     found = list(specials.chat.notes) if specials.chat else []
-    if config.model.name == "unigram" and design.layout.on_bytes:
+    kind = STORED_AS[config.model.name]
+    if config.model.name == "sage":
+        found.append("tokenizers 1.0 can't load SaGe, which is a WordPiece on bytes.")
+    if config.model.name == "superbpe":
+        found.append(
+            "Tokens span words, so llama.cpp can't load it, word_ids() gives lines, and a prompt "
+            "that stops within a line may stop within a token."
+        )
+    if kind == "Unigram" and design.layout.on_bytes:
         found.append("tokenizers 1.0 can't load a Unigram on bytes; model.alphabet=chars it can.")
     eos = specials.roles.get("eos_token")
     if eos and eos == specials.roles.get("pad_token"):

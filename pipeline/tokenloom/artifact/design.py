@@ -7,7 +7,7 @@ from tokenloom.errors import UserError
 from tokenloom.loading import Pretrained
 from tokenloom.protocol.specials import Specials, plan_specials
 from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
-from tokenloom.text.layout import Layout, plan_layout
+from tokenloom.text.layout import STORED_AS, Layout, plan_layout
 from tokenloom.text.pipeline import TextPipeline, build_pipeline, pipeline_of
 
 
@@ -28,7 +28,7 @@ def plan_design(
     pipeline = build_pipeline(config.normalizer, config.pre_tokenizer, inherited)
     split_from = base.spec if base and pipeline.split_name == "base" else None
     layout = plan_layout(pipeline, config.model, split_from)
-    needs_unk = config.model.name == "unigram" or not layout.covers_all_text
+    needs_unk = STORED_AS[config.model.name] != "BPE" or not layout.covers_all_text
     specials = plan_specials(config.specials, config.chat, base, needs_unk=needs_unk)
     if specials.chat and config.chat.template:  # a repeat must not depend on the file
         config = replace(config, chat=replace(config.chat, template=specials.chat.template))
@@ -39,6 +39,7 @@ def plan_design(
 
 def _check_room(design: Design) -> None:
     layout, added, size = design.layout, design.specials.texts, design.config.vocab_size
+    model = design.config.model
     alphabet = (
         {*CHAR_OF_BYTE.values()} if layout.on_bytes else {*FALLBACK_TOKENS * layout.byte_fallback}
     )
@@ -49,5 +50,18 @@ def _check_room(design: Design) -> None:
             f"vocab_size={size} can't hold {held} and {len(added)} special tokens. "
             f"Set vocab_size to at least {least}."
         )
-    if design.config.model.character_coverage is not None and layout.on_bytes:
+    if model.character_coverage is not None and layout.on_bytes:
         raise UserError("model.character_coverage needs characters. Set model.alphabet=chars too.")
+    if model.character_coverage is not None and model.name in ("word", "char"):
+        raise UserError(
+            f"For model={model.name} vocab_size decides what is covered. Leave model.character_coverage out."
+        )
+    if model.character_coverage == "auto" and not layout.byte_fallback:
+        raise UserError(
+            "model.character_coverage=auto weighs characters against their bytes, so it needs "
+            "byte fallback. Give a share such as 0.9995."
+        )
+    if model.name == "byte" and size not in ("auto", least) and not design.config.allow_smaller:
+        raise UserError(
+            f"model=byte has just {least} tokens. Leave vocab_size out, or pass allow_smaller=true."
+        )

@@ -34,6 +34,11 @@ class Inputs:
     given_counts: list[Counts]
 
     @property
+    def groups(self) -> set[str] | None:
+        """None while only reading the corpus can tell them."""
+        return _known_groups(self.shards, self.given_counts)
+
+    @property
     def identity(self) -> object:
         return [shard.identity for shard in self.shards], [c.manifest for c in self.given_counts]
 
@@ -72,16 +77,21 @@ def plan_reading(
     config = setup.config
     if given:
         _check_counts(given, pipeline, remedy)
-        check_mix(config.mix, {group for counts in given for group in counts.groups})
+        check_mix(config.mix, _known_groups([], given))
         return []
     corpus = config.corpus if setup.data is None else replace(config.corpus, path=None)
     shards = with_retries(
         lambda: plan_shards(corpus, setup.data, splits_cleanly=pipeline.splits_cleanly),
         repeatable=setup.data is None,
     )
-    known = all(shard.groups is not None for shard in shards)
-    check_mix(config.mix, {g for shard in shards for g in shard.groups or ()} if known else None)
+    check_mix(config.mix, _known_groups(shards, []))
     return shards
+
+
+def _known_groups(shards: list[Shard], given: list[Counts]) -> set[str] | None:
+    if any(shard.groups is None for shard in shards):
+        return None
+    return {group for each in (*shards, *given) for group in each.groups or ()}
 
 
 def _check_counts(given: list[Counts], pipeline: TextPipeline, remedy: str) -> None:

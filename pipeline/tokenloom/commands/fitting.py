@@ -2,18 +2,19 @@
 
 import math
 
-from tokenloom.config.schema import AUTO_VOCAB_SIZE, TrainConfig
+from tokenloom.config.schema import AUTO_VOCAB_SIZE, ModelConfig, TrainConfig
 from tokenloom.counts.build import SMALL_CORPUS_BYTES
 from tokenloom.counts.words import WordSource
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import LEAST_MEMORY, MB, PROCESS_BYTES, Budget, format_size
 from tokenloom.runtime.progress import Progress
-from tokenloom.trainers.methods import METHODS, training_bytes
+from tokenloom.trainers.methods import BYTES_A_BYTE_OF_RUNNING_TEXT, METHODS, training_bytes
 from tokenloom.trainers.native import MAX_CELLS
 from tokenloom.trainers.request import Engine
 
 # The time of `tokenizers` grows with the distinct words too, and with the square of their length.
 _QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH = 5 * MB, 100
+_QUICK_UNIGRAM_BYTES = 1 * MB
 _LEAST_WORDS_A_TOKEN = 5
 _VERIFYING_BYTES, _VERIFYING_BYTES_A_TOKEN = 250 * MB, 3000
 
@@ -27,19 +28,35 @@ def wanted_size(config: TrainConfig) -> int:
 
 
 def check_engine(config: TrainConfig) -> None:
-    if config.engine == "native" and not METHODS[config.model.name].has_native:
-        raise UserError(
-            f"The native engine can't train model={config.model.name}. Use engine=auto."
-        )
+    if config.engine == "tokenizers" and not _stock_can_train(config.model):
+        how = " with character_coverage=auto" * (config.model.name == "unigram")
+        raise UserError(f"tokenizers can't train model={config.model.name}{how}. Use engine=auto.")
+
+
+def _stock_can_train(model: ModelConfig) -> bool:
+    weighs_characters = (model.name, model.character_coverage) == ("unigram", "auto")
+    return METHODS[model.name].stock is not None and not weighs_characters
+
+
+def running_text_bytes(config: TrainConfig) -> int:
+    """How much running text the method reads. Under a bound, it gets a third of the room."""
+    most = METHODS[config.model.name].running_text
+    if not config.memory:
+        return most
+    return min(most, (config.memory - PROCESS_BYTES) // (3 * BYTES_A_BYTE_OF_RUNNING_TEXT))
+
+
+def _needed(config: TrainConfig, engine: Engine, slots: int, words: int, size: int) -> int:
+    running = running_text_bytes(config) * BYTES_A_BYTE_OF_RUNNING_TEXT
+    return running + training_bytes(config.model, engine, slots, words, size)
 
 
 def _least_memory(config: TrainConfig) -> int:
     """Enough to count, to train on a table that can still fill the vocabulary, and to verify."""
-    native = config.engine != "tokenizers" and METHODS[config.model.name].has_native
-    engine: Engine = "native" if native else "tokenizers"
+    engine: Engine = "native" if config.engine == "auto" else config.engine
     slots = wanted_size(config)
     words = _LEAST_WORDS_A_TOKEN * slots
-    training = training_bytes(config.model, engine, slots, words, 10 * words)
+    training = _needed(config, engine, slots, words, 10 * words)
     needed = PROCESS_BYTES + max(training, _VERIFYING_BYTES + _VERIFYING_BYTES_A_TOKEN * slots)
     return max(LEAST_MEMORY, math.ceil(needed / (100 * MB)) * 100 * MB)
 
@@ -57,22 +74,24 @@ def fit_to_machine(
 ) -> tuple[Engine, int]:
     counts = source.counts
     rows, size = counts.manifest["rows"], counts.manifest["pretoken_bytes"]
+    small = _QUICK_UNIGRAM_BYTES if config.model.name == "unigram" else SMALL_CORPUS_BYTES
     quick = (
-        sum(group.counted_bytes for group in counts.groups.values()) < SMALL_CORPUS_BYTES
+        sum(group.counted_bytes for group in counts.groups.values()) < small
         and size < min(_QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH * rows)
         and not counts.manifest["long_pretokens"]
     )
     engine: Engine = "tokenizers" if config.engine == "auto" else config.engine
-    if config.engine == "auto" and METHODS[config.model.name].has_native:
-        engine = "tokenizers" if quick and not budget.chosen else "native"
+    if config.engine == "auto":
+        stock = quick and not budget.chosen and _stock_can_train(config.model)
+        engine = "tokenizers" if stock else "native"
     elif engine == "tokenizers" and not quick:
         progress.warn(
             "The tokenizers engine may take minutes to hours on a corpus of this size. "
-            "corpus.max_bytes makes it smaller."
+            "engine=native takes seconds."
         )
 
     def needed(words: int, size: int) -> int:
-        return PROCESS_BYTES + training_bytes(config.model, engine, slots, words, size)
+        return PROCESS_BYTES + _needed(config, engine, slots, words, size)
 
     def fits(words: int, size: int) -> bool:
         return needed(words, size) <= budget.memory and words + size < 0.99 * MAX_CELLS

@@ -127,15 +127,38 @@ class ModelConfig:
     max_token_length: int | None = key(
         None, "the longest token, in units of the alphabet: bytes or characters", low=1
     )
-    character_coverage: float | None = key(
+    character_coverage: float | Literal["auto"] | None = key(
         None,
-        "on chars, the share of the text that the alphabet covers; without one, 0.9995 with "
+        "on chars, the share of the text that the alphabet covers, or auto for the characters that "
+        "save most tokens; without one, auto for pathpiece and native unigram, else 0.9995 with "
         "byte fallback and 1 without, in at most half of the vocabulary",
         low=0,
         high=1,
     )
     max_word_length: int = key(
         100, "for wordpiece, a word of more characters is one unknown token", low=1, high=4096
+    )
+    transition: float = key(
+        0.6, "for superbpe, the share of the vocabulary that stays within words", low=0, high=1
+    )
+    parallel: str | None = key(
+        None, "for parity_bpe, a folder with a translation of one text for each group, as GROUP.txt"
+    )
+    ratios: dict[str, float] = key(
+        dict,
+        "for parity_bpe without parallel, the bytes per token to aim for in each group, "
+        "relative to one another",
+        low=0.001,
+    )
+    pooled_merges: int = key(0, "for parity_bpe, how many merges go first by plain BPE", low=0)
+    window: int = key(
+        0,
+        "for parity_bpe, over so many merges no language gets more than window_alpha even shares",
+        low=0,
+        high=10_000,
+    )
+    window_alpha: float = key(
+        2.0, "for parity_bpe, the even shares of a window that one language may get", low=1
     )
 
 

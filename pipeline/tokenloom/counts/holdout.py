@@ -14,6 +14,7 @@ from tokenloom.counts.table import SCHEMA, cut_long, lengths_of, make_table, sum
 
 _LEAST_GROUP_BYTES = 1_000_000
 _LARGEST_SHARE_OF_BYTES = 0.05
+_BYTES_AT_ONCE = 2_000_000
 _MEASURED_BYTES = 1_000_000
 _LEAST_MEASURED_BYTES_A_GROUP = 2_000
 
@@ -73,7 +74,7 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
         if not len(held):
             groups[group] = GroupSample(_first_bytes(sample, quota), 0, 0)
             continue
-        tables.append(_count(group, held, counting))
+        tables.append(count_documents(group, held, counting))
         counted_bytes = lengths_of(tables[-1]["pretoken"]) @ tables[-1]["count"].to_numpy()
         groups[group] = GroupSample(
             _first_bytes(held, quota), int(held["copies"].to_numpy().sum()), int(counted_bytes)
@@ -85,11 +86,14 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
     return Holdout(groups, words, keys[order], table["count"].to_numpy()[order])
 
 
-def _count(group: str, documents: pa.Table, counting: Counting) -> pa.Table:
+def count_documents(group: str, documents: pa.Table, counting: Counting) -> pa.Table:
     tables, counter = [], counting.counter()
     copies = documents["copies"].to_numpy()
     for times in np.unique(copies):
-        counter.add(documents["text"].filter(copies == times).combine_chunks())
+        texts = documents["text"].filter(copies == times).combine_chunks()
+        batches = np.cumsum(lengths_of(texts)) // _BYTES_AT_ONCE
+        for batch in np.unique(batches):
+            counter.add(texts.filter(batches == batch))
         words, counts, _ = cut_long(*counter.drain())
         tables.append(make_table(group, words, counts * times))
     return sum_rows(tables, native=counting.native)

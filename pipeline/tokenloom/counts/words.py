@@ -30,10 +30,13 @@ class Words:
     counts: np.ndarray
     real_counts: np.ndarray | None = None
     """Occurrences in the corpus, where mixing or thinning has made `counts` something else."""
+    groups: np.ndarray | None = None
+    """Each row's group, by its place among those of the counts, where that was asked for."""
 
     def with_rows(self, texts: pa.Array, origins: np.ndarray) -> "Words":
         real = None if self.real_counts is None else self.real_counts[origins]
-        return Words(texts, self.counts[origins], real)
+        groups = None if self.groups is None else self.groups[origins]
+        return Words(texts, self.counts[origins], real, groups)
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,19 @@ class WordSource:
         histograms = self._map(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
         return least_threshold(np.sum(histograms, axis=0), fits)
 
-    def load(self, thinning: int) -> tuple[Words, dict[str, float]]:
+    def load(self, thinning: int, *, grouped: bool = False) -> tuple[Words, dict[str, float]]:
         """The words, and the share of their bytes that each group has."""
         scaled = self.is_mixed or thinning > 1
+        numbers = {name: number for number, name in enumerate(self.counts.groups)}
 
         def keep(rows: _Rows) -> tuple[Words, dict[str, int]]:
             counts = thin(rows.texts, rows.counts, thinning)
             kept, names = counts > 0, rows.groups.dictionary.to_pylist()
             sizes = np.bincount(rows.groups.indices, lengths_of(rows.texts) * counts, len(names))
             real_counts = rows.real_counts[kept] if scaled else None
-            words = Words(rows.texts.filter(kept), counts[kept], real_counts)
+            groups = np.array([numbers[name] for name in names], np.int32)
+            its_groups = groups[rows.groups.indices.to_numpy()[kept]] if grouped else None
+            words = Words(rows.texts.filter(kept), counts[kept], real_counts, its_groups)
             return words, dict(zip(names, sizes.astype(int).tolist(), strict=True))
 
         pieces, sizes = [], Counter(dict.fromkeys(self.counts.groups, 0))
@@ -82,6 +88,7 @@ class WordSource:
             pa.concat_arrays([piece.texts for piece in pieces]),
             np.concatenate([piece.counts for piece in pieces]),
             np.concatenate([piece.real_counts for piece in pieces]) if scaled else None,
+            np.concatenate([piece.groups for piece in pieces]) if grouped else None,
         )
         return words, {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
 

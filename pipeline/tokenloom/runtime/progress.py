@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-Unit = Literal["bytes", "merges", ""]
+Unit = Literal["bytes", "merges", "tokens", ""]
 Report = Callable[[int], None]
 """Takes the amount done so far."""
 

@@ -20,9 +20,28 @@ from tokenloom.text.parts import (
     word_splitter,
 )
 from tokenloom.text.pipeline import TextPipeline
+from tokenloom.text.superwords import loosened
 
 # A word that began with ## would be read as the continuation of the one before it.
 HASH_GUARD = "#(?=#)"
+# WordPiece makes one unknown token of a long word, so for SaGe the split cuts those first.
+LONGEST_SAGE_WORD = 128
+_LENGTH_GUARD = split_step(rf"[\s\S]{{1,{LONGEST_SAGE_WORD}}}")
+
+STORED_AS = {
+    **dict.fromkeys(("bpe", "superbpe", "parity_bpe", "char", "byte"), "BPE"),
+    **dict.fromkeys(("unigram", "pathpiece"), "Unigram"),
+    **dict.fromkeys(("wordpiece", "sage"), "WordPiece"),
+    "word": "WordLevel",
+}
+"""The model of `tokenizer.json` that holds each method's result."""
+_ONLY_ALPHABET = {
+    "wordpiece": "chars",
+    "word": "chars",
+    "char": "chars",
+    "sage": "bytes",
+    "byte": "bytes",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +72,7 @@ def model_of(spec: Mapping[str, Any]) -> dict[str, Any]:
     splits = unchain(spec["pre_tokenizer"], "pretokenizers")
     on_bytes = any(step["type"] == "ByteLevel" for step in splits)
     return {
-        "name": name,
+        "name": "sage" if name == "wordpiece" and on_bytes else name,
         "alphabet": "bytes" if on_bytes else "chars",
         "byte_fallback": on_bytes or model.get("byte_fallback", False),
         "max_word_length": min(model.get("max_input_chars_per_word", 100), 4096),
@@ -65,9 +84,12 @@ def plan_layout(
 ) -> Layout:
     """`base` is the `tokenizer.json` whose split `pipeline` has, if there is one."""
     on_bytes, wordpiece = model.alphabet == "bytes", model.name == "wordpiece"
-    fallback = model.byte_fallback and not on_bytes and not wordpiece
-    if wordpiece and on_bytes:
-        raise UserError("WordPiece is built from characters. Use model.alphabet=chars.")
+    fallback = model.byte_fallback and not on_bytes and model.name not in ("wordpiece", "word")
+    if (only := _ONLY_ALPHABET.get(model.name, model.alphabet)) != model.alphabet:
+        units = "bytes" if only == "bytes" else "characters"
+        raise UserError(f"{model.name} is built from {units}. Use model.alphabet={only}.")
+    if model.name == "superbpe":
+        pipeline = loosened(pipeline)
     if base and _same_spelling(model, model_of(base)):
         return Layout(
             pipeline.splits,
@@ -95,6 +117,8 @@ def plan_layout(
     spelt = _spell("a b", pipeline.normalizers, splits)
     if on_bytes and not pipeline.maps_bytes:
         splits = (*splits, BYTE_LEVEL)
+    if model.name == "sage":
+        splits = (*splits, _LENGTH_GUARD)
 
     if wordpiece and drops_spaces:
         decoders: list[Step] = [{"type": "WordPiece", "prefix": "##", "cleanup": False}]

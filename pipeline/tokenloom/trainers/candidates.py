@@ -1,17 +1,18 @@
 """Where the methods that prune begin: the alphabet and an oversized BPE, as a lattice."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tokenloom.counts.words import Words
 from tokenloom.runtime.budget import release_memory
 from tokenloom.text.byte_level import FALLBACK_TOKENS
+from tokenloom.trainers.methods import METHODS
 from tokenloom.trainers.native.lattice import Lattice, build_lattice, keep_only, occurrences
 from tokenloom.trainers.native.learn import learn_merges
 from tokenloom.trainers.request import LONGEST_PIECE, Request, Vocabulary
-from tokenloom.trainers.symbols import fixed_tokens, spelling_characters, to_symbols
+from tokenloom.trainers.symbols import covering, fixed_tokens, spelling_characters, to_symbols
 
 
 @dataclass
@@ -44,11 +45,10 @@ class Candidates:
         keep_only(self.lattice, self.alive)
 
 
-def find_candidates(words: Words, request: Request, merges: int) -> Candidates:
+def find_candidates(words: Words, request: Request) -> Candidates:
     model, needed = request.model, spelling_characters(request)
     chooses_characters = request.layout.byte_fallback and model.character_coverage in (None, "auto")
-    everything = replace(request, model=replace(model, character_coverage=1.0))
-    symbols = to_symbols(words, everything if chooses_characters else request, needed)
+    symbols = to_symbols(words, covering(request, 1) if chooses_characters else request, needed)
     alphabet = symbols.alphabet
     kept = sorted(set(needed)) if chooses_characters else alphabet
     room = request.slots - len(fixed_tokens(request, kept)) + len(kept)
@@ -57,7 +57,7 @@ def find_candidates(words: Words, request: Request, merges: int) -> Candidates:
         symbols.offsets,
         symbols.counts,
         alphabet_size=len(alphabet),
-        merges=merges,
+        merges=METHODS[model.name].seed_factor * request.slots,
         min_frequency=model.min_frequency if symbols.real_counts is None else 0,
         max_token_length=model.max_token_length or LONGEST_PIECE,
         threads=request.threads,

@@ -9,14 +9,13 @@ from tokenloom.trainers.candidates import Candidates, find_candidates, scored_vo
 from tokenloom.trainers.native.shortest import uses_and_excess
 from tokenloom.trainers.request import Request, Vocabulary
 
-SEED_FACTOR = 2
-_DROPPED_A_ROUND = 0.02
+_DROPPED_A_ROUND = 0.03
 # Every token costs 1, and this much of its log frequency breaks ties (MinGram, arXiv 2606.27019).
 _TIE_BREAK = 1e-6
 
 
 def train_pathpiece(words: Words, request: Request) -> Vocabulary:
-    candidates = find_candidates(words, request, int(SEED_FACTOR * request.slots))
+    candidates = find_candidates(words, request)
     uses, excess = _walk(candidates, request)
     while candidates.surplus:
         candidates.drop(excess, _DROPPED_A_ROUND)

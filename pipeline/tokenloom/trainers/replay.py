@@ -6,7 +6,7 @@ the real text, and neither a `##` prefix nor a NUL reaches the trainer.
 
 import json
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -94,17 +94,39 @@ def learn_merges(
     return pairs
 
 
-def real_uses(model: models.Model, symbols: Symbols) -> np.ndarray:
-    """How often each id of a model over stand-ins occurs in the encoded corpus, unmixed."""
+def bpe_model(symbols: Symbols, pairs: list[tuple[int, int]]) -> models.BPE:
+    """Over stand-ins. Merge k makes the id after the alphabet's and the k before it."""
+    texts = stand_in_alphabet(symbols)
+    for left, right in pairs:
+        texts.append(texts[left] + texts[right])
+    return models.BPE(
+        {text: index for index, text in enumerate(texts)},
+        [(texts[left], texts[right]) for left, right in pairs],
+    )
+
+
+def encoded(
+    model: models.Model, symbols: Symbols
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Some words at a time: the ids that a model over stand-ins gives, and how many each word."""
     tokenizer = over_words(model)
-    counts = symbols.counts if symbols.real_counts is None else symbols.real_counts
-    uses = np.zeros(tokenizer.get_vocab_size(), np.int64)
-    edges = np.searchsorted(symbols.offsets, np.arange(0, len(symbols.ids), 4 * _CHUNK)).tolist()
-    for first, last in pairwise(sorted({*edges, len(counts)})):
+    edges = np.searchsorted(symbols.offsets, np.arange(0, len(symbols.ids), 16 * _CHUNK)).tolist()
+    for first, last in pairwise(sorted({*edges, len(symbols.counts)})):
         offsets = symbols.offsets[first : last + 1]
         text = stand_ins(symbols.ids[offsets[0] : offsets[-1]])
         words = [text[start:end] for start, end in pairwise((offsets - offsets[0]).tolist())]
-        encoded = [encoding.ids for encoding in tokenizer.encode_batch_fast(words)]
-        weights = np.repeat(counts[first:last], [len(ids) for ids in encoded])
-        np.add.at(uses, [token for ids in encoded for token in ids], weights)
+        cut = [encoding.ids for encoding in tokenizer.encode_batch_fast(words)]
+        ids, lengths = (
+            np.fromiter(chain.from_iterable(cut), np.int32),
+            np.fromiter(map(len, cut), int),
+        )
+        yield slice(first, last), ids, lengths
+
+
+def real_uses(model: models.Model, symbols: Symbols) -> np.ndarray:
+    """How often each id of a model over stand-ins occurs in the encoded corpus, unmixed."""
+    counts = symbols.counts if symbols.real_counts is None else symbols.real_counts
+    uses = np.zeros(over_words(model).get_vocab_size(), np.int64)
+    for rows, ids, lengths in encoded(model, symbols):
+        np.add.at(uses, ids, np.repeat(counts[rows], lengths))
     return uses

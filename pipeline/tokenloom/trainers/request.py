@@ -1,10 +1,12 @@
 """What every method is asked for, and what it gives back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tokenloom.config.schema import ModelConfig
+from tokenloom.counts.running import RunningText
+from tokenloom.counts.words import Words
 from tokenloom.runtime.progress import Report
 from tokenloom.text.layout import Layout
 
@@ -24,6 +26,10 @@ class Request:
     """The added tokens, which take no slot and are never learned."""
     engine: Engine
     threads: int
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Of the words' bytes, for each group, in the order in which `Words.groups` numbers them."""
+    running_text: RunningText | None = None
+    parallel: Mapping[str, Words] = field(default_factory=dict)
     report: Report = field(default=lambda done: None)
 
 

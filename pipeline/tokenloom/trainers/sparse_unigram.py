@@ -9,7 +9,6 @@ from tokenloom.trainers.candidates import Candidates, find_candidates, scored_vo
 from tokenloom.trainers.native.expectation import expected_counts
 from tokenloom.trainers.request import Request, Vocabulary
 
-SEED_FACTOR = 4
 _DROPPED_A_ROUND = 0.25
 _LEAST_COUNT = 0.1
 _CHANCE_IN_BYTES = 1e-15
@@ -17,7 +16,7 @@ _DIGITS = 3
 
 
 def train_sparse_unigram(words: Words, request: Request) -> Vocabulary:
-    candidates = find_candidates(words, request, SEED_FACTOR * request.slots)
+    candidates = find_candidates(words, request)
     # What a use saves: a piece one token at least, and a character all its bytes but one.
     savings = np.ones(len(candidates.texts))
     savings[: len(candidates.in_bytes)] = candidates.in_bytes - 1

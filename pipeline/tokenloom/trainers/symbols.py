@@ -1,7 +1,7 @@
 """Choose the alphabet, and write words as its ids. Every method starts from these."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -31,6 +31,7 @@ class Symbols:
     offsets: np.ndarray
     counts: np.ndarray
     real_counts: np.ndarray | None
+    groups: np.ndarray | None = None
 
 
 def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
@@ -38,9 +39,7 @@ def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
     layout = request.layout
     prefix, suffix = layout.continuation_prefix, layout.end_of_word_suffix
     if layout.on_bytes and not prefix and not suffix:
-        data, offsets = buffers_of(words.texts)
-        ids = np.argsort(np.argsort(_BYTE_CHARS)).astype(np.uint8)[data]
-        return Symbols(sorted(CHAR_OF_BYTE.values()), ids, offsets, words.counts, words.real_counts)
+        return spelt_in(sorted(CHAR_OF_BYTE.values()), words, layout)
 
     kept = np.zeros((4, CODE_POINTS), bool)
     if layout.on_bytes:
@@ -56,6 +55,21 @@ def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
     id_of_key = np.full(kept.size, -1, np.int32)
     id_of_key[kept.ravel()] = np.arange(len(alphabet))
     return _written(alphabet, id_of_key, words, layout)
+
+
+def spelt_in(alphabet: list[str], words: Words, layout: Layout) -> Symbols:
+    """`alphabet` is one that `to_symbols` gave, without prefixes or suffixes."""
+    if layout.on_bytes:
+        data, offsets = buffers_of(words.texts)
+        ids = np.argsort(np.argsort(_BYTE_CHARS)).astype(np.uint8)[data]
+        return Symbols(alphabet, ids, offsets, words.counts, words.real_counts, words.groups)
+    id_of_key = np.full(CODE_POINTS, -1, np.int32)
+    id_of_key[list(map(ord, alphabet))] = np.arange(len(alphabet))
+    return _written(alphabet, id_of_key, words, layout)
+
+
+def covering(request: Request, coverage: float) -> Request:
+    return replace(request, model=replace(request.model, character_coverage=coverage))
 
 
 def count_symbols(words: Words, layout: Layout) -> dict[str, int]:
@@ -135,6 +149,7 @@ def _written(alphabet: list[str], id_of_key: np.ndarray, words: Words, layout: L
         np.cumsum(np.concatenate(all_lengths), dtype=np.int64),
         words.counts[origins],
         None if words.real_counts is None else words.real_counts[origins],
+        None if words.groups is None else words.groups[origins],
     )
 
 
@@ -164,7 +179,7 @@ def _choose_characters(seen: np.ndarray, request: Request, needed: str) -> np.nd
     present = np.flatnonzero(totals)
     commonest = present[np.argsort(-totals[present], kind="stable")]
     coverage, fallback = request.model.character_coverage, request.layout.byte_fallback
-    if coverage is None:
+    if coverage is None or coverage == "auto":
         coverage = _FALLBACK_COVERAGE if fallback else 1.0
         slots_taken = np.cumsum(1 + (seen[1:, commonest] > 0).sum(axis=0))
         room = (request.slots - len(FALLBACK_TOKENS) * fallback - len(set(needed))) // 2

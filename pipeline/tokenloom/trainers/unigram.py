@@ -5,13 +5,10 @@ import json
 from tokenizers import models, trainers
 
 from tokenloom.counts.words import Words
-from tokenloom.text.byte_level import FALLBACK_TOKENS
-from tokenloom.text.parts import METASPACE
 from tokenloom.trainers import replay
-from tokenloom.trainers.request import Request, Vocabulary, supply
-from tokenloom.trainers.symbols import Symbols, fixed_tokens, to_symbols
+from tokenloom.trainers.request import LONGEST_PIECE, Request, Vocabulary, supply
+from tokenloom.trainers.symbols import Symbols, fixed_tokens, spelling_characters, to_symbols
 
-_LONGEST_PIECE = 16
 # The trainer sums in an order that changes from run to run, which shows in the last digits.
 _SCORE_DIGITS = 3
 # It gives the characters that it pruned the lowest score plus this much each, in any order.
@@ -19,10 +16,11 @@ _PRUNED_STEP = 0.0001
 
 
 def train_unigram(words: Words, request: Request) -> Vocabulary:
-    layout = request.layout
-    # Literal text must have a better way to be spelt than as a special or byte token.
-    spelt = (*request.added, *FALLBACK_TOKENS * layout.byte_fallback)
-    symbols = to_symbols(words, request, "".join(spelt) + METASPACE * layout.writes_metaspace)
+    if request.engine == "native":
+        from tokenloom.trainers.sparse_unigram import train_sparse_unigram
+
+        return train_sparse_unigram(words, request)
+    symbols = to_symbols(words, request, spelling_characters(request))
     fixed = fixed_tokens(request, symbols.alphabet)
     real = dict(zip(map(ord, replay.stand_in_alphabet(symbols)), symbols.alphabet, strict=True))
 
@@ -48,7 +46,7 @@ def _learn(symbols: Symbols, request: Request, size: int) -> list[tuple[str, flo
     trainer = trainers.UnigramTrainer(
         vocab_size=size + 1,  # at exactly the alphabet's size it would not stop
         initial_alphabet=alphabet,
-        max_piece_length=request.model.max_token_length or _LONGEST_PIECE,
+        max_piece_length=request.model.max_token_length or LONGEST_PIECE,
         show_progress=False,
     )
     tokenizer = replay.over_words(models.Unigram())

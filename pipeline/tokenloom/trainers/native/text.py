@@ -19,7 +19,7 @@ from tokenloom.trainers.native.memory import Sizes
 GAP = 0  # so a token's number here is its id + 1
 
 _SHARED_RUNS = 256  # words that occur more often are few, and each is a run by itself
-_BLOCK = 256
+BLOCK = 256
 
 
 class Text(NamedTuple):
@@ -42,7 +42,7 @@ def lay_out(symbols: np.ndarray, offsets: np.ndarray, counts: np.ndarray, sizes:
     _copy_words(symbols, offsets, counts, places, cells)
 
     used = int(run_ends[-1])
-    blocks = np.arange(0, used, _BLOCK, dtype=np.uint32)
+    blocks = np.arange(0, used, BLOCK, dtype=np.uint32)
     first_runs = np.searchsorted(run_ends, blocks, side="right").astype(np.uint32)
     return Text(cells[:used], np.ones(sizes.tokens, np.uint32), run_ends, run_counts, first_runs)
 
@@ -50,7 +50,7 @@ def lay_out(symbols: np.ndarray, offsets: np.ndarray, counts: np.ndarray, sizes:
 @inline
 def run_at(text: Text, place: int) -> tuple[int, int]:
     """The count of the word at `place`, and the place up to which all words have that count."""
-    run = int64(text.first_runs[place // _BLOCK])
+    run = int64(text.first_runs[place // BLOCK])
     while text.run_ends[run] <= place:
         run += 1
     return text.run_counts[run], int64(text.run_ends[run])

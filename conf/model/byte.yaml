@@ -1,0 +1,2 @@
+name: byte
+alphabet: bytes

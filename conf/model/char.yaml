@@ -1,0 +1,2 @@
+name: char
+alphabet: chars

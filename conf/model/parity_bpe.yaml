@@ -1,0 +1,2 @@
+name: parity_bpe
+alphabet: bytes

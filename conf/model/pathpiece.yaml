@@ -1,0 +1,2 @@
+name: pathpiece
+alphabet: chars

@@ -1,0 +1,2 @@
+name: sage
+alphabet: bytes

@@ -1,0 +1,2 @@
+name: superbpe
+alphabet: bytes

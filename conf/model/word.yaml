@@ -1,0 +1,3 @@
+name: word
+alphabet: chars
+byte_fallback: false
