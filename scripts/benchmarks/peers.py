@@ -1,8 +1,10 @@
-"""Train one peer with GPT-2's split: `peers.py NAME VOCAB_SIZE FILE…`."""
+"""Train one peer: `peers.py NAME VOCAB_SIZE FILE…`. The plain BPEs take GPT-2's split."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 
 def documents(files: list[str]) -> Iterator[str]:
@@ -40,6 +42,44 @@ def train_tokenizers(size: int, files: list[str]) -> None:
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
     tokenizer.train_from_iterator(documents(files), trainer)
+
+
+def train_sentencepiece(size: int, files: list[str]) -> None:
+    """A lossless Unigram with single digits, like ours."""
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        input=files,
+        model_prefix=files[0],
+        vocab_size=size,
+        byte_fallback=True,
+        split_digits=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        add_dummy_prefix=False,
+        max_sentence_length=1 << 20,
+        num_threads=len(os.sched_getaffinity(0)),
+        minloglevel=2,
+    )
+
+
+def train_parity(size: int, folders: list[str]) -> None:
+    """With our default split, on the groups that have parallel text."""
+    from methods import documents as texts
+    from tokenizers import models, trainers
+
+    from tokenloom.text.parts import BYTE_LEVEL, word_splitter
+    from tokenloom.text.pipeline import named_splits
+
+    tokenizer = word_splitter([], [*named_splits("qwen35"), BYTE_LEVEL])
+    tokenizer.model = models.BPE()
+    files = sorted(Path(folders[0], "parallel/dev").glob("*.txt"))
+    trainers.ParityBpeTrainer(num_merges=size - 256, show_progress=False).train_from_iterator(
+        tokenizer,
+        train_iterators=[texts(Path(folders[0], "corpus/train"), file.stem) for file in files],
+        dev_iterators=[file.read_text("utf-8").splitlines() for file in files],
+    )
 
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ def _check_room(design: Design) -> None:
         raise UserError("model.character_coverage needs characters. Set model.alphabet=chars too.")
     if model.character_coverage is not None and model.name in ("word", "char"):
         raise UserError(
-            f"For model={model.name} vocab_size decides what is covered. Leave model.character_coverage out."
+            f"For model={model.name} vocab_size decides what is covered. "
+            "Leave model.character_coverage out."
         )
     if model.character_coverage == "auto" and not layout.byte_fallback:
         raise UserError(

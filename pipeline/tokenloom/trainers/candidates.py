@@ -38,7 +38,7 @@ class Candidates:
         return np.flatnonzero(self.alive & ~self.protected)
 
     def drop(self, worth: np.ndarray, share: float) -> None:
-        """Drop the `share` of least worth, or what is left of the surplus. Later pieces go first."""
+        """Drop the `share` of least worth, or the surplus if that is less. Later ones go first."""
         pieces = self.droppable[::-1]
         number = min(self.surplus, int(share * len(pieces)) + 1)
         self.alive[pieces[np.argsort(worth[pieces], kind="stable")[:number]]] = False

@@ -16,7 +16,7 @@ class Method:
 
     module: str
     stock: tuple[int, int] | None = None
-    """If `tokenizers` can train it, the bytes that this holds for each word and each of its bytes."""
+    """If `tokenizers` can train it, the bytes that it holds for each word and each byte."""
     native: tuple[int, int] = (0, 0)
     """The same for the native engine, beyond what BPE takes."""
     seed_factor: int = 1

@@ -6,7 +6,10 @@
     index.py    filling that table from the text; index_bytes.py is a quicker way for bytes
     apply.py    applying one merge to the text and the table, with the sums of tally.py
     choose.py   choosing the next merge
-    learn.py    the loop
+    learn.py    the loop; guided.py lets a caller refuse merges, and by_group.py is parity's
+
+The methods that prune share lattice.py, with expectation.py for Unigram, shortest.py for
+PathPiece, and greedy.py and skipgram.py for SaGe.
 
 Only `learn_merges` imports Numba, so that planning a run stays cheap.
 """

@@ -6,6 +6,7 @@ fall, so a pair is counted anew when it gets to the top of a heap.
 """
 
 import heapq
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ class GroupedMerges:
         text = Text(cells, lengths, ends[last_of_run], counts[last_of_run], first_runs)
         firsts = np.searchsorted(groups, np.arange(all_groups + 1))
         edges = np.append(1, ends)[firsts]
-        spans = [*zip(edges[:trained], edges[1:], strict=False), (1, edges[trained] * pooled)]
+        spans = [*pairwise(edges[: trained + 1]), (1, edges[trained] * pooled)]
         self.symbols = np.diff(np.append(0, np.cumsum(np.diff(offsets) * counts))[firsts])
         self.tokens = self.symbols.copy()
         # Each join makes two seams, and a list has at least one. Untouched pages cost nothing.
