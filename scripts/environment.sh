@@ -18,3 +18,17 @@ environment() {
   (cd "$root" && "$folder/bin/python" -m pip install --quiet --no-compile "$@" >&2)
   echo "$wanted" >"$folder/installed"
 }
+
+development_environment() {
+  environment .venv-test --constraint scripts/constraints.txt --editable '.[adapt,cluster,gguf,dev]'
+}
+
+# Puts llama.cpp's programs on PATH, from conda-forge, if they are missing and micromamba is there.
+llama_cpp() {
+  export PATH="$PATH:$root/.venv-llama/bin"
+  if ! command -v llama-tokenize >/dev/null && command -v micromamba >/dev/null; then
+    echo "Setting up .venv-llama …" >&2
+    micromamba create --quiet --yes --prefix "$root/.venv-llama" --channel conda-forge \
+      'llama.cpp=*=cpu*' >&2
+  fi
+}

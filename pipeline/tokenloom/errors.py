@@ -19,3 +19,7 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
         return f"Did you mean {by_lowercase[near[0]]}?"
     listed = list(by_lowercase.values())
     return f"Choose from: {', '.join(listed[:20])}{', …' if len(listed) > 20 else ''}."
+
+
+def how_to_install(extra: str) -> str:
+    return f"run pip install '.[{extra}]' in tokenloom's folder"

@@ -107,7 +107,11 @@ def _garbled(loaded: Any, own: Any, specials: Sequence[str]) -> str | None:
     alone = {text: [own.token_to_id(text)] for text in specials if not text.isascii()}
     decoders = loaded.backend_tokenizer, own
     return next(
-        (t for t, ids in alone.items() if len({d.decode(ids, False).strip() for d in decoders}) > 1),
+        (
+            t
+            for t, ids in alone.items()
+            if len({d.decode(ids, False).strip() for d in decoders}) > 1
+        ),
         None,
     )
 

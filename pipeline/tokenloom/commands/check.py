@@ -9,7 +9,7 @@ from typing import Any
 from tokenloom.commands.configure import Setup
 from tokenloom.config.roots.check import CheckConfig
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, how_to_install
 from tokenloom.loading import Pretrained
 from tokenloom.loading.files import Files
 from tokenloom.loading.tokenizer import first_line
@@ -127,7 +127,7 @@ def _under_trained(
 
 def _ask_model(files: Files, pretrained: Pretrained) -> Repeat | str:
     if not find_spec("torch"):
-        return "asking the model needs torch (pip install 'tokenloom[adapt]')"
+        return f"asking the model needs torch ({how_to_install('adapt')})"
     from tokenloom.adapt.probing import Prober
 
     tokenizer = pretrained.backend()

@@ -59,7 +59,7 @@ def test_the_manuals_loader_sees_a_newer_export(export):
 def test_which_libraries_are_needed(export, monkeypatch):
     monkeypatch.setitem(sys.modules, "gguf", None)
     monkeypatch.setitem(sys.modules, "tiktoken", None)
-    with pytest.raises(UserError, match=r"pip install 'tokenloom\[gguf\]'"):
+    with pytest.raises(UserError, match=r"pip install '\.\[gguf\]'"):
         export(on_bytes(), "gguf")
     assert export(on_bytes(), "tiktoken").path.is_file()
 

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from tokenloom.adapt.tuning.job import Tuned, TuningJob
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, how_to_install
 from tokenloom.runtime.progress import Progress
 
 __all__ = ["Tuned", "TuningJob", "check_tunable", "require_libraries", "tune_rows"]
@@ -15,7 +15,7 @@ def require_libraries() -> None:
     if missing := [name for name in ("torch", "accelerate") if not find_spec(name)]:
         raise UserError(
             f"Tuning needs {' and '.join(missing)}. "
-            "Run pip install 'tokenloom[adapt]', or leave out the tune keys."
+            f"Leave out the tune keys, or {how_to_install('adapt')}."
         )
 
 

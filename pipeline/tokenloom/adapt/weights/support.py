@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from tokenloom.adapt.weights.keys import Config, entries
 from tokenloom.adapt.weights.skeleton import architectures
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, how_to_install
 from tokenloom.loading.files import Files
 
 TOKENIZER_ALONE = "Pass weights=false to adapt the tokenizer alone."
@@ -44,7 +44,7 @@ def read_config(files: Files) -> Config:
         )
     if not find_spec("torch"):
         raise UserError(
-            "Adapting weights needs torch: pip install 'tokenloom[adapt]'. " + TOKENIZER_ALONE
+            f"Adapting weights needs torch: {how_to_install('adapt')}. {TOKENIZER_ALONE}"
         )
     _check_known(files.name, config)
     return config

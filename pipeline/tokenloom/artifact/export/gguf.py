@@ -11,7 +11,7 @@ from tokenloom.artifact.export.gguf_models import RUNTIME, byte_model, character
 from tokenloom.artifact.export.gguf_specials import Surroundings, special_keys, template_keys
 from tokenloom.artifact.export.merges import require_plain_bpe
 from tokenloom.artifact.export.verdict import Export, Refusal, quoted
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, how_to_install
 from tokenloom.loading import Pretrained
 from tokenloom.text.token_bytes import Token, maps_bytes, tokens_of, unknown_id
 
@@ -21,7 +21,7 @@ _TYPES = {"piece": 1, "unknown": 2, "special": 3, "added": 4, "unused": 5, "fall
 
 def require_library() -> None:
     if not find_spec("gguf"):
-        raise UserError("format=gguf needs the gguf library: pip install 'tokenloom[gguf]'")
+        raise UserError(f"format=gguf needs the gguf library: {how_to_install('gguf')}.")
 
 
 def files_of(target: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from fontTools.unicodedata import script, script_name  # type: ignore[import-untyped]
+from fontTools.unicodedata import script, script_name
 
 from tokenloom.measure.evaluation.figures import ratio
 from tokenloom.measure.evaluation.subject import Subject

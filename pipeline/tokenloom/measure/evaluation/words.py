@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from fontTools.unicodedata import script  # type: ignore[import-untyped]
+from fontTools.unicodedata import script
 
 from tokenloom.measure.evaluation.census import Sums
 from tokenloom.measure.evaluation.subject import Subject
