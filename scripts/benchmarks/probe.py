@@ -130,8 +130,9 @@ def main() -> None:
         runs = [probe(tokenizer, train, test, seed, options) for seed in range(options.seeds)]
         bits, run = [each.bits_per_byte for each in runs], runs[0]
         spread = f" ± {statistics.stdev(bits):.3f}" if len(bits) > 1 else ""
+        seeds = ", ".join(f"{each:.3f}" for each in bits)
         show(
-            f"| {name} | {statistics.mean(bits):.3f}{spread} | {', '.join(f'{b:.3f}' for b in bits)} "
+            f"| {name} | {statistics.mean(bits):.3f}{spread} | {seeds} "
             f"| {run.parameters:,} | {run.tokens:,} | {6 * run.parameters * run.tokens / 1e12:.2f} "
             f"| {statistics.mean(each.seconds for each in runs):.0f} |",
             flush=True,

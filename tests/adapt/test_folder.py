@@ -19,7 +19,8 @@ _DESCRIBE = """
 import json, sys, transformers
 folders, probes = json.load(sys.stdin)
 loaded = map(transformers.AutoTokenizer.from_pretrained, folders)
-print(json.dumps([[len(t), dict(t(probes)), t.eos_token, t.pad_token, t.chat_template] for t in loaded]))
+rows = [[len(t), dict(t(probes)), t.eos_token, t.pad_token, t.chat_template] for t in loaded]
+print(json.dumps(rows))
 """
 
 

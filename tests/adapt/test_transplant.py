@@ -120,11 +120,11 @@ def test_qwen2_takes_only_its_own_pipeline(adapt, train, small, tmp_path):
     """AutoTokenizer rebuilds the pipeline beside this model type."""
     own = train(SMALL[:3], vocab_size=300, normalizer="nfc", pre_tokenizer="qwen2")
     base = save_model(tmp_path / "base", "qwen2", own.tokenizer)
-    with pytest.raises(UserError, match="Qwen2Tokenizer.*\n.*tokenloom train base="):
+    with pytest.raises(UserError, match=r"Qwen2Tokenizer.*\n.*tokenloom train base="):
         adapt("transplant", base=base, tokenizer=small("bytes"))
-    with pytest.raises(UserError, match="Qwen2Tokenizer.*\nLeave repair_split out"):
+    with pytest.raises(UserError, match=r"Qwen2Tokenizer.*\nLeave repair_split out"):
         adapt("extend", base=base, repair_split=True)
-    with pytest.raises(UserError, match="Qwen2Tokenizer.*\n.*ASCII"):
+    with pytest.raises(UserError, match=r"Qwen2Tokenizer.*\n.*ASCII"):
         adapt("extend", base=base, specials={"extra": ["<|ñ|>"]})
     new = train(SMALL[-3:], base=base, vocab_size=320)
     tokenizer = adapt("transplant", base=base, tokenizer=new).tokenizer

@@ -135,7 +135,7 @@ def _notes(old: Pretrained, new: Pretrained, changes: SpecialsChanges) -> Iterat
                 "that has it, even from inside a word."
             )
     if changes.rename:
-        yield "Renamed tokens keep their rows. A spare token's row needs training as a new one does."
+        yield "Renamed tokens keep their rows. A spare token's row needs training like a new one."
     eos = new.roles.get("eos_token")
     if eos and eos == new.roles.get("pad_token"):
         yield (

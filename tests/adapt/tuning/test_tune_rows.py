@@ -199,5 +199,5 @@ def test_only_causal_models_are_tunable(family):
 
 def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "accelerate", None)
-    with pytest.raises(UserError, match=r"needs accelerate.*tokenloom\[adapt\]"):
+    with pytest.raises(UserError, match=r"needs accelerate.*\.\[adapt\]"):
         check_tunable({"model_type": "llama"})
