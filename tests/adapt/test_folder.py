@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from transformers import AutoTokenizer
 
 from support.models import load_model
 from support.runs import backend, file_bytes, in_this_process, manifest, transformers4_python
@@ -150,9 +151,10 @@ def test_transformers_4_57_reads_the_folders_alike(adapt, extended, small, tmp_p
 
 
 def test_a_model_type_that_ignored_the_base_s_pipeline_is_warned_of(adapt, small_model):
-    result = adapt("extend", RUSSIAN, base=small_model("qwen2"), new_tokens=5)
+    base = small_model("qwen2")
+    result = adapt("extend", RUSSIAN, base=base, new_tokens=5)
     assert "So does this folder's" in "".join(manifest(result)["notes"])
-    assert len(result.tokenizer) == 325
+    assert len(result.tokenizer) == len(AutoTokenizer.from_pretrained(base)) + 5
 
 
 def test_a_capped_split_is_named_before_counting(adapt, small, tmp_path, monkeypatch, capsys):

@@ -79,8 +79,8 @@ def test_a_corpus_loses_nothing_while_unused_tokens_are_left(adapt, each_small):
 
 
 def test_the_template_renders_to_the_same_tokens(adapt, train):
-    base = train(["system user assistant\n"] * 3 + SMALL[:3], vocab_size=500, chat="chatml")
-    result = adapt("prune", SMALL[-3:], base=base, vocab_size=330, weights=False)
+    base = train(["system\nuser\nassistant\n"] * 30 + SMALL[:3], vocab_size=500, chat="chatml")
+    result = adapt("prune", SMALL[-3:], base=base, vocab_size=345, weights=False)
     before, after = (
         each.convert_ids_to_tokens(
             each.apply_chat_template(CHAT, add_generation_prompt=True, return_dict=True)[

@@ -13,9 +13,15 @@ from tokenloom.artifact import assemble
 from tokenloom.artifact.verify import AWKWARD_TEXTS
 from tokenloom.config.groups import choices
 
+BASELINES = ("word", "char", "byte")
 DESIGNS = {
     **{recipe: {"recipe": recipe} for recipe in choices("recipe")},
     **{model: {"model": model} for model in choices("model")},
+    **{model: {"model": model, "vocab_size": "auto"} for model in BASELINES},
+    "parity_bpe": {
+        "model": {"name": "parity_bpe", "ratios": {"0": 1, "1": 2}},
+        "corpus": {"group_by": "group"},
+    },
     "chars": {"model": {"alphabet": "chars"}},
     "extras": {
         "specials": {"image": True, "extra": ["<x>"], "add_bos": True},
@@ -46,7 +52,8 @@ json.dump([transformers.__version__, found], sys.stdout)
 
 def test_transformers_5_and_4_57_give_the_ids_of_tokenizer_json(train):
     pythons = {"4.57.": transformers4_python(), "5.": sys.executable}
-    folders = [str(train(SMALL[:15], vocab_size=700, **keys).path) for keys in DESIGNS.values()]
+    rows = [{"text": text, "group": str(at % 2)} for at, text in enumerate(SMALL[:15])]
+    folders = [str(train(rows, **{"vocab_size": 700} | keys).path) for keys in DESIGNS.values()]
     request, seen = json.dumps([folders, PROBES]), []
     for wanted, python in pythons.items():
         done = subprocess.run(
@@ -58,7 +65,7 @@ def test_transformers_5_and_4_57_give_the_ids_of_tokenizer_json(train):
         seen.append(found)
     for name, folder, old, new in zip(DESIGNS, folders, *seen, strict=True):
         assert old == new, name
-        assert old["size"] == 700
+        assert old["size"] == (manifest(folder)["vocab_size"] if name in BASELINES else 700)
         assert old["encoded"]["input_ids"] == [
             each.ids for each in backend(folder).encode_batch(PROBES)
         ]

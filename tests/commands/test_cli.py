@@ -48,7 +48,7 @@ def test_help_and_config_errors_import_nothing_heavy():
 
 def test_help_lists_every_key_with_its_meaning():
     shown = " ".join(cli("count", "--help").stdout.split())
-    for key, default, meaning in describe_keys():
+    for key, default, meaning in describe_keys("count"):
         assert f"{key}={default} {meaning[:20]}" in shown
 
 

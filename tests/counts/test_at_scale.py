@@ -119,7 +119,7 @@ def test_changed_inputs_and_settings_are_never_mixed_in(
         "drop": {"corpus": {"path": files, "drop": ["аб"]}},
     }.get(change, {})
     resumed = count(**keys, out=tmp_path / "counts")
-    assert resumed._summary._manifest["resumed_shards"] == {"nothing": 3, "file": 2}.get(change, 0)
+    assert resumed._outcome._manifest["resumed_shards"] == {"nothing": 3, "file": 2}.get(change, 0)
     assert table(resumed) == table(count(**keys))
 
 
@@ -133,7 +133,7 @@ def test_a_network_fault_is_retried_and_then_reported(count, expected, web, tmp_
         count(corpus={"path": web.urls}, threads=1, out=tmp_path / "counts")
     web.faults.clear()
     resumed = count(corpus={"path": web.urls}, out=tmp_path / "counts")
-    assert resumed._summary._manifest["resumed_shards"] == 3
+    assert resumed._outcome._manifest["resumed_shards"] == 3
     assert_same(resumed, expected)
 
 

@@ -233,7 +233,7 @@ def test_auto_coverage_takes_the_alphabet_that_leaves_fewest_tokens(train, slots
     words = {"ab": 50, "abc": 9, "你好": 7, "é": 11, "世": 4, "c": 30}
     model = {"name": "bpe", "alphabet": "chars", "character_coverage": "auto"}
     texts = [word for word, count in words.items() for _ in range(count)]
-    tokenizer = backend(train(texts, model=model, vocab_size=257 + slots, **BARE))
+    tokenizer = backend(train(texts, model=model, vocab_size=256 + slots, **BARE))
 
     def tokens_with(alphabet):
         spelt = Counter()

@@ -13,7 +13,7 @@ from tokenloom.protocol.post_processor import wrapping_of
 from tokenloom.protocol.specials import plan_specials
 
 # These say what the model takes. The others say how a tokenizer treats text.
-_MODEL_SETTINGS = ("processor_class", "truncation_side", "pad_token_type_id")
+_MODEL_SETTINGS: tuple[str, ...] = ("processor_class", "truncation_side", "pad_token_type_id")
 
 
 def fitted(base: Source, given: Source) -> tuple[Source, list[str]]:

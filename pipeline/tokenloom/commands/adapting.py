@@ -44,15 +44,17 @@ def run(
         write_source(built, made.source)
         if plan.command != "extend":
             write_id_map(built, made.change, base.tokenizer.size)
-        written = base.model and write_model(
-            base.model,
-            made.change,
-            built,
-            pad_to_multiple_of=config.pad_to_multiple_of,
-            progress=progress,
-        )
+        written = None
+        if base.model:
+            written = write_model(
+                base.model,
+                made.change,
+                built,
+                pad_to_multiple_of=config.pad_to_multiple_of,
+                progress=progress,
+            )
         with progress.stage("Verifying"):  # before tuning, which changes only rows
-            adapted = expectations(made, base.tokenizer, base.files and base.files.name)
+            adapted = expectations(made, base.tokenizer, base.files.name if base.files else None)
             found = child.call(verify_adapted, built, adapted, corpus.measured if corpus else {})
         tuned = None
         if written and corpus and (tune := tuning_of(config)):

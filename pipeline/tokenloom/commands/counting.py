@@ -91,7 +91,8 @@ def plan_reading(
 def _known_groups(shards: list[Shard], given: list[Counts]) -> set[str] | None:
     if any(shard.groups is None for shard in shards):
         return None
-    return {group for each in (*shards, *given) for group in each.groups or ()}
+    named = [shard.groups or () for shard in shards] + [tuple(counts.groups) for counts in given]
+    return {group for groups in named for group in groups}
 
 
 def _check_counts(given: list[Counts], pipeline: TextPipeline, remedy: str) -> None:

@@ -102,8 +102,8 @@ def _wrapping(processor: Step | None) -> tuple[str, str]:
     tokenizer = Tokenizer.from_str(json.dumps({"model": model, "post_processor": processor}))
     names = {index: name for name, index in _TEXT_IDS.items()}
 
-    def described(*texts: str) -> str:
-        encoding = tokenizer.encode(*texts)
+    def described(first: str, second: str | None = None) -> str:
+        encoding = tokenizer.encode(first, second)
         parts = zip(encoding.ids, encoding.type_ids, strict=True)
         return " ".join(f"{names.get(i, i)}{f':{kind}' if kind else ''}" for i, kind in parts)
 

@@ -8,7 +8,7 @@ from tokenloom.runtime.budget import release_memory
 from tokenloom.text.parts import METASPACE
 from tokenloom.trainers import replay
 from tokenloom.trainers.request import Request, Vocabulary, supply
-from tokenloom.trainers.symbols import Symbols, covering, fixed_tokens, to_symbols
+from tokenloom.trainers.symbols import Symbols, covering, fixed_tokens, spelt_in, to_symbols
 
 Pairs = list[tuple[int, int]]
 
@@ -26,10 +26,11 @@ def alphabet_for(words: Words, request: Request) -> Symbols:
 
         slots = request.slots - len(fixed_tokens(request, []))
         everything = to_symbols(words, covering(request, 1), needed)
-        needed = best_characters(everything, slots, needed, request.model.max_token_length)
-        request = covering(request, 0)
+        chosen = best_characters(everything, slots, needed, request.model.max_token_length)
         del everything
-    symbols = to_symbols(words, request, needed)
+        symbols = spelt_in(sorted(chosen), words, request.layout)
+    else:
+        symbols = to_symbols(words, request, needed)
     release_memory()
     return symbols
 

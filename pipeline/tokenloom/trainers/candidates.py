@@ -31,7 +31,7 @@ class Candidates:
 
     @property
     def surplus(self) -> int:
-        return max(np.count_nonzero(self.alive) - self.room, 0)
+        return max(int(np.count_nonzero(self.alive)) - self.room, 0)
 
     @property
     def droppable(self) -> np.ndarray:

@@ -24,6 +24,8 @@ CAUSAL = {
     "qwen2": {"padding": 16},
     "gpt2": {"n_positions": 24},
     "gpt_neox": {"dtype": "float16"},
+    "gemma4_multimodal": {},
+    "qwen2_vl": {},
     "phi": {},
     "gemma3": {"final_logit_softcapping": 0.1},
     "gemma3_vision": {},

@@ -11,7 +11,6 @@ from http.client import HTTPConnection
 import gguf
 import numpy as np
 import pytest
-from transformers import AutoTokenizer
 
 from support.bpes import on_bytes
 from support.runs import manifest
@@ -182,7 +181,7 @@ def test_a_tokenizer_without_roles_gets_a_note(export):
 
 
 def test_a_template_of_the_first_release_is_mended(trained, export):
-    tokenizer = AutoTokenizer.from_pretrained(trained)
+    tokenizer = trained.tokenizer
     today = tokenizer.chat_template
     tokenizer.chat_template = today.replace("(content[0].type or '')", "content[0].type")
     assert keys_of(export(tokenizer, "gguf").path)["chat_template"] == today

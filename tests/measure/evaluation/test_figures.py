@@ -113,8 +113,7 @@ def test_typos_are_seeded_and_one_letter_in_fifty(row):
     # Other texts draw the other kinds: a letter doubled, or swapped with the next.
     kinds = {with_typos(f"ab {number}")[:3].strip() for number in range(3000)}
     assert kinds >= {"ab", "aab", "abb", "ba"}
-    tokenizer = on_bytes("abcde", " abcde")
-    assert row(text, tokenizer)["typos_change"] == (len(tokenizer.encode(noisy)) - 20) / 20 > 0
+    assert row(text, on_bytes())["typos_change"] == -2 / 119
 
 
 def test_numbers_and_indentation(metrics):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _WORDS_A_SEQUENCE, _WORDS_AT_ONCE = 1000, 100_000
 
 def token_counts(base: Pretrained, words: Words) -> dict[int, int]:
     """The tokens that occur. The words are normalized and split already, so only the model runs."""
-    bare = {
+    bare: dict[str, Any] = {
         "added_tokens": [],
         "normalizer": None,
         "pre_tokenizer": BYTE_LEVEL if maps_bytes(base.spec) else None,

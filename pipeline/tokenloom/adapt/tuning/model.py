@@ -56,7 +56,7 @@ def load_frozen(name: str, device: torch.device) -> Any:
 def _is_fast_in_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)  # older versions of torch lack it
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)  # older versions lack it
     return device.type != "cpu" or bool(capabilities().get("avx512_bf16"))
 
 

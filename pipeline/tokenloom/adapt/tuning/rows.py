@@ -69,7 +69,7 @@ class NewRows:
             return list(torch.autograd.grad(loss, leaves, materialize_grads=True))
 
 
-class _Substitute(TorchFunctionMode):
+class _Substitute(TorchFunctionMode):  # type: ignore[misc]
     """Has each lookup in a table, and each product with one, take the new rows from elsewhere.
 
     The model's own code still scales embeddings and caps logits, whatever its family, and no

@@ -56,7 +56,7 @@ def special_keys(
     named = {"bos": bos or end_of_document or eos, "eos": eos, "eot": end_of_turn}
     named |= {key: source.roles.get(f"{role}_token") for role, key in _ROLES.items()}
     named |= dict(zip(("fim_pre", "fim_mid", "fim_suf"), around.fim, strict=False))
-    found = {key: ids[text] for key, text in named.items() if text in ids}
+    found = {key: ids[text] for key, text in named.items() if text and text in ids}
 
     # Generation ends at eos, eot and eom alike, so further stop ids take the free places.
     texts = {index: text for text, index in ids.items()}

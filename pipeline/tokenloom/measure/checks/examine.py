@@ -45,7 +45,7 @@ def examine(source: Any, against: Any = None, weights: bool = False) -> Examined
     if (opened := open_tokenizer(source, findings.append)) is None:
         return Examined(in_order(findings), None, other)
     rows = _stored_rows(Files(source), weights, findings.append) if isinstance(source, str) else {}
-    checks = [*_OF_THE_FILE, partial(model.embedding_size, stored=rows)]
+    checks: list[Check] = [*_OF_THE_FILE, partial(model.embedding_size, stored=rows)]
     for check in (*checks, *(_OF_AUTO_TOKENIZER if opened.auto is not None else ())):
         try:
             findings += check(opened)

@@ -13,7 +13,7 @@ from tokenloom.text.parts import unchain
 
 def colliding_ids(opened: Opened) -> Iterator[Finding]:
     added = [(token["content"], token["id"]) for token in opened.written.get("added_tokens", ())]
-    examples = {}
+    examples: dict[int, list[str]] = {}
     for numbering in ([*opened.entries, *added], opened.own.get_vocab().items()):
         owners = defaultdict(set)
         for text, index in numbering:

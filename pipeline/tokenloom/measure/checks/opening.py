@@ -160,7 +160,8 @@ def _without_broken_merges(
     if "merges" not in model:
         return model
     vocabulary, prefix = model["vocab"], model.get("continuing_subword_prefix") or ""
-    sound, lacking = [], {}
+    sound: list[Any] = []
+    lacking: dict[str, None] = {}
     for merge in model["merges"]:
         left, right = merge.split(" ") if isinstance(merge, str) else merge
         absent = [t for t in (left, right, left + right[len(prefix) :]) if t not in vocabulary]

@@ -7,7 +7,7 @@ and each piece links to its longest prefix that is still alive. Pruning only men
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
@@ -54,7 +54,7 @@ def keep_only(lattice: Lattice, alive: np.ndarray) -> None:
     _relink(lattice.links, lattice.prefixes, alive)
 
 
-def in_parts(lattice: Lattice, threads: int, work: Callable[[int, int], object]) -> list[object]:
+def in_parts(lattice: Lattice, threads: int, work: Callable[[int, int], Any]) -> list[Any]:
     """`work(first, last)` for each thread's stretch of the words."""
     threads = min(threads, MAX_THREADS)
     shares = np.linspace(0, len(lattice.longest), threads + 1)
