@@ -10,6 +10,7 @@ async function encode(folder, job) {
   const templateFile = `${folder}/chat_template.jinja`;
   if (fs.existsSync(templateFile)) {
     answer.chat = tokenizer.apply_chat_template(job.messages, {
+      chat_template: fs.readFileSync(templateFile, "utf8"), // it doesn't look for this file
       add_generation_prompt: true,
       return_tensor: false,
       return_dict: false,

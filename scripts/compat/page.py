@@ -57,8 +57,8 @@ def train_each(designs: list[dict], data: Path, work: Path, **shared: object) ->
     for keys in designs:
         folders.append(work / label(keys).replace(" ", ","))
         if keys.get("model") == "parity_bpe":
-            keys = {"model": {"name": "parity_bpe", "parallel": str(data / "parallel")}}
-        if keys.get("model") == "byte":  # its size is fixed
+            keys = {"model": {"name": "parity_bpe", "parallel": str(data / "parallel/dev")}}
+        if keys.get("model") in ("byte", "char"):  # they have fewer tokens
             keys = keys | {"vocab_size": "auto"}
         if not folders[-1].exists():
             print("Training", folders[-1].name, file=sys.stderr)
@@ -116,7 +116,7 @@ def markdown(designs: list[dict], columns: dict[str, list[Cell]]) -> str:
 def main() -> int:
     tables = {"designs": designs_table, "corpus": corpus_table}
     parser = argparse.ArgumentParser("scripts/compatibility", description=__doc__)
-    parser.add_argument("data", type=Path, help="holds corpus/train, corpus/test and parallel")
+    parser.add_argument("data", type=Path, help="holds corpus/train, corpus/test and parallel/dev")
     parser.add_argument("--only", choices=tables, help="write just this table")
     parser.add_argument("--work", type=Path, help="keep the tokenizers here, and reuse them")
     parser.add_argument("--environments", type=Path, help=argparse.SUPPRESS)

@@ -140,3 +140,18 @@ def test_users_text_stays_text_in_the_card(train):
     shown = [child.content for child in inline if child.type == "code_inline"]
     assert all(shown.count(text) == 2 for text in nasty)
     assert AutoTokenizer.from_pretrained(result.path).pad_token == nasty[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "runtime"),
+    [
+        ({"model": "pathpiece"}, "transformers.js"),
+        ({"model": "superbpe"}, "llama.cpp"),
+        ({"model": "sage"}, "tokenizers 1.0"),
+        ({"recipe": "llama2"}, "tokenizers 1.0"),
+    ],
+)
+def test_the_summary_and_the_card_name_a_runtime_that_can_t_follow(train, caplog, keys, runtime):
+    result = train(SMALL[:5], vocab_size=600, **keys)
+    assert runtime in caplog.text
+    assert runtime in file_bytes(result, "README.md").decode()

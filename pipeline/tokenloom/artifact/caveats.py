@@ -1,5 +1,7 @@
 """What a design loses, and where other runtimes can't follow it. The summary and card say so."""
 
+from collections.abc import Iterator
+
 from tokenloom.artifact.design import Design
 from tokenloom.text.layout import STORED_AS
 
@@ -34,19 +36,26 @@ def losses(design: Design) -> list[str]:
     return [f"Lossy: {loss}" for loss in found]
 
 
-def cautions(design: Design) -> list[str]:
-    config, specials = design.config, design.specials
-    found = list(specials.chat.notes) if specials.chat else []
-    kind = STORED_AS[config.model.name]
-    if config.model.name == "sage":
-        found.append("tokenizers 1.0 can't load SaGe, which is a WordPiece on bytes.")
-    if config.model.name == "superbpe":
-        found.append(
+def _in_other_runtimes(design: Design) -> Iterator[str]:
+    name, layout = design.config.model.name, design.layout
+    if name == "sage":
+        yield "tokenizers 1.0 can't load SaGe, which is a WordPiece on bytes."
+    if name == "superbpe":
+        yield (
             "Tokens span words, so llama.cpp can't load it, word_ids() gives lines, and a prompt "
             "that stops within a line may stop within a token."
         )
-    if kind == "Unigram" and design.layout.on_bytes:
-        found.append("tokenizers 1.0 can't load a Unigram on bytes; model.alphabet=chars it can.")
+    if STORED_AS[name] == "Unigram" and layout.on_bytes:
+        yield "tokenizers 1.0 can't load a Unigram on bytes; model.alphabet=chars it can."
+    if STORED_AS[name] == "Unigram" and layout.byte_fallback:
+        yield "transformers.js has no byte fallback in a Unigram, so rare characters get other ids."
+    if any(step["type"] == "Metaspace" for step in layout.splits):
+        yield "tokenizers 1.0 loads a Metaspace step only after converting the file."
+
+
+def cautions(design: Design) -> list[str]:
+    config, specials = design.config, design.specials
+    found = [*(specials.chat.notes if specials.chat else ()), *_in_other_runtimes(design)]
     eos = specials.roles.get("eos_token")
     if eos and eos == specials.roles.get("pad_token"):
         found.append(
