@@ -64,5 +64,5 @@ def _check_room(design: Design) -> None:
         )
     if model.name == "byte" and size not in ("auto", least) and not design.config.allow_smaller:
         raise UserError(
-            f"model=byte has just {least} tokens. Leave vocab_size out, or pass allow_smaller=true."
+            f"model=byte has just {least} tokens. Set vocab_size=auto, or pass allow_smaller=true."
         )

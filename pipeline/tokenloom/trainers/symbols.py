@@ -166,7 +166,8 @@ def fixed_tokens(request: Request, alphabet: list[str]) -> list[str]:
     tokens = [token for token in (*fallback, *alphabet) if token not in request.added]
     if len(tokens) > request.slots:
         added = len(request.added)
-        fewer = "" if request.layout.on_bytes else ", or lower model.character_coverage"
+        given_share = request.model.character_coverage not in (None, "auto")
+        fewer = ", or lower model.character_coverage" * given_share
         raise UserError(
             f"vocab_size={request.slots + added} can't hold an alphabet of {len(tokens):,} and "
             f"{added} special tokens. Set vocab_size to at least {len(tokens) + added}{fewer}."
