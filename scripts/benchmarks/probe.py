@@ -14,8 +14,9 @@ from dataclasses import dataclass
 import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
+from torch.nn.functional import cross_entropy, linear
 from torch.nn.utils.rnn import pad_sequence
-from transformers import LlamaConfig, LlamaForCausalLM, get_cosine_schedule_with_warmup
+from transformers import LlamaConfig, LlamaModel, get_cosine_schedule_with_warmup
 
 from tokenloom import UserError
 from tokenloom.config.schema import CorpusConfig
@@ -23,7 +24,7 @@ from tokenloom.corpus import Tally, plan_shards
 from tokenloom.loading import load_each
 
 PASSAGE = re.compile(r"(?s).{1,512}(?=\s|\Z)|.{512}")
-PASSAGES_A_BATCH, IGNORED = 8, -100
+PASSAGES_A_BATCH, HEAD_ROWS, PADDING = 8, 128, -1
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,23 @@ def passages(path: str, megabytes: float) -> list[str]:
     return chosen
 
 
-def nats(model: torch.nn.Module, batch: list[torch.Tensor], device: torch.device) -> torch.Tensor:
-    """Each passage begins with a start token, which is not predicted."""
-    ids = pad_sequence(batch, batch_first=True, padding_value=IGNORED).to(device)
-    logits = model(input_ids=ids[:, :-1].clamp(min=0), use_cache=False).logits
-    return torch.nn.functional.cross_entropy(
-        logits.flatten(0, 1).float(), ids[:, 1:].flatten(), ignore_index=IGNORED, reduction="sum"
-    )
+class TiedLlama(torch.nn.Module):
+    def __init__(self, config: LlamaConfig) -> None:
+        super().__init__()
+        self.body = LlamaModel(config)
+
+    def forward(self, batch: list[torch.Tensor]) -> torch.Tensor:
+        """The nats of the passages. Each begins with a start token, which is not predicted."""
+        ids = pad_sequence(batch, batch_first=True, padding_value=PADDING).to(self.body.device)
+        hidden = self.body(ids[:, :-1].clamp(min=0), use_cache=False).last_hidden_state
+        # The head is most of the work. It skips the padding, and takes rows that fit the cache.
+        real = ids[:, 1:] != PADDING
+        rows, targets = hidden[real].split(HEAD_ROWS), ids[:, 1:][real].split(HEAD_ROWS)
+        losses = [
+            cross_entropy(linear(part, self.body.embed_tokens.weight), target, reduction="sum")
+            for part, target in zip(rows, targets, strict=True)
+        ]
+        return torch.stack(losses).sum()
 
 
 def in_batches(rows: list[torch.Tensor]) -> list[list[torch.Tensor]]:
@@ -80,24 +91,23 @@ def probe(tokenizer, train: list[str], test: list[str], seed: int, options) -> R
         intermediate_size=3 * options.width,
         num_hidden_layers=options.layers,
         num_attention_heads=max(options.width // 32, 1),
-        tie_word_embeddings=True,
     )
-    model = LlamaForCausalLM(config)
-    parameters = model.num_parameters()
+    model = TiedLlama(config)
+    parameters = model.body.num_parameters()
     optimizer = torch.optim.AdamW(model.parameters(), options.rate, betas=(0.9, 0.95))
     batches, ranks = in_batches(training), accelerator.num_processes
     steps = len(batches) // ranks
     schedule = get_cosine_schedule_with_warmup(optimizer, steps // 20, steps)
     model, optimizer = accelerator.prepare(model, optimizer)
     for batch in batches[accelerator.process_index :: ranks][:steps]:
-        accelerator.backward(nats(model, batch, accelerator.device) / (512 * PASSAGES_A_BATCH))
+        accelerator.backward(model(batch) / (512 * PASSAGES_A_BATCH))
         accelerator.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
     seconds = time.perf_counter() - began
     with torch.no_grad():
-        total = sum(nats(model.eval(), b, accelerator.device).item() for b in in_batches(testing))
+        total = sum(model.eval()(batch).item() for batch in in_batches(testing))
     bits = total / math.log(2) / len("".join(test).encode())
     return Run(bits, parameters, sum(len(row) - 1 for row in training), seconds)
 
@@ -107,7 +117,7 @@ def main() -> None:
     parser.add_argument("tokenizers", nargs="+", help="folders, tokenizer.json files or Hub ids")
     parser.add_argument("--train", required=True, help="a corpus, as corpus.path takes it")
     parser.add_argument("--test", required=True, help="other text, which no tokenizer has seen")
-    parser.add_argument("--megabytes", type=float, default=2, help="to train on; a tenth is tested")
+    parser.add_argument("--megabytes", type=float, default=1, help="to train on; a tenth is tested")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--width", type=int, default=64)
     parser.add_argument("--layers", type=int, default=2)
