@@ -1,7 +1,9 @@
 """The errors that a user sees as a message instead of a traceback."""
 
+import glob
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -19,6 +21,13 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
         return f"Did you mean {by_lowercase[near[0]]}?"
     listed = list(by_lowercase.values())
     return f"Choose from: {', '.join(listed[:20])}{', …' if len(listed) > 20 else ''}."
+
+
+def suggest_path(missing: Path) -> str:
+    """A sentence that offers a neighbour with a similar name, or nothing."""
+    siblings = glob.glob("*", root_dir=missing.parent)  # noqa: PTH207
+    near = get_close_matches(missing.name, siblings, n=1)
+    return f"Did you mean {missing.with_name(near[0])}?" if near else ""
 
 
 def how_to_install(extra: str) -> str:

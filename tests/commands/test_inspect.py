@@ -136,3 +136,11 @@ def test_a_text_stays_as_typed(text):
 def test_bad_input_is_named(keys, message):
     with pytest.raises(UserError, match=message):
         inspect(**{"tokenizers": [GPT2]} | keys)
+
+
+@pytest.mark.parametrize("name", ["./tokk", "tokk/"])
+def test_a_mistyped_folder_gets_its_neighbour(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tok").mkdir()
+    with pytest.raises(UserError, match=r"Did you mean tok\?"):
+        inspect(tokenizers=[name], text="a")

@@ -3,6 +3,7 @@ import pytest
 from tokenloom import UserError
 from tokenloom.commands.configure import configure
 from tokenloom.config.overrides import parse_overrides
+from tokenloom.config.roots import ROOTS
 
 
 def config_of(*arguments):
@@ -108,3 +109,19 @@ def test_a_sweep_is_the_product_of_its_values():
         f"model={model},vocab_size={size}" for size in (300, 400) for model in ("bpe", "unigram")
     ]
     assert all(job.values["specials.extra"] == ["a", "b"] for job in jobs)
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "remedy"),
+    [
+        ("inspect", ["tok"], "tokenizers=tok?"),
+        ("inspect", ["tokenizers=tok", "Hello world"], "text=Hello world?"),
+        ("export", ["gguf", "tokenizer=tok"], "format=gguf?"),
+        ("train", ["data"], "corpus.path=data?"),
+        ("train", ["corpus.path=my", "data"], "Quote a value"),
+    ],
+)
+def test_a_bare_value_is_offered_a_key_that_is_not_given(command, arguments, remedy):
+    with pytest.raises(UserError) as error:
+        parse_overrides(arguments, sweep=False, root=ROOTS[command])
+    assert remedy in str(error.value)

@@ -22,6 +22,10 @@ def run(setup: Setup[ExportConfig], progress: Progress) -> Exported:
     target = target_of(config.out)
     if not config.out:
         target = target.with_suffix(f".{config.format}")
+    if (named := target.suffix[1:].lower()) in {"gguf", "tiktoken"} - {config.format}:
+        raise UserError(
+            f"out={config.out} names a {named} file, but format={config.format}. Change either."
+        )
     if target.is_dir():
         raise UserError(
             f"out={target} is a folder. Name a file, such as out={target}/vocab.{config.format}."

@@ -38,7 +38,7 @@ def check_parity(model: ModelConfig, groups: Collection[str] | None) -> list[str
     if len(named & set(groups)) < 2:
         raise UserError(
             f"parity_bpe needs two groups named as the languages are ({_listed(named)}), and the "
-            f"corpus has {_listed(groups)}. Set corpus.group_by or corpus.sources."
+            f"corpus's groups are named: {_listed(groups)}. Set corpus.group_by or corpus.sources."
         )
     notes = []
     if unmeasured := set(groups) - named:

@@ -6,7 +6,7 @@ Hydra alone rejects `<|x|>` and `数据.txt`, and reads the path `2024_01` as a 
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, get_origin
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -14,7 +14,7 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from tokenloom.config.convert import Bare
-from tokenloom.config.keys import is_mapping, item_type, locate, members
+from tokenloom.config.keys import is_mapping, item_type, leaves, locate, members
 from tokenloom.config.schema import Regex, TrainConfig, Verbatim
 from tokenloom.errors import UserError
 
@@ -31,6 +31,15 @@ class Job:
     values: dict[str, Any]
 
 
+def _not_a_pair(argument: str, arguments: Sequence[str], root: Any) -> UserError:
+    """Offer the command's first key that is still to be given."""
+    given = {each.lstrip("+").partition("=")[0] for each in arguments if "=" in each}
+    keys = ["corpus.path"] if root is TrainConfig else [key for key, _ in leaves(root)]
+    unset = [key for key in keys if key not in given]
+    remedy = f"Did you mean {unset[0]}={argument}?" if unset else "Quote a value that has spaces."
+    return UserError(f"{argument} is not key=value. {remedy}")
+
+
 def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: Any = TrainConfig) -> list[Job]:
     options: dict[str, list[tuple[str, Any]]] = {}
     for argument in arguments:
@@ -38,8 +47,7 @@ def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: Any = TrainC
         if key.startswith("~"):
             key, equals, text = key[1:], "=", "null"
         if not equals:
-            first = "corpus.path" if root is TrainConfig else fields(root)[0].name
-            raise UserError(f"{argument} is not key=value. Did you mean {first}={argument}?")
+            raise _not_a_pair(argument, arguments, root)
         path, hint = locate(root, key)
         texts = _alternatives(text) if sweep else [text]
         options[key] = [(each, _value(root, each, hint, path)) for each in texts]

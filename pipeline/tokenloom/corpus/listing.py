@@ -4,7 +4,6 @@ import glob
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 
 from tokenloom.corpus.faults import reaching
@@ -15,7 +14,7 @@ from tokenloom.corpus.local import expand_glob, local_file, walk
 from tokenloom.corpus.remote import single_file, walk_url
 from tokenloom.corpus.saved import saved_files
 from tokenloom.corpus.sources import Source, as_tuple
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, suggest_path
 from tokenloom.runtime.redact import redact
 
 DATASET_KEYS = ("name", "split", "revision", "data_dir", "data_files")
@@ -67,10 +66,8 @@ def _list_path(typed: str, source: Source) -> Listing:
 
 
 def _advice(path: Path) -> str:
-    siblings = glob.glob("*", root_dir=path.parent)  # noqa: PTH207
-    if near := get_close_matches(path.name, siblings, n=1):
-        return f"Did you mean {path.with_name(near[0])}?"
-    return f"Check the path; a Hub dataset is owner/name or {_HUB_PREFIX}owner/name."
+    otherwise = f"Check the path; a Hub dataset is owner/name or {_HUB_PREFIX}owner/name."
+    return suggest_path(path) or otherwise
 
 
 def _list_folder(folder: Path, source: Source) -> Listing:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, suggest_path
 from tokenloom.runtime.child import Child
 
 _VOCABULARY_FILES = ("tokenizer*", "*vocab*", "*.model", "*.spm", "tekken.json")
@@ -88,7 +88,9 @@ def open_by_name(name: str) -> tuple[Any, str | None]:
     if path.name == "tokenizer.json" and path.with_name("tokenizer_config.json").is_file():
         path = path.parent
     if not path.exists() and (name.startswith((".", "/", "~")) or name.endswith(".json")):
-        raise UserError(f"There is no tokenizer at {name}. Check the path.")
+        raise UserError(
+            f"There is no tokenizer at {name}. {suggest_path(path) or 'Check the path.'}"
+        )
     if path.is_dir() and not any(any(path.glob(pattern)) for pattern in _VOCABULARY_FILES):
         raise UserError(f"{name} holds no vocabulary. Give a folder with a tokenizer.json.")
     with _explained(name):
@@ -121,9 +123,11 @@ def _explained(name: str) -> Iterator[None]:
                 "class, after pip install sentencepiece protobuf; or give a tokenizer.json."
             ) from error
         where = "" if path.exists() else ", which is no folder here, so was taken for a Hub id"
+        remedy = "Give a folder, a tokenizer.json or a Hub id that loads without remote code."
+        if not path.exists():
+            remedy = suggest_path(path) or remedy
         raise UserError(
-            f"Can't load a tokenizer from {name}{where}: {first_line(error)}\n"
-            "Give a folder, a tokenizer.json or a Hub id that loads without remote code."
+            f"Can't load a tokenizer from {name}{where}: {first_line(error)}\n{remedy}"
         ) from error
 
 

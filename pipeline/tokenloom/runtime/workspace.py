@@ -70,7 +70,7 @@ def check_target(target: Path, kind: Kind, *, overwrite: bool) -> None:
         raise UserError(f"{error} It is never replaced. {elsewhere}") from error
     if strangers := [name for name in files_in(target) if name not in ours]:
         raise UserError(
-            f"out={target} holds {strangers[0]}, which tokenloom didn't write, so it is never "
+            f"out={target} holds {strangers[0]}, which its manifest doesn't list, so it is never "
             "replaced. Move that away, or choose another out."
         )
     if not overwrite:

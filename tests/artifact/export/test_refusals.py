@@ -78,3 +78,20 @@ def test_a_refusal_says_why_and_leaves_nothing(formats, reason, tokenizer, expor
 def test_metaspace_with_runs_of_spaces(train, export):
     with pytest.raises(UserError, match=r"'▁▁'.*indented"):
         export(train(SMALL, recipe="gemma", vocab_size=1000), "gguf")
+
+
+def test_superbpe_is_named_as_the_cause(train, export):
+    with pytest.raises(UserError, match="not with model=superbpe"):
+        export(train(SMALL, model="superbpe", vocab_size=600), "gguf")
+
+
+def test_a_missing_format_lists_the_formats(export):
+    with pytest.raises(UserError, match=r"needs format.*gguf, tiktoken"):
+        export(on_bytes(), None)
+
+
+@pytest.mark.parametrize(("format", "name"), [("gguf", "a.tiktoken"), ("tiktoken", "a.GGUF")])
+def test_the_extension_of_the_other_format(format, name, export, tmp_path):
+    with pytest.raises(UserError, match=f"but format={format}"):
+        export(on_bytes(), format, out=tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -51,7 +51,8 @@ def byte_model(spec: Mapping[str, Any], tokens: Mapping[int, Token]) -> Model:
             f"llama.cpp only approximates the {name} split, and misreads {_APPROXIMATED[name]}."
             if name
             else "llama.cpp doesn't know this split, and a GGUF can't hold a pattern.",
-            "Train with pre_tokenizer=qwen35, or with qwen2, llama3 or gpt2.",
+            "Train with pre_tokenizer=qwen35, qwen2, llama3 or gpt2, and not with model=superbpe, "
+            "which has its own split.",
         )
     pre = _PRE.get(name or "", "gpt-2")  # without merges, any split gives the same ids
     if model["ignore_merges"] and name == "llama3":
