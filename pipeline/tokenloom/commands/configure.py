@@ -1,13 +1,13 @@
 """From a user's file and keys to a typed config, with the base and the counts that it names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tokenloom.config.files import read_config
-from tokenloom.config.help import describe_keys
+from tokenloom.config.help import meaning_of
 from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_layer
 from tokenloom.config.roots import ROOTS
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
@@ -84,9 +84,9 @@ def _name_objects(given: Layer) -> dict[str, object]:
 
 
 def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, object]) -> None:
-    for key, default, meaning in describe_keys(command):
-        if default == "required" and not getattr(config, key):
-            raise UserError(f"{command} needs {key} ({meaning}).")
+    for key in fields(config):
+        if key.metadata["required"] and not getattr(config, key.name):
+            raise UserError(f"{command} needs {key.name} ({meaning_of(key)}).")
     corpus = getattr(config, "corpus", CorpusConfig())
     for name, value, given, argument in (
         ("corpus.path", corpus.path, data, "data"),

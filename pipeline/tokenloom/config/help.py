@@ -1,5 +1,7 @@
 """Every key with its default and meaning, for `--help` and the reference."""
 
+from collections.abc import Sequence
+from dataclasses import Field
 from operator import attrgetter
 from typing import Any, Literal, get_args, get_origin
 
@@ -13,17 +15,21 @@ def describe_keys(command: str) -> list[tuple[str, str, str]]:
     rows = []
     sections = ROOTS[command]()
     for key, field in leaves(ROOTS[command]):
-        meaning, default = field.metadata["meaning"], attrgetter(key)(sections)
-        options = [c for m in members(field.type) if get_origin(m) is Literal for c in get_args(m)]
+        default = "required" if field.metadata["required"] else _as_typed(attrgetter(key)(sections))
         if key == "recipe" or (key.endswith(".name") and key != "corpus.name"):
-            key = key.removesuffix(".name")
-            options = choices(key)
-        if len(options) > 1:
-            meaning += f": {', '.join(options)}"
-        rows.append(
-            (key, "required" if field.metadata["required"] else _as_typed(default), meaning)
-        )
+            group = key.removesuffix(".name")
+            rows.append((group, default, meaning_of(field, choices(group))))
+        else:
+            rows.append((key, default, meaning_of(field)))
     return rows
+
+
+def meaning_of(field: Field[Any], options: Sequence[str] = ()) -> str:
+    """What a key is for, with its options: those given, or those that its type lists."""
+    listed = [c for m in members(field.type) if get_origin(m) is Literal for c in get_args(m)]
+    options = options or listed
+    meaning: str = field.metadata["meaning"]
+    return f"{meaning}: {', '.join(options)}" if len(options) > 1 else meaning
 
 
 def _as_typed(default: Any) -> str:
