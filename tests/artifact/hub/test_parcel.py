@@ -117,6 +117,7 @@ def test_what_is_not_a_tokenizer_is_refused(hub, refusal, small, copy, model_of,
     assert "There is no tokenizer" in refusal(tmp_path / "typo")
     (copy(small) / "chat_template.jinja").unlink()
     assert "lacks chat_template.jinja" in refusal(tmp_path / "copy")
+    assert f"Did you mean {tmp_path / 'copy'}?" in refusal(tmp_path / "coppy")
     (model_of(small, shards=2) / "model-00002-of-00002.safetensors").unlink()
     assert "lacks model-00002" in refusal(tmp_path / "model")
     (tmp_path / "broken.json").write_text("[1")

@@ -10,7 +10,7 @@ from tokenloom.artifact.hub.connection import Connection
 from tokenloom.artifact.hub.names import CARD, is_tokenizer_file, is_vocabulary, known_files
 from tokenloom.artifact.hub.repository import MAIN, take_snapshot
 from tokenloom.artifact.public import is_hub_id
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, suggest_path
 from tokenloom.loading import load_pretrained
 from tokenloom.loading.files import Files
 from tokenloom.loading.tensors import INDEX, weight_files
@@ -79,7 +79,8 @@ def _names_on_hub(name: str, progress: Progress) -> set[str]:
     # A mistyped path mustn't turn into a stranger's repository.
     could_be = is_hub_id(name) and not name.endswith(".json") and not Path(name).parent.is_dir()
     if not (snapshot := could_be and hub.retrying(lambda: take_snapshot(hub, MAIN))):
-        raise UserError(f"There is no tokenizer at {name}. Give a folder, a file or a Hub id.")
+        remedy = suggest_path(Path(name)) or "Give a folder, a file or a Hub id."
+        raise UserError(f"There is no tokenizer at {name}. {remedy}")
     return set(snapshot.files)
 
 
