@@ -2,8 +2,8 @@
 
 import re
 
+from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.help import describe_keys
-from tokenloom.config.roots import ROOTS
 
 INTRODUCTION = """\
 # Keys
@@ -14,8 +14,12 @@ give them. `count` takes those of `train`, and uses the ones that decide what is
 
 
 def section(command: str) -> list[str]:
-    rows, lines = describe_keys(command), ["", f"## `{command}`", ""]
-    if shared := [row for row in rows if row in describe_keys("train") and command != "train"]:
+    rows, lines = describe_keys(COMMANDS[command].keys, TABLES), ["", f"## `{command}`", ""]
+    if shared := [
+        row
+        for row in rows
+        if row in describe_keys(COMMANDS["train"].keys, TABLES) and command != "train"
+    ]:
         names = dict.fromkeys(re.sub(r"(?<=corpus)\..*|(?<=mix)\..*", ".*", r[0]) for r in shared)
         lines += [f"As for `train`: {', '.join(f'`{name}`' for name in names)}.", ""]
     lines += ["| key | default | meaning |", "| --- | --- | --- |"]
@@ -26,5 +30,5 @@ def section(command: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    commands = [command for command in ROOTS if command != "count"]
+    commands = [command for command in COMMANDS if command != "count"]
     print(INTRODUCTION, *(line for command in commands for line in section(command)), sep="\n")

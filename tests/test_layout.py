@@ -4,18 +4,9 @@ from pathlib import Path
 import tokenloom
 
 ORDER = [
-    *("errors", "runtime", "config", "loading", "text", "corpus", "counts", "trainers"),
-    *(
-        "protocol",
-        "measure",
-        "artifact",
-        "adapt",
-        "views",
-        "commands",
-        "cli",
-        "__init__",
-        "__main__",
-    ),
+    *("errors", "runtime", "config", "tokenizer", "protocol", "pretrained", "corpus", "scan"),
+    *("counts", "trainers", "measure", "folder", "export", "hub", "adapt", "modelling", "views"),
+    *("commands", "api", "cli", "__init__", "__main__"),
 ]
 
 

@@ -4,13 +4,26 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
-from tokenloom.commands.api.adapt import AdaptResult, extend, prune, transplant
-from tokenloom.commands.api.check import CheckResult, check
-from tokenloom.commands.api.evaluate import EvaluateResult, evaluate
-from tokenloom.commands.api.export import ExportResult, export
-from tokenloom.commands.api.inspect import InspectResult, inspect
-from tokenloom.commands.api.publish import PublishResult, publish
-from tokenloom.commands.api.train import CountResult, TrainResult, count, train
+from tokenloom.api import (
+    AdaptResult,
+    CheckResult,
+    CountResult,
+    EvaluateResult,
+    ExportResult,
+    InspectResult,
+    PublishResult,
+    TrainResult,
+    check,
+    count,
+    evaluate,
+    export,
+    extend,
+    inspect,
+    prune,
+    publish,
+    train,
+    transplant,
+)
 from tokenloom.errors import UserError
 from tokenloom.trainers.dropout import with_dropout
 

@@ -9,22 +9,11 @@ import textwrap
 from collections.abc import Sequence
 from typing import NoReturn
 
+from tokenloom.commands.table import COMMANDS, TABLES
+from tokenloom.config.help import describe_keys
 from tokenloom.errors import UserError, suggest
 from tokenloom.runtime.printable import printable
 from tokenloom.runtime.redact import redact
-
-COMMANDS = {
-    "train": "Train a tokenizer on a corpus, and write a folder that AutoTokenizer loads.",
-    "count": "Read a corpus once, into counts that serve any size, model or mix.",
-    "evaluate": "Compare tokenizers on a corpus: efficiency, coverage, robustness, fairness.",
-    "inspect": "Show how tokenizers cut a text or a conversation.",
-    "check": "Find the faults of a tokenizer or model folder, or compare two tokenizers.",
-    "extend": "Add tokens to a pretrained model, keeping every old id.",
-    "prune": "Drop the tokens of a pretrained model that a corpus needs least.",
-    "transplant": "Give a pretrained model another tokenizer.",
-    "export": "Write a tokenizer for llama.cpp or tiktoken.",
-    "publish": "Send a tokenizer or model folder to the Hub, as one commit.",
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     if not argv or argv[0] in ("-h", "--help", "help"):
-        listed = "\n".join(f"  {name:10}  {meaning}" for name, meaning in COMMANDS.items())
+        listed = "\n".join(f"  {name:10}  {command.summary}" for name, command in COMMANDS.items())
         print(f"usage: tokenloom COMMAND key=value …\n\n{listed}\n\nCOMMAND --help lists the keys.")
         return 0
     if argv[0] == "--version":
@@ -73,7 +62,7 @@ def _run(argv: Sequence[str]) -> int:
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
-    parser = _Parser(f"tokenloom {name}", description=COMMANDS[name], add_help=False)
+    parser = _Parser(f"tokenloom {name}", description=COMMANDS[name].summary, add_help=False)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="any of the keys below")
     parser.add_argument("--config", metavar="FILE.yaml", help="take keys from this file first")
     parser.add_argument("--cfg", choices=["job"], help="print the resolved config and stop")
@@ -85,13 +74,11 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 
 def _key_help(name: str) -> str:
-    from tokenloom.config.help import describe_keys
-
     width, indent = min(shutil.get_terminal_size().columns, 100), " " * 6
     return "keys, with their defaults:\n" + "\n".join(
         f"  {key}={default}\n"
         + textwrap.fill(meaning, width, initial_indent=indent, subsequent_indent=indent)
-        for key, default, meaning in describe_keys(name)
+        for key, default, meaning in describe_keys(COMMANDS[name].keys, TABLES)
     )
 
 
@@ -99,10 +86,9 @@ def _execute(name: str, options: argparse.Namespace) -> int:
     from tokenloom.commands.configure import configure
     from tokenloom.config.files import dump_config
     from tokenloom.config.overrides import parse_overrides
-    from tokenloom.config.roots import ROOTS
     from tokenloom.config.stored import stored_config
 
-    jobs = parse_overrides(options.overrides, sweep=options.multirun, root=ROOTS[name])
+    jobs = parse_overrides(options.overrides, sweep=options.multirun, root=COMMANDS[name].keys)
     setups = {job.label: configure(name, options.config, job.values) for job in jobs}
     if options.cfg:
         shown = [vars(setup.config) | stored_config(setup.config) for setup in setups.values()]
@@ -116,6 +102,8 @@ def _execute(name: str, options: argparse.Namespace) -> int:
     failed = False
     outcomes = [run_once(name, setups[""])] if "" in setups else run_sweep(name, setups)
     for index, outcome in enumerate(outcomes):
-        Console().print(*[""] * bool(index), outcome, crop=False)
+        if index:
+            Console().print()
+        Console().print(outcome, crop=False)
         failed |= outcome.failed
     return int(failed)

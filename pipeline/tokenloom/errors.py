@@ -1,7 +1,7 @@
-"""The errors that a user sees as a message instead of a traceback."""
+"""The errors that a user sees in place of a traceback, and the wording that messages share."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,8 +10,29 @@ class UserError(Exception):
     """A mistake that the user can put right. The message names the cause and the remedy."""
 
 
-class PassingError(UserError):
+class TransientError(UserError):
     """A fault outside the user's input, such as a dropped connection, that a retry may cure."""
+
+
+def plural(number: int, noun: str) -> str:
+    """The number with its noun: `1 file`, `1,200 files`."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(items: Sequence[str], limit: int = 6, *, rest: str = " and {:,} more") -> str:
+    """The first `limit` items, with commas. `rest` follows if there are more, with their number."""
+    shown = ", ".join(items[:limit])
+    return shown + rest.format(len(items) - limit) if len(items) > limit else shown
+
+
+def shortened(text: str, limit: int) -> str:
+    """The first `limit` characters, and an ellipsis if there are more."""
+    return f"{text[:limit]}…" if len(text) > limit else text
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to what fits in a message."""
+    return (str(error).strip() or repr(error)).splitlines()[0][:300]
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
@@ -19,8 +40,7 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     by_lowercase = {choice.lower(): choice for choice in choices}
     if near := get_close_matches(wrong.lower(), by_lowercase, n=1):
         return f"Did you mean {by_lowercase[near[0]]}?"
-    listed = list(by_lowercase.values())
-    return f"Choose from: {', '.join(listed[:20])}{', …' if len(listed) > 20 else ''}."
+    return f"Choose from: {listed(list(by_lowercase.values()), 20, rest=', …')}."
 
 
 def suggest_path(missing: Path) -> str:

@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--copies", type=int, default=10, help="for the memory run; 0 skips it")
     options = parser.parse_args()
-    from tokenloom.loading.files import Files
+    from tokenloom.tokenizer.files import Files
 
     file = Files(options.tokenizer).fetch("tokenizer.json")
     with tempfile.TemporaryDirectory() as scratch:

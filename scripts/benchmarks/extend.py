@@ -19,7 +19,7 @@ from compare import measure, run_rounds
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 
-from tokenloom.measure.reachable import unreachable_ids
+from tokenloom.tokenizer.reachable import unreachable_ids
 
 BASE, OLD_TOKENS, NEW_TOKENS = "HuggingFaceTB/SmolLM2-135M", 49_152, 4000
 PEER_PACKAGES = ["bpe-continue==0.1.0", "tokenizers==0.23.3"]

@@ -69,8 +69,8 @@ def train_parity(size: int, folders: list[str]) -> None:
     from methods import documents as texts
     from tokenizers import models, trainers
 
-    from tokenloom.text.parts import BYTE_LEVEL, word_splitter
-    from tokenloom.text.pipeline import named_splits
+    from tokenloom.tokenizer.pipeline import named_splits
+    from tokenloom.tokenizer.steps import BYTE_LEVEL, word_splitter
 
     tokenizer = word_splitter([], [*named_splits("qwen35"), BYTE_LEVEL])
     tokenizer.model = models.BPE()

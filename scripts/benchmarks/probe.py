@@ -21,7 +21,7 @@ from transformers import LlamaConfig, LlamaModel, get_cosine_schedule_with_warmu
 from tokenloom import UserError
 from tokenloom.config.schema import CorpusConfig
 from tokenloom.corpus import Tally, plan_shards
-from tokenloom.loading import load_each
+from tokenloom.tokenizer.loading import load_each
 
 PASSAGE = re.compile(r"(?s).{1,512}(?=\s|\Z)|.{512}")
 PASSAGES_A_BATCH, HEAD_ROWS, PADDING = 8, 128, -1
@@ -125,7 +125,7 @@ def main() -> None:
     options = parser.parse_args()
     train = passages(options.train, options.megabytes)
     test = passages(options.test, options.megabytes / 10)
-    tokenizers = [each.backend() for each in load_each(options.tokenizers)]
+    tokenizers = [each.spec.backend() for each in load_each(options.tokenizers)]
     for name, tokenizer in zip(options.tokenizers, tokenizers, strict=True):
         ids = [each.ids for each in tokenizer.encode_batch_fast(test, add_special_tokens=False)]
         if tokenizer.decode_batch(ids, skip_special_tokens=False) != test:

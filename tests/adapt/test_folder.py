@@ -12,8 +12,8 @@ from support.models import load_model
 from support.runs import backend, file_bytes, in_this_process, manifest, transformers4_python
 from support.texts import SMALL, write_jsonl
 from tokenloom import UserError
-from tokenloom.artifact.verify import AWKWARD_TEXTS
 from tokenloom.cli import main
+from tokenloom.tokenizer.probes import AWKWARD_TEXTS
 
 RUSSIAN = SMALL[-20:]
 _DESCRIBE = """

@@ -12,9 +12,9 @@ from support.runs import backend, file_bytes, manifest, spec
 from support.texts import SMALL
 from tokenloom import UserError
 from tokenloom.adapt.pruning import protection, pruned
-from tokenloom.loading import Pretrained
-from tokenloom.measure.reachable import unreachable_ids
-from tokenloom.text.token_bytes import unknown_id
+from tokenloom.tokenizer.legacy import unknown_id
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.reachable import unreachable_ids
 
 TEXTS = SMALL[:3]
 CHAT = [{"role": "system", "content": "A"}, {"role": "user", "content": "A"}]
@@ -31,10 +31,10 @@ def bare(model):
 
 def dropped_from(model, counts, number):
     base = bare(model)
-    ids = base.backend().get_vocab()
+    ids = base.spec.backend().get_vocab()
     protected = set().union(*protection(base, (), ()).values())
     change = pruned(base, {ids[t]: n for t, n in counts.items()}, protected, base.size - number)
-    return ids.keys() - change.tokenizer.backend().get_vocab().keys()
+    return ids.keys() - change.tokenizer.spec.backend().get_vocab().keys()
 
 
 def test_survivors_keep_their_order_their_texts_and_their_reach(adapt, each_small):
@@ -167,7 +167,7 @@ def test_with_several_merges_for_a_token_the_one_that_is_taken_survives(seed):
     change = pruned(
         base, {index: rng.randint(1, 9) for index in range(20)}, {0, 1}, rng.randint(3, 18)
     )
-    old, new = base.backend(), change.tokenizer.backend()
+    old, new = base.spec.backend(), change.tokenizer.spec.backend()
     for word in [*tokens, *("".join(rng.choices("ab", k=9)) for _ in range(20))]:
         if set(before := old.encode(word).tokens) <= new.get_vocab().keys():
             assert new.encode(word).tokens == before
@@ -191,13 +191,13 @@ def test_tokens_are_counted_as_encoding_gives_them(each_small):
 
     from tokenloom.adapt.pruning import token_counts
     from tokenloom.counts.words import Words
-    from tokenloom.text.byte_level import to_bytes
-    from tokenloom.text.parts import pieces
-    from tokenloom.text.token_bytes import maps_bytes
+    from tokenloom.tokenizer.byte_level import to_bytes
+    from tokenloom.tokenizer.legacy import maps_bytes
+    from tokenloom.tokenizer.steps import pretokens
 
     described, own = spec(each_small), backend(each_small)
     spell = to_bytes if maps_bytes(described) else str.encode
-    table = Counter(spell(piece) for piece in pieces(own, SMALL[20]))
+    table = Counter(spell(piece) for piece in pretokens(own, SMALL[20]))
     words = Words(pa.array(table, pa.large_binary()), np.array(list(table.values())))
     base = Pretrained(described, 900, {}, {}, None, (), "right")
     assert token_counts(base, words) == Counter(own.encode(SMALL[20], add_special_tokens=False).ids)

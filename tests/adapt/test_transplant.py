@@ -10,10 +10,10 @@ from support.runs import backend, file_bytes, in_this_process, manifest, spec
 from support.texts import SMALL
 from tokenloom import UserError
 from tokenloom.adapt.matching import matched
-from tokenloom.adapt.renumbering import with_only
 from tokenloom.adapt.spelling import Speller
-from tokenloom.loading import load_pretrained
-from tokenloom.text.token_bytes import tokens_of, vocabulary_of
+from tokenloom.tokenizer.legacy import tokens_of, vocabulary_of
+from tokenloom.tokenizer.loading import load_pretrained
+from tokenloom.tokenizer.renumbering import with_only
 
 
 @pytest.fixture(scope="module")

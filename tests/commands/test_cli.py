@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 
 from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest
 from support.texts import SMALL, write_jsonl
+from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.help import describe_keys
 
 
@@ -48,7 +49,7 @@ def test_help_and_config_errors_import_nothing_heavy():
 
 def test_help_lists_every_key_with_its_meaning():
     shown = " ".join(cli("count", "--help").stdout.split())
-    for key, default, meaning in describe_keys("count"):
+    for key, default, meaning in describe_keys(COMMANDS["count"].keys, TABLES):
         assert f"{key}={default} {meaning[:20]}" in shown
 
 

@@ -12,8 +12,8 @@ from support.runs import assert_user_error, backend, cli, in_this_process, spec
 from support.texts import SMALL, any_text
 from tokenloom import UserError
 from tokenloom.commands.inspect import MAX_BYTES
+from tokenloom.commands.table import COMMANDS
 from tokenloom.config.overrides import parse_overrides
-from tokenloom.config.roots import ROOTS
 from tokenloom.measure.tokens import spell_ids
 from tokenloom.views.tokens import legible
 
@@ -116,7 +116,7 @@ def test_it_works_in_a_pipe(ours):
 
 @pytest.mark.parametrize("text", ["null", "None", "[a, b]", "1e5", "a=b, c", "${x}"])
 def test_a_text_stays_as_typed(text):
-    (job,) = parse_overrides([f"text={text}"], sweep=False, root=ROOTS["inspect"])
+    (job,) = parse_overrides([f"text={text}"], sweep=False, root=COMMANDS["inspect"].keys)
     assert (job.values["text"], type(job.values["text"])) == (text, str)
 
 

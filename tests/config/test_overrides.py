@@ -2,12 +2,12 @@ import pytest
 
 from tokenloom import UserError
 from tokenloom.commands.configure import configure
+from tokenloom.commands.table import COMMANDS
 from tokenloom.config.overrides import parse_overrides
-from tokenloom.config.roots import ROOTS
 
 
 def config_of(*arguments):
-    (job,) = parse_overrides(arguments, sweep=False)
+    (job,) = parse_overrides(arguments, sweep=False, root=COMMANDS["train"].keys)
     return configure("train", None, job.values).config
 
 
@@ -103,7 +103,9 @@ def test_a_mistake_names_the_key_and_the_remedy(argument, message):
 
 def test_a_sweep_is_the_product_of_its_values():
     jobs = parse_overrides(
-        ["vocab_size=range(300,500,100)", "model=bpe,unigram", "specials.extra=[a,b]"], sweep=True
+        ["vocab_size=range(300,500,100)", "model=bpe,unigram", "specials.extra=[a,b]"],
+        sweep=True,
+        root=COMMANDS["train"].keys,
     )
     assert [job.label for job in jobs] == [
         f"model={model},vocab_size={size}" for size in (300, 400) for model in ("bpe", "unigram")
@@ -123,5 +125,5 @@ def test_a_sweep_is_the_product_of_its_values():
 )
 def test_a_bare_value_is_offered_a_key_that_is_not_given(command, arguments, remedy):
     with pytest.raises(UserError) as error:
-        parse_overrides(arguments, sweep=False, root=ROOTS[command])
+        parse_overrides(arguments, sweep=False, root=COMMANDS[command].keys)
     assert remedy in str(error.value)

@@ -188,14 +188,14 @@ def test_a_fault_of_the_network_can_be_retried_and_is_never_skipped(hub, read, h
     hub.fail("b.jsonl", how)
     error = read(path="acme/flaky", on_error="skip")["error"]
     hub.faults.clear()
-    assert error.startswith("PassingError: hf://datasets/acme/flaky@")
+    assert error.startswith("TransientError: hf://datasets/acme/flaky@")
     assert "b.jsonl" in error
     assert read()["groups"] == {"all": ["a", "b"]}
 
 
 def test_a_hub_that_is_down_is_a_passing_fault(hub, read):
     hub.fail("/api/datasets/acme/down", 500)
-    assert read(path="acme/down")["error"].startswith("PassingError: acme/down")
+    assert read(path="acme/down")["error"].startswith("TransientError: acme/down")
 
 
 def test_a_glob_on_the_hub_is_a_url_like_any_other(hub, read):

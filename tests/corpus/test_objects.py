@@ -11,7 +11,7 @@ import pytest
 
 from tokenloom.config.schema import SourceConfig
 from tokenloom.corpus import Tally
-from tokenloom.errors import PassingError, UserError
+from tokenloom.errors import TransientError, UserError
 
 TEXTS = ['a, "b"; c', "if x:\r\n\ty\n", "007", "NA", "数据 🦊", "2024-03-01"]
 
@@ -101,7 +101,7 @@ def test_a_generator_is_not_read_a_second_time(corpus):
         list(shard.batches(Tally()))
 
 
-@pytest.mark.parametrize(("raised", "seen"), [(TimeoutError, PassingError), (KeyError, KeyError)])
+@pytest.mark.parametrize(("raised", "seen"), [(TimeoutError, TransientError), (KeyError, KeyError)])
 def test_the_callers_own_errors_are_not_skipped(corpus, raised, seen):
     def texts():
         yield from ["a"] * 200

@@ -8,7 +8,7 @@ import pytest
 
 from support.hub import LoopbackHub
 from tokenloom.corpus import Tally
-from tokenloom.errors import PassingError
+from tokenloom.errors import TransientError
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_fault_of_the_network_is_not_taken_for_a_broken_file(corpus, web, name
     }[name]
     [shard] = corpus.plan(web.add_file(name, content), on_error="skip")
     web.fail(name, how)
-    with pytest.raises(PassingError, match=name):
+    with pytest.raises(TransientError, match=name):
         list(shard.batches(Tally()))
     web.faults.clear()
     assert [batch.texts.to_pylist() for batch in shard.batches(Tally())] == [["some text"]]
@@ -69,7 +69,7 @@ def test_a_fault_of_the_network_is_not_taken_for_a_broken_file(corpus, web, name
 def test_a_server_that_has_gone_is_a_passing_fault(corpus, web):
     with LoopbackHub() as gone:
         url = gone.add_file("a.txt", b"a")
-    with pytest.raises(PassingError, match="connection failed"):
+    with pytest.raises(TransientError, match="connection failed"):
         corpus.plan(url)
 
 
@@ -78,7 +78,7 @@ def test_a_server_that_falls_silent_is_a_passing_fault(corpus, web, monkeypatch)
     monkeypatch.setattr("tokenloom.corpus.files._SILENCE_SECONDS", 0.1)
     del shard.parts[0].file.storage.opened
     gate = web.block("a.txt")
-    with pytest.raises(PassingError):
+    with pytest.raises(TransientError):
         list(shard.batches(Tally()))
     assert gate.reached.wait(10)
 

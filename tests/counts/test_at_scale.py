@@ -20,7 +20,7 @@ from tokenloom.config.schema import ModelConfig
 from tokenloom.counts import build, workers
 from tokenloom.counts.folder import open_counts
 from tokenloom.runtime.budget import LEAST_MEMORY, Budget
-from tokenloom.trainers.methods import training_bytes
+from tokenloom.trainers.memory_plan import training_bytes
 
 SHARDS = [invented("ru", 150, seed=seed) for seed in range(4)]
 TEXTS = [text for shard in SHARDS for text in shard]
@@ -187,8 +187,8 @@ def test_a_cluster_cannot_read_python_data(count):
 def tight_memory(monkeypatch):
     """The least `memory` now leaves room for 5,000 words, a quarter of those in the files."""
     room = training_bytes(ModelConfig(), "native", 500, 5000, 80_000)
-    monkeypatch.setattr("tokenloom.commands.fitting.PROCESS_BYTES", LEAST_MEMORY - room)
-    monkeypatch.setattr("tokenloom.commands.fitting._VERIFYING_BYTES", 0)
+    monkeypatch.setattr("tokenloom.trainers.memory_plan.PROCESS_BYTES", LEAST_MEMORY - room)
+    monkeypatch.setattr("tokenloom.trainers.memory_plan._VERIFYING_BYTES", 0)
 
 
 def test_a_memory_bound_thins_and_the_config_repeats_that(train, files, tight_memory):

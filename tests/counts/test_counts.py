@@ -18,7 +18,7 @@ from tokenloom.counts.samples import Sampler, Sampling, hashes_of
 from tokenloom.counts.table import make_table, sum_rows
 from tokenloom.counts.thinning import histogram, least_threshold, thin
 from tokenloom.counts.word_hash import word_hashes
-from tokenloom.text.pipeline import named_splits
+from tokenloom.tokenizer.pipeline import named_splits
 
 PATTERN = regex.compile(named_splits("qwen35")[0]["pattern"]["Regex"])
 BIG = invented("en", 4000)  # over 1 MB, so some of it is held out

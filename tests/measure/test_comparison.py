@@ -5,11 +5,11 @@ import pytest
 from tokenizers import Tokenizer
 
 from support.broken import BOS, BYTE_LEVEL, SIZE, SPARE, Draft, added, wrapping
-from tokenloom.loading import load_pretrained
-from tokenloom.measure.behaviour import behaviour_digest
 from tokenloom.measure.comparison import compare
-from tokenloom.text.parts import chain, split_step
-from tokenloom.text.pipeline import named_splits
+from tokenloom.tokenizer.behaviour import behaviour_digest
+from tokenloom.tokenizer.loading import load_pretrained
+from tokenloom.tokenizer.pipeline import named_splits
+from tokenloom.tokenizer.steps import chain, split_step
 
 
 def changed(change):
@@ -88,7 +88,7 @@ def test_any_change_of_behaviour_is_incompatible(part, change):
 def test_a_prefix_space_before_the_pattern_is_not_one_after_it():
     before = changed(lambda draft: draft.spec["pre_tokenizer"].update(add_prefix_space=True))
     after = changed(split_by(*named_splits("gpt2"), add_prefix_space=True))
-    assert before.backend().encode("a,b").ids != after.backend().encode("a,b").ids
+    assert before.spec.backend().encode("a,b").ids != after.spec.backend().encode("a,b").ids
     assert compare(before, after).verdict == "incompatible"
 
 

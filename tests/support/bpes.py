@@ -6,12 +6,11 @@ from functools import cache
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
-from tokenloom.text.layout import replace_step
-from tokenloom.text.parts import BYTE_LEVEL, chain
-from tokenloom.text.pipeline import named_splits
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
+from tokenloom.tokenizer.pipeline import named_splits
+from tokenloom.tokenizer.steps import BYTE_LEVEL, chain, replace_text
 
-SPACES = replace_step({"String": " "}, "▁")
+SPACES = replace_text(" ", "▁")
 _EDGES = [
     *"  \t\r\n\n\x00\x0b\x1c\x85\xa0\u2028\u3000\ufeff\u200d▁é🦊#<'1２²sSTd!~`$.-/\\[",
     *"一龥龦ぁ゠・゛\u3099\u3040ー\u0301कि€\ue000",

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from tokenloom.loading import load_pretrained
 from tokenloom.measure.checks.examine import examine
-from tokenloom.text.byte_level import CHAR_OF_BYTE
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
+from tokenloom.tokenizer.loading import load_pretrained
 
 SPECIALS = ["<|bos|>", "<|eos|>", "<|pad|>", "<|turn|>", "<|spare|>"]
 BOS, EOS, PAD, TURN, SPARE = range(262, 267)

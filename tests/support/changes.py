@@ -8,9 +8,9 @@ from tokenizers import Tokenizer, models
 
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.weights import plan_model, verify_model, write_model
-from tokenloom.loading import load_pretrained
-from tokenloom.loading.files import Files
 from tokenloom.runtime.progress import Progress
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.loading import load_pretrained
 
 
 def plan_for(folder, tokenizer):
@@ -18,7 +18,7 @@ def plan_for(folder, tokenizer):
 
 
 def texts(tokenizer):
-    vocab = tokenizer.backend().get_vocab()
+    vocab = tokenizer.spec.backend().get_vocab()
     return sorted(vocab, key=vocab.get)
 
 
@@ -48,7 +48,7 @@ def shuffled(base, keep=None, fixed=6):
 
 def apply(plan, change, out, multiple=None):
     out.mkdir()
-    change.tokenizer.backend().save(str(out / "tokenizer.json"))
+    change.tokenizer.spec.backend().save(str(out / "tokenizer.json"))
     written = write_model(plan, change, out, pad_to_multiple_of=multiple, progress=Progress())
     verify_model(out)
     return written

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import tokenloom
 from support.runs import in_this_process
-from tokenloom.text.byte_level import CHAR_OF_BYTE
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 
 
 def on_bytes(*words, **options):

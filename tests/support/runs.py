@@ -13,7 +13,7 @@ import pytest
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 from tokenloom.runtime.child import Child
-from tokenloom.text.pipeline import named_splits
+from tokenloom.tokenizer.pipeline import named_splits
 
 COMMAND = [sys.executable, "-m", "tokenloom"]
 

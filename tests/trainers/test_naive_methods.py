@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.runs import backend, merges, spec
-from tokenloom.text.byte_level import to_chars
+from tokenloom.tokenizer.byte_level import to_chars
 
 BARE = {"chat": "none", "specials": {"bos": None, "eod": None, "pad": None}, "allow_smaller": True}
 WORDS = {"pattern": r" ?[a-z]+|\s"}

@@ -3,8 +3,8 @@ import pytest
 from support.runs import backend, file_bytes, manifest, spec
 from support.texts import SMALL, write_jsonl
 from tokenloom import UserError
-from tokenloom.artifact.verify import AWKWARD_TEXTS
-from tokenloom.measure.reachable import unreachable_ids
+from tokenloom.tokenizer.probes import AWKWARD_TEXTS
+from tokenloom.tokenizer.reachable import unreachable_ids
 
 TERMS = ["tokenloom", "mañana", "Zürichsee", "ყავა", "statement"]
 MODELS = {

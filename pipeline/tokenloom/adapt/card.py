@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokenloom.adapt.wording import cells, model_rows, token_rows, training_advice, what_changed
-from tokenloom.artifact import card_parts as parts
-from tokenloom.artifact.card_metadata import hub_metadata
-from tokenloom.artifact.markdown import code, plain, table
-from tokenloom.artifact.public import public_config
-from tokenloom.loading import Pretrained
+from tokenloom.folder import card_parts as parts
+from tokenloom.folder.card_metadata import hub_metadata
+from tokenloom.folder.markdown import code, plain, table
+from tokenloom.folder.public import public_config
+from tokenloom.tokenizer.loading import Pretrained
 
 _ID_MAP = "`id_map.json` gives the new id of each old one, or null."
 _NEW_IDS = "`new_ids` in `manifest.json` lists the ids whose rows are new."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tokenloom.loading import Pretrained
+from tokenloom.tokenizer.loading import Pretrained
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from tokenloom.config.roots.adapt import AdaptConfig
+from tokenloom.config.commands import AdaptConfig
 from tokenloom.corpus import Shard, Tally
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, held_out_part, hold_out
 from tokenloom.counts.mix import mix_factors
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.words import Words, WordSource
-from tokenloom.errors import PassingError
-from tokenloom.text.layout import Layout
-from tokenloom.trainers.respell import respell
+from tokenloom.counts.words import Words, WordSource, as_model_sees
+from tokenloom.errors import TransientError
+from tokenloom.tokenizer.layout import Layout
 
 Texts = dict[str, list[str]]
 """Documents, by group."""
@@ -42,7 +41,7 @@ class Corpus:
         """Without the held-out ones, mixed, and with the `added` tokens cut out."""
         words, _ = WordSource(self.counts, self.holdout, self.factors, threads).load(1)
         as_counted = Layout((), (), on_bytes=False, byte_fallback=False)
-        return respell(words, as_counted, sorted(set(added) - set(self.counts.cut)))
+        return as_model_sees(words, as_counted, sorted(set(added) - set(self.counts.cut)))
 
     def for_tuning(self) -> tuple[Texts, Texts]:
         """Text to train on, and other text. A group too small to hold any out gives up a little."""
@@ -96,7 +95,7 @@ def peek(shards: Sequence[Shard]) -> Texts:
     texts: Texts = {}
     for shard in islice(firsts.values(), _PEEKED_SHARDS):
         batches: Any = shard.batches(Tally())
-        with suppress(PassingError), closing(batches):  # counting retries, and reports what stays
+        with suppress(TransientError), closing(batches):  # counting retries, and reports what stays
             for batch in islice(batches, 1):
                 texts.setdefault(batch.group, batch.texts[:_PEEKED_DOCUMENTS].to_pylist())
     return texts

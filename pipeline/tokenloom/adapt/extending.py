@@ -8,11 +8,11 @@ from tokenloom.adapt.learning import Learned, add_terms, ids_changed, learn_toke
 from tokenloom.adapt.source import Made, Source
 from tokenloom.adapt.specials import with_specials
 from tokenloom.adapt.spelling import Speller
-from tokenloom.config.roots.adapt import ExtendConfig
-from tokenloom.loading import Pretrained
+from tokenloom.config.commands import ExtendConfig
 from tokenloom.protocol.chat import Chat
 from tokenloom.runtime.progress import Progress
-from tokenloom.text.terms import read_terms
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.terms import read_terms
 
 _GROUPS_NAMED = 8
 

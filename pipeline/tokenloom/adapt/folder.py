@@ -8,9 +8,9 @@ from typing import Any
 from tokenloom.adapt.card import render_card
 from tokenloom.adapt.change import Change
 from tokenloom.config.files import dump_config
-from tokenloom.loading.files import Files
 from tokenloom.runtime.manifest import write_json, write_manifest
-from tokenloom.text.token_bytes import vocabulary_of
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.legacy import vocabulary_of
 
 ID_MAP = "id_map.json"
 ID_MAP_VERSION = 1

@@ -11,9 +11,9 @@ from typing import Any
 from tokenloom.adapt.source import Source, new_specials, same_pipeline, write_source
 from tokenloom.adapt.verifying import garbled_when_loaded, rebuilt_otherwise
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import write_json
+from tokenloom.tokenizer.loading import Pretrained
 
 
 def check_loadable(

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.spelling import Speller
-from tokenloom.loading import Pretrained
-from tokenloom.measure.reachable import unreachable_ids
-from tokenloom.text.token_bytes import Token, tokens_of
+from tokenloom.tokenizer.legacy import tokens_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.reachable import unreachable_ids
+from tokenloom.tokenizer.spec import Token
 
 _KINDRED_ROLES = {
     "bos_token": "cls_token",

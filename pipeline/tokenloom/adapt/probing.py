@@ -8,7 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.utils import logging
 
-from tokenloom.loading.files import Files
+from tokenloom.tokenizer.files import Files
 
 # Each has the token wherever it has {}, and the token should come next. A model that isn't tuned
 # to follow instructions still copies.

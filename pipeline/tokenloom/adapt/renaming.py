@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tokenloom.adapt.renumbering import merged, with_names
 from tokenloom.adapt.source import TEMPLATE_SETTINGS, Source
 from tokenloom.errors import UserError, suggest
-from tokenloom.measure.reachable import split_apart_ids, unreachable_ids
-from tokenloom.text.token_bytes import vocabulary_of
+from tokenloom.tokenizer.legacy import merged, vocabulary_of
+from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
+from tokenloom.tokenizer.renumbering import with_names
 
 # In a template's source these would end a string or begin a tag.
 _JINJA_SYNTAX = re.compile(r"""['"\\{}%#\n]""")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tokenloom.adapt.change import Change
-from tokenloom.artifact.assemble import tokenizer_config, write_files
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
-from tokenloom.loading.files import Files
 from tokenloom.protocol.chat import Chat
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.saving import tokenizer_config, write_files
 
 TEMPLATE_SETTINGS = ("response_template", "response_schema", "chat_control_tokens")
 """These describe one chat template, and go when it goes."""

@@ -5,21 +5,20 @@ from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any
 
-from tokenloom.adapt.learning import pinned
 from tokenloom.adapt.renaming import renamed
-from tokenloom.adapt.renumbering import Spec, merged
 from tokenloom.adapt.source import TEMPLATE_SETTINGS, Source, new_specials
-from tokenloom.artifact.assemble import guarded_decoders
-from tokenloom.config.roots.adapt import SpecialsChanges
+from tokenloom.config.commands import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
 from tokenloom.protocol.chat import Chat
-from tokenloom.protocol.inherit import base_specials
-from tokenloom.protocol.post_processor import build_processor, wanted_wrapping
-from tokenloom.protocol.specials import Added, added_token, plan_specials
-from tokenloom.text.parts import chain, unchain
-from tokenloom.text.token_bytes import maps_bytes, tokens_of, unknown_id, vocabulary_of
+from tokenloom.protocol.specials import base_specials, plan_specials, wanted_wrapping
+from tokenloom.tokenizer.byte_level import guarded_decoders
+from tokenloom.tokenizer.legacy import maps_bytes, merged, tokens_of, unknown_id, vocabulary_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.post_processor import build_processors
+from tokenloom.tokenizer.renumbering import with_every_id
+from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
+from tokenloom.tokenizer.steps import chain, unchain
 
 _WRAPPING_KEYS = {"add_bos", "add_eos", "bos", "eos", "cls", "sep"}
 
@@ -40,7 +39,7 @@ def with_specials(base: Source, changes: SpecialsChanges, chat: ChatConfig) -> W
         return WithSpecials(base)
     source = renamed(base, given.pop("rename", {}))
     old, keeps_chat = source.tokenizer, chat.name == "base"
-    inherited = SpecialsConfig(**base_specials(old))
+    inherited = base_specials(old)
     # With another template, eos_token follows that.
     config = _config(inherited if keeps_chat else replace(inherited, eos=None), given, old.spec)
     if chat == ChatConfig("base") and "default" not in old.templates:
@@ -50,7 +49,7 @@ def with_specials(base: Source, changes: SpecialsChanges, chat: ChatConfig) -> W
     if "unk" in given:
         _check_unknown(old.spec, roles.get("unk_token"))
 
-    promoted = [added_token(text, special=True) for text in changes.rename.values()]
+    promoted = [AddedToken.of(text, special=True) for text in changes.rename.values()]
     wanted = [*specials.first, *specials.last, *promoted]
     spec = _with_added(old.spec, wanted, {*config.extra, *roles.values()})
     new = replace(old, spec=spec, size=len(spec["model"]["vocab"]), roles=roles)
@@ -77,14 +76,16 @@ def with_specials(base: Source, changes: SpecialsChanges, chat: ChatConfig) -> W
     return WithSpecials(Source(new, settings), specials.chat, specials.stop_tokens, notes)
 
 
-def _config(inherited: SpecialsConfig, given: Mapping[str, Any], spec: Spec) -> SpecialsConfig:
+def _config(
+    inherited: SpecialsConfig, given: Mapping[str, Any], spec: TokenizerSpec
+) -> SpecialsConfig:
     config = replace(inherited, **given)
     taken = {*vocabulary_of(spec), *config.extra}
     free = (text for index in count() if (text := f"<|reserved_{index}|>") not in taken)
     return replace(config, extra=(*config.extra, *islice(free, config.reserved)), reserved=0)
 
 
-def _check_unknown(spec: Spec, wanted: str | None) -> None:
+def _check_unknown(spec: TokenizerSpec, wanted: str | None) -> None:
     """The model goes on giving the id that it was trained with, so the role can't move from it."""
     if (index := unknown_id(spec)) is not None and vocabulary_of(spec).get(wanted or "") != index:
         raise UserError(
@@ -93,7 +94,9 @@ def _check_unknown(spec: Spec, wanted: str | None) -> None:
         )
 
 
-def _with_added(spec: Spec, wanted: Iterable[Added], special: Collection[str]) -> Spec:
+def _with_added(
+    spec: TokenizerSpec, wanted: Iterable[AddedToken], special: Collection[str]
+) -> TokenizerSpec:
     """A text that is a token already keeps its id. Those in `special` become special."""
     vocabulary, next_ids = vocabulary_of(spec), count(len(spec["model"]["vocab"]))
     added = {token["content"]: token for token in spec["added_tokens"]}
@@ -101,10 +104,10 @@ def _with_added(spec: Spec, wanted: Iterable[Added], special: Collection[str]) -
         if (text := token["content"]) not in added:
             added[text] = token | {"id": vocabulary[text] if text in vocabulary else next(next_ids)}
     entries = [t | {"special": t["special"] or text in special} for text, t in added.items()]
-    return pinned(spec | {"added_tokens": sorted(entries, key=lambda token: token["id"])})
+    return with_every_id(spec | {"added_tokens": sorted(entries, key=lambda token: token["id"])})
 
 
-def _decoder(spec: Spec, specials: Collection[str]) -> Spec:
+def _decoder(spec: TokenizerSpec, specials: Collection[str]) -> TokenizerSpec:
     if not maps_bytes(spec) or all(text.isascii() for text in specials):
         return {}
     model = spec["model"]
@@ -113,17 +116,19 @@ def _decoder(spec: Spec, specials: Collection[str]) -> Spec:
     return {"decoder": chain(steps, "decoders")}
 
 
-def _padding(spec: Spec, roles: Mapping[str, str]) -> Spec:
+def _padding(spec: TokenizerSpec, roles: Mapping[str, str]) -> TokenizerSpec:
     if not (spec.get("padding") and (pad := roles.get("pad_token"))):
         return {}
     return {"padding": spec["padding"] | {"pad_token": pad, "pad_id": vocabulary_of(spec)[pad]}}
 
 
-def _post_processor(spec: Spec, config: SpecialsConfig, roles: Mapping[str, str]) -> Spec:
+def _post_processor(
+    spec: TokenizerSpec, config: SpecialsConfig, roles: Mapping[str, str]
+) -> TokenizerSpec:
     wrapping, segments = wanted_wrapping(config, roles), bool(config.cls and config.sep)
-    built = build_processor(wrapping, vocabulary_of(spec), segments=segments)
+    built = build_processors(wrapping, vocabulary_of(spec), segments=segments)
     offsets = [s for s in unchain(spec["post_processor"], "processors") if s["type"] == "ByteLevel"]
-    return {"post_processor": chain([*offsets, *filter(None, [built])], "processors")}
+    return {"post_processor": chain([*offsets, *built], "processors")}
 
 
 def _notes(old: Pretrained, new: Pretrained, changes: SpecialsChanges) -> Iterator[str]:

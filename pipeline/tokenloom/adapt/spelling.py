@@ -6,10 +6,10 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tokenloom.loading import Pretrained
-from tokenloom.text.byte_level import FALLBACK_TOKENS, to_chars
-from tokenloom.text.parts import pieces
-from tokenloom.text.token_bytes import maps_bytes, unknown_id, vocabulary_of
+from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_chars
+from tokenloom.tokenizer.legacy import maps_bytes, unknown_id, vocabulary_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.steps import pretokens
 
 # Put before a text so that no step takes it for a start. No accent composes with this letter.
 _ANCHOR = "q"
@@ -33,13 +33,13 @@ def longest_first(text: str, vocabulary: Container[str], prefix: str) -> list[st
 
 class Speller:
     def __init__(self, old: Pretrained) -> None:
-        self._tokenizer: Tokenizer = old.backend()
+        self._tokenizer: Tokenizer = old.spec.backend()
         self._model = self._tokenizer.model
         self._spec: Mapping[str, Any] = old.spec
         self._vocabulary = vocabulary_of(old.spec)
         self._on_bytes = maps_bytes(old.spec)
         self._unknown = unknown_id(old.spec)
-        self._anchor = "".join(pieces(self._tokenizer, _ANCHOR))
+        self._anchor = "".join(pretokens(self._tokenizer, _ANCHOR))
 
     def __call__(self, data: bytes) -> tuple[int, ...]:
         """What the vocabulary can't spell is left out, so the result may be empty."""
@@ -54,7 +54,7 @@ class Speller:
         if _STRAY_BYTE.match(text):
             token = FALLBACK_TOKENS[ord(text) & 0xFF]
             return [self._vocabulary[token]] if token in self._vocabulary else []
-        first, *others = pieces(self._tokenizer, _ANCHOR + text) or [""]
+        first, *others = pretokens(self._tokenizer, _ANCHOR + text) or [""]
         rest = first.removeprefix(self._anchor)
         return self._of_rest(rest) + [index for word in others for index in self._of_word(word)]
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from tokenloom.adapt.matching import matched
 from tokenloom.adapt.source import TEMPLATE_SETTINGS, Made, Source
-from tokenloom.config.schema import ChatConfig, SpecialsConfig
-from tokenloom.loading import Pretrained
+from tokenloom.config.schema import ChatConfig
 from tokenloom.protocol.chat_check import written_texts
-from tokenloom.protocol.inherit import base_specials
-from tokenloom.protocol.post_processor import wrapping_of
-from tokenloom.protocol.specials import plan_specials
+from tokenloom.protocol.specials import base_specials, plan_specials
+from tokenloom.tokenizer.legacy import wrapping_of
+from tokenloom.tokenizer.loading import Pretrained
 
 # These say what the model takes. The others say how a tokenizer treats text.
 _MODEL_SETTINGS: tuple[str, ...] = ("processor_class", "truncation_side", "pad_token_type_id")
@@ -47,7 +46,7 @@ def fitted(base: Source, given: Source) -> tuple[Source, list[str]]:
 def transplanted(old: Pretrained, new: Source, notes: Sequence[str]) -> Made:
     tokenizer = new.tokenizer
     chat = ChatConfig("base" if "default" in tokenizer.templates else "none")
-    config = SpecialsConfig(**base_specials(tokenizer))
+    config = base_specials(tokenizer)
     stops = plan_specials(config, chat, tokenizer, needs_unk=False).stop_tokens
     change = replace(matched(old, tokenizer), stop_tokens=stops, notes=tuple(notes))
     return Made(change, new.settings)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tokenloom.adapt.source import Made, new_specials, same_pipeline
-from tokenloom.artifact.verify import AWKWARD_TEXTS, Expected, Verified, check_loaded, reload
-from tokenloom.loading import Pretrained
-from tokenloom.loading.files import Files
-from tokenloom.text.parts import pieces
-from tokenloom.text.token_bytes import unknown_id, vocabulary_of
+from tokenloom.folder.verify import Expected, Verified, check_loaded, reload
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.legacy import unknown_id, vocabulary_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.probes import SPLIT_PROBES
+from tokenloom.tokenizer.steps import pretokens
 
-_PROBES = ("a\n\n1", "in 2024", " a", "a  b ", "e\u0301", "किताब", "It's a", *AWKWARD_TEXTS)
 _COMPARED_TEXTS = 20
 
 
@@ -58,7 +58,7 @@ def verify_adapted(folder: Path, adapted: Adapted, texts: Mapping[str, list[str]
     loaded, own = reload(result, folder)
     exact = loaded.get_vocab() == adapted.ids and len(loaded) == adapted.expected.size
     result.require("size", exact, f"it has {len(loaded)} tokens, or other ids than were given")
-    base = adapted.base.backend()
+    base = adapted.base.spec.backend()
     samples = [text for some in texts.values() for text in some[:_COMPARED_TEXTS]]
     if (text := _base_difference(adapted.base_name, base, samples)) is not None:
         cause = f"The base's AutoTokenizer differs from its tokenizer.json, as on {text[:40]!r}."
@@ -85,8 +85,10 @@ def rebuilt_otherwise(folder: Path, new_specials: Sequence[str]) -> tuple[str, s
     if not _is_rebuilt(loaded):
         return None
     theirs = loaded.backend_tokenizer
-    found = [text for text in _PROBES if pieces(theirs, text) != pieces(own, text)]
-    found += filter(None, [_difference(loaded, own, _PROBES), _garbled(loaded, own, new_specials)])
+    found = [text for text in SPLIT_PROBES if pretokens(theirs, text) != pretokens(own, text)]
+    found += filter(
+        None, [_difference(loaded, own, SPLIT_PROBES), _garbled(loaded, own, new_specials)]
+    )
     return (type(loaded).__name__, found[0]) if found else None
 
 
@@ -129,7 +131,7 @@ def _base_difference(name: str | None, own: Any, samples: Sequence[str]) -> str 
     with suppress(OSError, ValueError):  # a tokenizer.json alone has no AutoTokenizer
         location = str(Files(name).folder or name)
         loaded = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        return _difference(loaded, own, [*_PROBES, *samples])
+        return _difference(loaded, own, [*SPLIT_PROBES, *samples])
     return None
 
 

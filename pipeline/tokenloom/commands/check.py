@@ -6,27 +6,24 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.check import CheckConfig
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import CheckConfig
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.errors import UserError, how_to_install
-from tokenloom.loading import Pretrained
-from tokenloom.loading.files import Files
-from tokenloom.loading.tokenizer import first_line
-from tokenloom.measure.behaviour import behaviour_digest
+from tokenloom.errors import UserError, first_line, how_to_install
 from tokenloom.measure.checks.embeddings import embeddings_of
 from tokenloom.measure.checks.examine import Examined, examine
 from tokenloom.measure.checks.finding import Finding, in_order
 from tokenloom.measure.checks.labels import Labels
 from tokenloom.measure.checks.undertrained import Repeat, rank_tokens, under_trained
 from tokenloom.measure.comparison import compare
-from tokenloom.protocol.post_processor import wrapping_of
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.redact import redact
-from tokenloom.runtime.retry import with_retries
-from tokenloom.text.pipeline import TextPipeline, pipeline_of
-from tokenloom.text.token_bytes import tokens_of
+from tokenloom.tokenizer.behaviour import behaviour_digest
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.legacy import tokens_of, wrapping_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.pipeline import TextPipeline, pipeline_of
 from tokenloom.views.findings import Checked
 
 # With one of these there is no telling which ids a text gets.
@@ -38,13 +35,13 @@ def findings_of(name: str) -> list[Finding]:
     return _examine(name, None, weights=False).findings
 
 
-def run(setup: Setup[CheckConfig], progress: Progress) -> Checked:
-    config = setup.config
-    source, against = (setup.loaded.get(n or "", n) for n in (config.tokenizer, config.against))
+def check(config: CheckConfig, run: Run) -> Checked:
+    progress = run.progress
+    source, against = (run.loaded.get(n or "", n) for n in (config.tokenizer, config.against))
     if config.weights and not isinstance(source, str):
         raise UserError("weights=true reads a model's files. Give its folder or Hub id.")
     pipelines: list[TextPipeline] = []  # filled below, so that a mistake in the corpus shows first
-    shards = _plan_corpus(setup, pipelines)
+    shards = _plan_corpus(config.corpus, run, pipelines)
     with progress.stage("Checking"):
         examined = _examine(source, against or None, weights=config.weights)
     findings, pretrained, other = list(examined.findings), examined.pretrained, examined.other
@@ -87,18 +84,12 @@ def _fingerprints(source: Any, pretrained: Pretrained | None) -> dict[str, str |
     }
 
 
-def _plan_corpus(setup: Setup[CheckConfig], pipelines: Sequence[TextPipeline]) -> list[Any]:
-    corpus = setup.config.corpus
+def _plan_corpus(corpus: CorpusConfig, run: Run, pipelines: Sequence[TextPipeline]) -> list[Any]:
     if corpus == CorpusConfig():
         return []
     if not (corpus.path or corpus.sources):
         raise UserError("check has no default corpus. Set corpus.path, or drop the corpus keys.")
-    from tokenloom.corpus import plan_shards
-
-    return with_retries(
-        lambda: plan_shards(corpus, setup.data, splits_cleanly=partial(_cuts_cleanly, pipelines)),
-        repeatable=setup.data is None,
-    )
+    return run.plan_shards(corpus, partial(_cuts_cleanly, pipelines))
 
 
 def _cuts_cleanly(pipelines: Sequence[TextPipeline], left: str, right: str) -> bool:
@@ -130,7 +121,7 @@ def _ask_model(files: Files, pretrained: Pretrained) -> Repeat | str:
         return f"asking the model needs torch ({how_to_install('adapt')})"
     from tokenloom.adapt.probing import Prober
 
-    tokenizer = pretrained.backend()
+    tokenizer = pretrained.spec.backend()
     start = list(map(tokenizer.token_to_id, wrapping_of(pretrained.spec["post_processor"])[0]))
     try:
         return Prober(files, tokenizer, start).repeat

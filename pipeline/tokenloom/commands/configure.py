@@ -1,46 +1,48 @@
 """From a user's file and keys to a typed config, with the base and the counts that it names."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
+from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.files import read_config
 from tokenloom.config.help import meaning_of
+from tokenloom.config.keys import check_choices
 from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_layer
-from tokenloom.config.roots import ROOTS
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained, load_each, load_pretrained
 from tokenloom.runtime.manifest import read_manifest
-
-Config = TypeVar("Config", covariant=True)
+from tokenloom.tokenizer.loading import Pretrained, load_pretrained
+from tokenloom.trainers.methods import model_keys_of
 
 _TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers")
 _LOADED = " (loaded)"
 
 
 @dataclass(frozen=True)
-class Setup(Generic[Config]):
-    config: Config
+class Setup:
+    """A command's typed config, and what came with it."""
+
+    config: Any
+    """An instance of the command's own schema."""
     base: Pretrained | None
     data: object | None
-    loaded: Mapping[str, object] = field(default_factory=dict)
+    """The corpus, if it was given as a Python object."""
+    loaded: Mapping[str, object]
     """The tokenizers that were given as Python objects, by the names that `config` has for them."""
-
-    def load(self, names: Sequence[str]) -> list[Pretrained]:
-        return load_each([self.loaded.get(name, name) for name in names])
 
 
 def configure(
     command: str,
     file: str | PathLike[str] | None,
-    values: Mapping[str, Any],
+    values: Mapping[str, object],
     *,
     data: object | None = None,
-) -> Setup[Any]:
-    root = ROOTS[command]
+) -> Setup:
+    """Stack the defaults, the recipe, base or counts, the user's `file` and then `values`."""
+    root = COMMANDS[command].keys
     given = to_layer(values, root)
     if data is not None:
         if {"path", "sources"} & set(given.get("corpus", {})) or "counts" in given:
@@ -48,24 +50,25 @@ def configure(
         given["corpus"] = given.get("corpus", {}) | {"path": GIVEN_IN_PYTHON, "sources": {}}
     loaded = _name_objects(given)
     own = [to_layer(read_config(Path(file)), root), given] if file else [given]
-    config = resolve(command, stack(own))  # a mistake in these shows before a base is loaded
+    config = resolve(command, root, stack(own))  # a mistake in these shows before a base is loaded
+    check_choices(config, TABLES)
     _require_keys(command, config, data, loaded)
 
     name, counts = getattr(config, "base", None), getattr(config, "counts", ())
     base = load_pretrained(loaded.get(name, name)) if name else None
-    lower = _lower_layers(config, base) if root is TrainConfig else []
+    lower = _lower_layers(config, base) if isinstance(config, TrainConfig) else []
     merged = stack([*lower, *own])
     if counts:
         holdout = _counts_manifest(config)["sampling"]["holdout"]
         merged["corpus"] = {"holdout": holdout} | merged.get("corpus", {})
-    return Setup(resolve(command, merged) if lower or counts else config, base, data, loaded)
+    return Setup(resolve(command, root, merged) if lower or counts else config, base, data, loaded)
 
 
 def _name_objects(given: Layer) -> dict[str, object]:
     """Put a name in the place of each loaded tokenizer."""
     loaded: dict[str, object] = {}
 
-    def named(source: Any, key: str) -> Any:
+    def named(source: object, key: str) -> object:
         if source is None or isinstance(source, str | PathLike):
             return source
         if key == "tokenizers" and isinstance(source, list | tuple):
@@ -73,7 +76,7 @@ def _name_objects(given: Layer) -> dict[str, object]:
         name = GIVEN_IN_PYTHON
         if key != "base":
             name = f"{getattr(source, 'name_or_path', '') or 'tokenizer'}{_LOADED}"
-            name += f" {len(loaded) + 1}" * (name in loaded)
+            name += f" {len(loaded) + 1}" if name in loaded else ""
         loaded[name] = source
         return name
 
@@ -86,7 +89,7 @@ def _name_objects(given: Layer) -> dict[str, object]:
 def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, object]) -> None:
     for key in fields(config):
         if key.metadata["required"] and not getattr(config, key.name):
-            raise UserError(f"{command} needs {key.name} ({meaning_of(key)}).")
+            raise UserError(f"{command} needs {key.name} ({meaning_of(key, TABLES)}).")
     corpus = getattr(config, "corpus", CorpusConfig())
     for name, value, given, argument in (
         ("corpus.path", corpus.path, data, "data"),
@@ -112,12 +115,25 @@ def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, 
 def _lower_layers(config: TrainConfig, base: Pretrained | None) -> list[Layer]:
     lower = [_counted_with(config)] if config.counts else []
     if base:
-        from tokenloom.protocol.inherit import base_layer
-
-        lower.append(to_layer(base_layer(base)))
+        lower.append(to_layer(_design_of(base), type(config)))
     elif config.recipe not in (None, "none"):
-        lower.append(recipe_layer(config.recipe))
+        lower.append(recipe_layer(config.recipe, type(config)))
     return lower
+
+
+def _design_of(base: Pretrained) -> dict[str, object]:
+    """The keys that describe a base tokenizer."""
+    from tokenloom.protocol.specials import base_specials
+
+    return {
+        "normalizer": "base",
+        "pre_tokenizer": "base",
+        "model": model_keys_of(base.spec),
+        "vocab_size": base.size,
+        "specials": asdict(base_specials(base)),
+        "chat": "base" if "default" in base.templates else "none",
+        "model_max_length": base.max_length,
+    }
 
 
 def _counts_manifest(config: Any) -> dict[str, Any]:
@@ -131,4 +147,4 @@ def _counted_with(config: TrainConfig) -> Layer:
     # A base may be gone by now, and a recipe has specials of its own.
     if not (config.recipe or config.base or counted["base"]):
         sections += ["specials", "chat"]
-    return to_layer({section: counted[section] for section in sections})
+    return to_layer({section: counted[section] for section in sections}, type(config))

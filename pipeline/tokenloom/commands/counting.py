@@ -1,101 +1,63 @@
-"""Check what a command is to read, then get its counts."""
+"""The stages that commands share to get counts: check what is to be read, then count it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from tokenloom.artifact.design import Design, plan_design
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.adapt import AdaptConfig
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import AdaptConfig
 from tokenloom.config.schema import TrainConfig
 from tokenloom.config.stored import stored_config
-from tokenloom.corpus import Shard, plan_shards
+from tokenloom.corpus import Shard
 from tokenloom.counts.build import Job, add_counts, count_corpus, is_small
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.counts.mix import check_mix
 from tokenloom.counts.samples import Sampling
 from tokenloom.errors import UserError
-from tokenloom.runtime.budget import Budget, plan_budget
+from tokenloom.runtime.budget import Budget
 from tokenloom.runtime.progress import Progress
-from tokenloom.runtime.retry import with_retries
 from tokenloom.runtime.workspace import Workspace
-from tokenloom.text.pipeline import TextPipeline
+from tokenloom.tokenizer.pipeline import TextPipeline
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """A corpus or its counts, past every check that needs no counting."""
+    """The shards of a corpus or else its counts, past every check that needs no counting."""
 
     config: TrainConfig | AdaptConfig
     pipeline: TextPipeline
     cut: tuple[str, ...]
-    budget: Budget
+    """The special strings to take out of the text."""
     shards: list[Shard]
     given_counts: list[Counts]
 
     @property
     def groups(self) -> set[str] | None:
         """None while only reading the corpus can tell them."""
-        return _known_groups(self.shards, self.given_counts)
+        if any(shard.groups is None for shard in self.shards):
+            return None
+        of_shards = {group for shard in self.shards for group in shard.groups or ()}
+        return of_shards.union(*(counts.groups for counts in self.given_counts))
 
     @property
     def identity(self) -> object:
         return [shard.identity for shard in self.shards], [c.manifest for c in self.given_counts]
 
 
-@dataclass(frozen=True)
-class Plan(Inputs):
-    """A run of `train` or `count`."""
-
-    design: Design
-
-    @property
-    def identity(self) -> object:
-        return self.design, super().identity
-
-
-def plan_run(setup: Setup[TrainConfig]) -> Plan:
-    config = setup.config
-    budget = plan_budget(config.threads, config.memory)
-    given = open_given(config)
-    design = plan_design(config, setup.base, given[0].pipeline if given else None)
-    shards = plan_reading(setup, given, design.pipeline, "Use the same, or recount.")
-    return Plan(design.config, design.pipeline, design.specials.cut, budget, shards, given, design)
-
-
 def open_given(config: TrainConfig | AdaptConfig) -> list[Counts]:
+    """The counts folders that the key `counts` names."""
     return [open_counts(Path(folder).expanduser().resolve()) for folder in config.counts]
 
 
-def plan_reading(
-    setup: Setup[TrainConfig | AdaptConfig],
+def check_inputs(
+    config: TrainConfig | AdaptConfig,
+    run: Run,
     given: list[Counts],
     pipeline: TextPipeline,
-    remedy: str,
-) -> list[Shard]:
-    """The shards to read, if no counts are `given`. `remedy` is for counts of another pipeline."""
-    config = setup.config
-    if given:
-        _check_counts(given, pipeline, remedy)
-        check_mix(config.mix, _known_groups([], given))
-        return []
-    corpus = config.corpus if setup.data is None else replace(config.corpus, path=None)
-    shards = with_retries(
-        lambda: plan_shards(corpus, setup.data, splits_cleanly=pipeline.splits_cleanly),
-        repeatable=setup.data is None,
-    )
-    check_mix(config.mix, _known_groups(shards, []))
-    return shards
-
-
-def _known_groups(shards: list[Shard], given: list[Counts]) -> set[str] | None:
-    if any(shard.groups is None for shard in shards):
-        return None
-    named = [shard.groups or () for shard in shards] + [tuple(counts.groups) for counts in given]
-    return {group for groups in named for group in groups}
-
-
-def _check_counts(given: list[Counts], pipeline: TextPipeline, remedy: str) -> None:
+    cut: tuple[str, ...],
+    remedy: str = "Use the same, or recount.",
+) -> Inputs:
+    """Check the `given` counts, or else the corpus. `remedy` is for counts of another pipeline."""
     folders = [counts.folder for counts in given]
     for counts in given:
         if folders.count(counts.folder) > 1:
@@ -106,32 +68,39 @@ def _check_counts(given: list[Counts], pipeline: TextPipeline, remedy: str) -> N
                 f"pre_tokenizer={theirs.split_name}, which differ from this run's "
                 f"({pipeline.normalizer_name}, {pipeline.split_name}). {remedy}"
             )
+    shards = [] if given else run.plan_shards(config.corpus, pipeline.splits_cleanly)
+    inputs = Inputs(config, pipeline, cut, shards, given)
+    check_mix(config.mix, inputs.groups)
+    return inputs
 
 
 def obtain_counts(
-    plan: Inputs, workspace: Workspace, progress: Progress, *, running_text_bytes: int
+    inputs: Inputs, workspace: Workspace, budget: Budget, progress: Progress, running_text: int
 ) -> tuple[Counts, int]:
-    """The counts, and how many shards were not read because they had been counted already."""
-    if len(plan.given_counts) == 1:
-        return plan.given_counts[0], 0
-    if plan.given_counts:
-        return add_counts(plan.given_counts, workspace, plan.budget, progress), 0
-    config, pipeline = plan.config, plan.pipeline
+    """Count the corpus, with so many bytes of `running_text` a group, or add the given counts.
+
+    Also returns how many shards were not read because they had been counted already.
+    """
+    if len(inputs.given_counts) == 1:
+        return inputs.given_counts[0], 0
+    if inputs.given_counts:
+        return add_counts(inputs.given_counts, workspace, budget, progress), 0
+
+    config, pipeline, shards = inputs.config, inputs.pipeline, inputs.shards
     engine, cluster = (
         (config.engine, config.cluster) if isinstance(config, TrainConfig) else ("auto", None)
     )
     native = pipeline.known_names is not None and (
-        engine == "native"
-        or (engine == "auto" and (plan.budget.chosen or not is_small(plan.shards)))
+        engine == "native" or (engine == "auto" and (budget.chosen or not is_small(shards)))
     )
-    counting = Counting(pipeline, plan.cut, native)
+    counting = Counting(pipeline, inputs.cut, native)
     described = {
-        "pipeline": asdict(pipeline),
+        "pipeline": pipeline.to_stored(),
         "cut": counting.cut,
         "counter": "native" if native else "generic",
         "config": stored_config(config),
-        "shards": len(plan.shards),
-        "first_shards": [shard.name for shard in plan.shards[:100]],
+        "shards": len(shards),
+        "first_shards": [shard.name for shard in shards[:100]],
     }
-    job = Job(plan.shards, counting, Sampling(config.corpus.holdout, running_text_bytes), described)
-    return count_corpus(job, workspace, plan.budget, cluster, progress)
+    job = Job(shards, counting, Sampling(config.corpus.holdout, running_text), described)
+    return count_corpus(job, workspace, budget, cluster, progress)

@@ -1,9 +1,4 @@
-"""Run a command once, or once for each job of a sweep, with every job checked before the first.
-
-A command that writes a folder has `WRITES`, the folder's kind; `plan(setup)`, whose result has an
-`identity` that says what it reads; and `run(plan, target, progress, shared)`. Any other has only
-`run(setup, progress)`.
-"""
+"""Run a command once, or once for each run of a sweep, with all checked before the first."""
 
 import hashlib
 import sys
@@ -12,57 +7,74 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from tokenloom.commands.configure import Setup
+from tokenloom.commands.run import ChecksPassed, Run
+from tokenloom.commands.table import COMMANDS
 from tokenloom.errors import UserError
 from tokenloom.runtime.redact import redact
-from tokenloom.runtime.workspace import check_target, open_workspace, target_of
+from tokenloom.runtime.workspace import Workspace, check_target, open_workspace, target_of
 from tokenloom.views.outcome import Outcome
 from tokenloom.views.progress import ConsoleProgress
 
 
-def run_once(name: str, setup: Setup[Any]) -> Outcome:
-    command = import_module(f"tokenloom.commands.{name}")
-    if not hasattr(command, "WRITES"):
-        return command.run(setup, ConsoleProgress())
+def run_once(name: str, setup: Setup) -> Outcome:
+    if not (kind := COMMANDS[name].writes):
+        return _call(name, setup, Path())
     with _in_one_process([setup]):
         target = target_of(setup.config.out)
-        check_target(target, command.WRITES, overwrite=setup.config.overwrite)
-        return command.run(command.plan(setup), target, ConsoleProgress())
+        check_target(target, kind, overwrite=setup.config.overwrite)
+        return _call(name, setup, target)
 
 
-def run_sweep(name: str, setups: Mapping[str, Setup[Any]]) -> Iterator[Outcome]:
-    """Each run lands in `out/<its label>`. Those that count the same text share its counts."""
+def run_sweep(name: str, setups: Mapping[str, Setup]) -> Iterator[Outcome]:
+    """Run each setup into `out/<its label>`. Those that count the same text share its counts."""
     outs = {getattr(setup.config, "out", None) for setup in setups.values()}
     if len(outs) > 1:
         raise UserError("A sweep has one out, and puts each run in a folder under it.")
-    command, out = import_module(f"tokenloom.commands.{name}"), outs.pop()
-    if not hasattr(command, "WRITES"):
+    kind, out = COMMANDS[name].writes, outs.pop()
+    if not kind:
         for label, setup in setups.items():
             own = {"out": str(Path(out, _folder_name(label), Path(out).name))} if out else {}
             yield run_once(name, replace(setup, config=replace(setup.config, **own)))
         return
+
     root = target_of(out)
     with _in_one_process(setups.values()), open_workspace(root) as shared:
-        jobs = []
+        waiting = []
         for label, setup in setups.items():
-            plan, target = command.plan(setup), root / _folder_name(label)
-            digest = hashlib.sha256(repr(plan.identity).encode()).hexdigest()[:32]
-            done = shared.saved / f"done-{digest}"
+            target = root / _folder_name(label)
+            done = shared.saved / f"done-{_checked_digest(name, setup, target)}"
             if not (done.exists() and target.exists()):
-                check_target(target, command.WRITES, overwrite=setup.config.overwrite)
-                jobs.append((plan, target, done))
-        for plan, target, done in jobs:
-            outcome = command.run(plan, target, ConsoleProgress(), shared)
+                check_target(target, kind, overwrite=setup.config.overwrite)
+                waiting.append((setup, target, done))
+        for setup, target, done in waiting:
+            outcome = _call(name, setup, target, shared)
             shared.saved.mkdir(exist_ok=True)
             done.touch()  # so that the same sweep, cut short and started again, goes on from here
             yield outcome
 
 
-def _in_one_process(setups: Iterable[Setup[Any]]) -> AbstractContextManager[None]:
-    """A launcher starts a command that can tune once for each device, and only one may run it."""
+def _call(
+    name: str, setup: Setup, target: Path, sweep: Workspace | None = None, checks_only: bool = False
+) -> Outcome:
+    command = getattr(import_module(f"tokenloom.commands.{name}"), name)
+    run = Run(setup.base, setup.data, setup.loaded, ConsoleProgress(), target, sweep, checks_only)
+    return command(setup.config, run)
+
+
+def _checked_digest(name: str, setup: Setup, target: Path) -> str:
+    """Take a command as far as `Run.start`, and name what it would do."""
+    try:
+        _call(name, setup, target, checks_only=True)
+    except ChecksPassed as passed:
+        return hashlib.sha256(repr(passed.args[0]).encode()).hexdigest()[:32]
+    raise AssertionError(f"{name} writes a folder, so it must call Run.start")
+
+
+def _in_one_process(setups: Iterable[Setup]) -> AbstractContextManager[None]:
+    """Let only one process run the command, where `accelerate launch` started one a device."""
     sections = [setup.config.tune for setup in setups if hasattr(setup.config, "tune")]
     # A user's launched script may call the function in one process alone, with none to meet.
     program = getattr(sys.modules["__main__"], "main", None)

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tokenloom.artifact.export import gguf, tiktoken
-from tokenloom.artifact.export.gguf_specials import Surroundings, surroundings_of
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.export import ExportConfig
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import ExportConfig
 from tokenloom.errors import UserError
-from tokenloom.loading.files import Files
-from tokenloom.runtime.progress import Progress
+from tokenloom.export import gguf, tiktoken
+from tokenloom.export.gguf_specials import Surroundings, surroundings_of
 from tokenloom.runtime.workspace import flush, open_workspace, target_of
+from tokenloom.tokenizer.files import Files
 from tokenloom.views.export import Exported
 
 
-def run(setup: Setup[ExportConfig], progress: Progress) -> Exported:
-    config, name = setup.config, setup.config.tokenizer
+def export(config: ExportConfig, run: Run) -> Exported:
+    name = config.tokenizer
     kind = gguf if config.format == "gguf" else tiktoken
     if kind is gguf:
         gguf.require_library()
@@ -32,11 +31,11 @@ def run(setup: Setup[ExportConfig], progress: Progress) -> Exported:
         )
     files: list[Path] = kind.files_of(target)
 
-    with open_workspace(target) as workspace, progress.stage("Exporting"):
+    with open_workspace(target) as workspace, run.progress.stage("Exporting"):
         _check_target(target, files, kind.is_ours, overwrite=config.overwrite)
-        [source] = setup.load([name])
+        [source] = run.load([name])
         if kind is gguf:
-            around = Surroundings() if name in setup.loaded else surroundings_of(Files(name))
+            around = Surroundings() if name in run.loaded else surroundings_of(Files(name))
             export = gguf.plan(source, around)
         else:
             export = tiktoken.plan(source)

@@ -1,30 +1,29 @@
 """`tokenloom extend`: a pretrained model in, the same with more tokens out."""
 
 from dataclasses import replace
-from functools import partial
 
-from tokenloom.adapt.corpus import Corpus
-from tokenloom.adapt.extending import Draft, drafted, extended
+from tokenloom.adapt.corpus import peek
+from tokenloom.adapt.extending import drafted, extended
 from tokenloom.adapt.learning import check_extendable, split_warning
 from tokenloom.adapt.loadability import check_loadable
 from tokenloom.adapt.source import Made
-from tokenloom.commands.adapt_planning import (
+from tokenloom.commands.adapting import (
     Base,
-    Plan,
     check_keys,
     open_base,
     plan_inputs,
+    read_corpus,
     require_text,
+    write_model_folder,
 )
-from tokenloom.commands.adapting import WRITES, run
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.adapt import ExtendConfig
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import ExtendConfig
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import plan_budget
+from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
-from tokenloom.text.terms import read_terms
-
-__all__ = ["WRITES", "plan", "run"]
+from tokenloom.tokenizer.terms import read_terms
+from tokenloom.views.adaptation import Adaptation
 
 _REPAIR_UNDONE = "Leave repair_split out, or pass weights=false for the tokenizer alone."
 _COUNT_REPAIRED = (
@@ -32,14 +31,14 @@ _COUNT_REPAIRED = (
 )
 
 
-def plan(setup: Setup[ExtendConfig]) -> Plan:
-    config = replace(setup.config, words=read_terms(setup.config.words, "words") or None)
-    check_keys(setup)
+def extend(config: ExtendConfig, run: Run) -> Adaptation:
+    config = replace(config, words=read_terms(config.words, "words") or None)
+    check_keys(config, run)
     if config.new_tokens:
-        require_text(setup, "new_tokens")
+        require_text(config, "new_tokens")
     elif config.scripts:
         raise UserError("scripts limits the tokens that are learned. Set new_tokens too.")
-    base = open_base(setup)
+    base = open_base(config, run)
     check_extendable(base.tokenizer.spec, config.scripts)
     draft = drafted(base.source, config)
     if draft.chat and config.chat.template:
@@ -50,13 +49,23 @@ def plan(setup: Setup[ExtendConfig]) -> Plan:
         check_loadable(base.tokenizer, draft.source, base.model.config, _REPAIR_UNDONE)
 
     counted_as = draft.source.tokenizer if config.new_tokens else None
-    inputs = plan_inputs(setup, counted_as, _COUNT_REPAIRED if draft.repaired else "")
-    caution = partial(split_warning, counted_as.spec) if counted_as else None
-    return Plan("extend", config, base, inputs, partial(_make, draft, config), caution)
+    inputs = plan_inputs(config, run, counted_as, _COUNT_REPAIRED if draft.repaired else "")
 
-
-def _make(draft: Draft, config: ExtendConfig, corpus: Corpus | None, progress: Progress) -> Made:
-    return extended(draft, config, corpus, plan_budget(config.threads, None).threads, progress)
+    budget = plan_budget(config.threads, None)
+    with run.start((config, inputs and inputs.identity), budget) as workspace:
+        warned = counted_as and inputs and split_warning(counted_as.spec, peek(inputs.shards))
+        if warned:
+            run.progress.warn(warned)
+        corpus = read_corpus(config, inputs, run, workspace, budget)
+        caution = split_warning(counted_as.spec, corpus.measured) if counted_as and corpus else None
+        if caution and not warned:
+            run.progress.warn(caution)
+        with Child() as child:  # its imports use a core that learning leaves idle
+            made = extended(draft, config, corpus, budget.threads, run.progress)
+            cautions = [caution] if caution else []
+            return write_model_folder(
+                "extend", config, run, workspace, child, base, corpus, made, cautions
+            )
 
 
 def _require_change(base: Base, made: Made, config: ExtendConfig) -> None:

@@ -5,18 +5,16 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.inspect import InspectConfig
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import InspectConfig
 from tokenloom.errors import UserError
 from tokenloom.measure.inspection import Conversation, inspect_conversation, inspect_text
-from tokenloom.runtime.progress import Progress
 from tokenloom.views.inspection import Inspections
 
 MAX_BYTES = 200_000
 
 
-def run(setup: Setup[InspectConfig], progress: Progress) -> Inspections:
-    config = setup.config
+def inspect(config: InspectConfig, run: Run) -> Inspections:
     if config.messages and config.text:
         raise UserError("inspect takes text or messages. Keep one of them.")
     chat = _conversation(config.messages) if config.messages else None
@@ -26,9 +24,7 @@ def run(setup: Setup[InspectConfig], progress: Progress) -> Inspections:
             inspect_conversation(name, tokenizer, chat)
             if chat
             else inspect_text(name, tokenizer, text, wrapped=config.add_special_tokens)
-            for name, tokenizer in zip(
-                config.tokenizers, setup.load(config.tokenizers), strict=True
-            )
+            for name, tokenizer in zip(config.tokenizers, run.load(config.tokenizers), strict=True)
         ]
     )
 

@@ -2,37 +2,47 @@
 
 from dataclasses import replace
 
-from tokenloom.adapt.corpus import Corpus
 from tokenloom.adapt.pruning import check_size, protection, pruned, token_counts
 from tokenloom.adapt.source import Made
 from tokenloom.adapt.weights import protected_ids
-from tokenloom.commands.adapt_planning import Plan, check_keys, open_base, plan_inputs, require_text
-from tokenloom.commands.adapting import WRITES, run
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.adapt import PruneConfig
-from tokenloom.runtime.progress import Progress
-from tokenloom.text.terms import read_terms
+from tokenloom.commands.adapting import (
+    check_keys,
+    open_base,
+    plan_inputs,
+    read_corpus,
+    require_text,
+    write_model_folder,
+)
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import PruneConfig
+from tokenloom.runtime.budget import plan_budget
+from tokenloom.runtime.child import Child
+from tokenloom.tokenizer.terms import read_terms
+from tokenloom.views.adaptation import Adaptation
 
-__all__ = ["WRITES", "plan", "run"]
 
-
-def plan(setup: Setup[PruneConfig]) -> Plan:
-    keep = read_terms(setup.config.keep, "keep")
-    config = replace(setup.config, keep=keep or None)
-    check_keys(setup)
-    require_text(setup, "prune")
-    base = open_base(setup)
+def prune(config: PruneConfig, run: Run) -> Adaptation:
+    keep = read_terms(config.keep, "keep")
+    config = replace(config, keep=keep or None)
+    check_keys(config, run)
+    require_text(config, "prune")
+    base = open_base(config, run)
     tokenizer = base.tokenizer
     protected = protection(tokenizer, keep, protected_ids(base.model) if base.model else ())
     check_size(config.vocab_size, tokenizer.size, protected)
-    inputs = plan_inputs(setup, tokenizer)
+    inputs = plan_inputs(config, run, tokenizer)
 
-    def make(corpus: Corpus | None, progress: Progress) -> Made:
-        assert corpus and inputs
-        with progress.stage("Pruning"):
-            added = [token["content"] for token in tokenizer.spec["added_tokens"]]
-            counts = token_counts(tokenizer, corpus.words(added, inputs.budget.threads))
-            change = pruned(tokenizer, counts, set().union(*protected.values()), config.vocab_size)
-        return Made(change, base.source.settings)
-
-    return Plan("prune", config, base, inputs, make)
+    budget = plan_budget(config.threads, None)
+    with run.start((config, inputs and inputs.identity), budget) as workspace:
+        corpus = read_corpus(config, inputs, run, workspace, budget)
+        assert corpus
+        with Child() as child:
+            with run.progress.stage("Pruning"):
+                counts = token_counts(
+                    tokenizer, corpus.words(tokenizer.spec.added_texts, budget.threads)
+                )
+                change = pruned(
+                    tokenizer, counts, set().union(*protected.values()), config.vocab_size
+                )
+            made = Made(change, base.source.settings)
+            return write_model_folder("prune", config, run, workspace, child, base, corpus, made)

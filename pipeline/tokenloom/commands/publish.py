@@ -3,26 +3,25 @@
 import tempfile
 from pathlib import Path
 
-from tokenloom.artifact.hub.cards import card_for
-from tokenloom.artifact.hub.changes import Changes, plan_changes
-from tokenloom.artifact.hub.connection import LOGIN, Connection
-from tokenloom.artifact.hub.delivery import Delivery, Receipt
-from tokenloom.artifact.hub.destination import check_destination, stated_metadata
-from tokenloom.artifact.hub.parcel import pack
-from tokenloom.artifact.hub.protection import weigh_risks
-from tokenloom.artifact.hub.repository import Snapshot
-from tokenloom.artifact.hub.sources import open_source, save_loaded
-from tokenloom.artifact.hub.survey import survey
-from tokenloom.commands.configure import Setup
+from tokenloom.commands.run import Run
 from tokenloom.commands.vetting import vet
-from tokenloom.config.roots.publish import PublishConfig
+from tokenloom.config.commands import PublishConfig
 from tokenloom.errors import UserError
-from tokenloom.runtime.progress import Progress
+from tokenloom.hub.cards import card_for
+from tokenloom.hub.changes import Changes, plan_changes
+from tokenloom.hub.connection import LOGIN, Connection
+from tokenloom.hub.delivery import Delivery, Receipt
+from tokenloom.hub.destination import check_destination, stated_metadata
+from tokenloom.hub.parcel import pack
+from tokenloom.hub.protection import weigh_risks
+from tokenloom.hub.repository import Snapshot
+from tokenloom.hub.sources import open_source, save_loaded
+from tokenloom.hub.survey import survey
 from tokenloom.views.publication import Publication
 
 
-def run(setup: Setup[PublishConfig], progress: Progress) -> Publication:
-    config = setup.config
+def publish(config: PublishConfig, run: Run) -> Publication:
+    progress = run.progress
     check_destination(config)
     stated = stated_metadata(config)
     hub = Connection(config.repo, progress)
@@ -30,9 +29,9 @@ def run(setup: Setup[PublishConfig], progress: Progress) -> Publication:
         raise UserError(f"You are not logged in to the Hub. {LOGIN}")
     with tempfile.TemporaryDirectory() as scratch:
         name = config.tokenizer
-        if name in setup.loaded:
+        if name in run.loaded:
             name = f"{scratch}/loaded"
-            save_loaded(setup.loaded[config.tokenizer], Path(name))
+            save_loaded(run.loaded[config.tokenizer], Path(name))
         parcel = pack(open_source(name, progress), Path(scratch, "parcel"), hub.token)
         with progress.stage("Checking"):
             tokenizer, notes = vet(parcel, config.tokenizer, force=config.force)

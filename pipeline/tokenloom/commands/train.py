@@ -1,94 +1,176 @@
 """`tokenloom train`: a corpus or its counts in, a verified tokenizer folder out."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from tokenloom.artifact.assemble import tokenizer_json
-from tokenloom.artifact.design import Design
-from tokenloom.artifact.folder import Trained, write_folder
-from tokenloom.commands.configure import Setup
-from tokenloom.commands.counting import Plan, obtain_counts, plan_run
-from tokenloom.commands.fitting import check_engine, check_memory, running_text_bytes, wanted_size
-from tokenloom.commands.method_inputs import check_parity
-from tokenloom.commands.preparing import Prepared, prepare
-from tokenloom.config.schema import TrainConfig
+from tokenloom.commands.counting import check_inputs, obtain_counts, open_given
+from tokenloom.commands.run import Run
+from tokenloom.config.schema import ModelConfig, TrainConfig
+from tokenloom.counts.counter import Counting
+from tokenloom.counts.folder import Counts
+from tokenloom.counts.running import RunningText
 from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES
-from tokenloom.errors import UserError
-from tokenloom.runtime.budget import hold_libraries_to, release_memory
+from tokenloom.counts.words import Words, WordSource, as_model_sees, open_words, words_of_lines
+from tokenloom.errors import UserError, listed
+from tokenloom.folder.assemble import assemble
+from tokenloom.folder.design import Design, plan_design
+from tokenloom.folder.writer import Trained, write_folder
+from tokenloom.runtime.budget import Budget, plan_budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
-from tokenloom.runtime.workspace import Workspace, open_workspace
-from tokenloom.text.terms import read_terms
-from tokenloom.trainers.methods import train_method
-from tokenloom.trainers.request import Vocabulary
-from tokenloom.trainers.with_terms import with_terms
+from tokenloom.runtime.workspace import Workspace
+from tokenloom.tokenizer.terms import read_terms
+from tokenloom.trainers.memory_plan import (
+    TooBigError,
+    check_engine,
+    check_memory,
+    fit_to_machine,
+    running_text_bytes,
+    wanted_size,
+)
+from tokenloom.trainers.method import Request, Vocabulary
+from tokenloom.trainers.methods import METHODS, unused_keys
+from tokenloom.trainers.terms import with_terms
 from tokenloom.views.summary import Summary
 
-WRITES = "tokenizer"
 
-
-def plan(setup: Setup[TrainConfig]) -> Plan:
-    check_engine(setup.config)
-    check_memory(setup.config)
+def train(config: TrainConfig, run: Run) -> Summary:
+    method, progress = METHODS[config.model.name], run.progress
+    check_engine(config)
+    check_memory(config)
     # The config keeps the terms themselves, so a repeat doesn't depend on their file.
-    terms = read_terms(setup.config.words, "words")
-    model = setup.config.model
-    if terms and model.name in ("word", "char", "byte"):
-        raise UserError(f"model={model.name} is a baseline and takes no words. Leave them out.")
-    planned = plan_run(replace(setup, config=replace(setup.config, words=terms or None)))
-    check_parity(model, planned.groups)
-    return planned
+    config = replace(config, words=read_terms(config.words, "words") or None)
+    if config.words and method.baseline:
+        raise UserError(f"model={method.name} is a baseline and takes no words. Leave them out.")
+    budget, given = plan_budget(config.threads, config.memory), open_given(config)
+    design = plan_design(config, run.base, given[0].pipeline if given else None)
+    inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
+    method.check(config.model, inputs.groups)
 
-
-def run(plan: Plan, target: Path, progress: Progress, shared: Workspace | None = None) -> Summary:
-    """A sweep keeps the counts in `shared`, where its other runs find them."""
-    with ExitStack() as stack:
-        workspace = stack.enter_context(open_workspace(target))
-        stack.enter_context(hold_libraries_to(plan.budget))
-        home = shared or workspace
+    with run.start((design, inputs.identity), budget) as workspace, ExitStack() as stack:
+        counts_home = run.sweep or workspace
         # For most methods running text only stands in for held-out text, so a little will do.
-        sampled = RUNNING_TEXT_BYTES if running_text_bytes(plan.design.config) else HELD_OUT_BYTES
-        counts, resumed = obtain_counts(plan, home, progress, running_text_bytes=sampled)
-        prepared = prepare(plan, counts, home, progress)
-        # Its imports use a core that training leaves idle, unless memory is bounded.
-        child = None if plan.budget.chosen else stack.enter_context(Child())
-        vocabulary, notes = _learn(prepared, progress)
-        notes += _size_notes(plan.design, vocabulary)
-        trained = Trained(
-            prepared.design,
-            vocabulary,
-            counts,
-            prepared.holdout,
-            prepared.shares,
-            resumed,
-            notes + prepared.notes,
+        sampled = RUNNING_TEXT_BYTES if method.running_text else HELD_OUT_BYTES
+        counts, resumed = obtain_counts(inputs, counts_home, budget, progress, sampled)
+
+        with progress.stage("Preparing words"):
+            release_memory()
+            native = budget.chosen or (not given and counts.manifest["counter"] == "native")
+            source = open_words(
+                counts, config.corpus.holdout, config.mix, native=native, threads=budget.threads
+            )
+            design = _fit(design, source, budget, counts_home, progress)
+            words, request = _prepare(design, source)
+        notes = _input_notes(
+            design, counts, [group for group, share in request.shares.items() if share]
         )
-        del prepared
+
+        # The verifier's imports use a core that training leaves idle, unless memory is bounded.
+        child = None if budget.chosen else stack.enter_context(Child())
+        vocabulary, term_notes = _learn(design, words, request, progress)
+        notes = term_notes + _size_notes(design, vocabulary) + notes
+        trained = Trained(
+            design, vocabulary, counts, source.holdout, request.shares, resumed, notes
+        )
+        del words, request
         release_memory()
+
         built = workspace.scratch / "tokenizer"
-        child = child or stack.enter_context(Child())
-        manifest, sample = write_folder(built, trained, child, progress)
-        workspace.commit(built, "tokenizer", overwrite=plan.design.config.overwrite)
-    return Summary(target, manifest, sample)
+        manifest, sample = write_folder(
+            built, trained, child or stack.enter_context(Child()), progress
+        )
+        workspace.commit(built, "tokenizer", overwrite=config.overwrite)
+    return Summary(run.target, manifest, sample)
 
 
-def _learn(prepared: Prepared, progress: Progress) -> tuple[Vocabulary, list[str]]:
-    request, design = prepared.request, prepared.design
+def _slots(design: Design) -> int:
+    return wanted_size(design.config) - len(design.specials.texts)
+
+
+def _uncut(design: Design, counts: Counts) -> list[str]:
+    """The added tokens that counting left in the text."""
+    return sorted(set(design.specials.texts) - set(counts.cut))
+
+
+def _fit(
+    design: Design, source: WordSource, budget: Budget, counts_home: Workspace, progress: Progress
+) -> Design:
+    """Choose the engine and the thinning, and enter both in the design's config."""
+    config = design.config
+    try:
+        engine, thinning = fit_to_machine(config, source, _slots(design), budget, progress)
+    except TooBigError as error:
+        if config.counts:
+            raise
+        counts_home.worth_keeping = True
+        kept = f"The counts are kept: use the same out, or counts={source.counts.folder}"
+        raise UserError(f"{error}\n{kept}") from error
+    return replace(design, config=replace(config, engine=engine, thinning=thinning))
+
+
+def _prepare(design: Design, source: WordSource) -> tuple[Words, Request[ModelConfig]]:
+    """Load the words as the model will meet them, and whatever else the method reads."""
+    config, method, added = design.config, design.method, design.specials.texts
+    assert config.engine != "auto" and config.thinning
+    words, shares = source.load(config.thinning, grouped=method.parallel_text is not None)
+    words = as_model_sees(words, design.layout, _uncut(design, source.counts))
+    release_memory()
+    if not len(words.texts):
+        raise UserError("No word is left to train on. Lower thinning, or check specials.")
+
+    translations = method.parallel_text(config.model) if method.parallel_text else {}
+    counting = Counting(design.pipeline, added, native=False)
+    return words, Request(
+        config.model,
+        design.layout,
+        _slots(design),
+        set(added),
+        config.engine,
+        source.threads,
+        shares,
+        RunningText(source.counts, source.holdout, shares, running_text_bytes(config)),
+        {
+            group: as_model_sees(words_of_lines(lines, counting), design.layout, ())
+            for group, lines in translations.items()
+            if shares.get(group)
+        },
+    )
+
+
+def _learn(
+    design: Design, words: Words, request: Request[ModelConfig], progress: Progress
+) -> tuple[Vocabulary, list[str]]:
+    """Run the method, then fit the user's terms in. Also returns notes on those."""
     total = request.slots if request.engine == "native" else None  # tokenizers reports nothing
     with progress.stage("Training", total, "tokens" if total else "") as report:
-        learned = train_method(prepared.words, replace(request, report=report))
+        learned = design.method.train(words, replace(request, report=report))
         if not (terms := design.config.words):
             return learned, []
-        spec_of = partial(tokenizer_json, design)
-        return with_terms(learned, terms, slots=request.slots, spec_of=spec_of)
+        return with_terms(learned, terms, slots=request.slots, spec_of=partial(assemble, design))
+
+
+def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> list[str]:
+    config = design.config
+    notes = design.method.check(config.model, groups)
+    notes += unused_keys(config.model, design.base.spec if design.base else None)
+    if uncut := _uncut(design, counts):
+        notes.append(
+            f"The counts were made without cutting out {listed(uncut, 5, rest=' and others')}. "
+            "If the corpus holds that text, its parts were learned."
+        )
+    if design.method.running_text and counts.sampling.running_text_bytes < RUNNING_TEXT_BYTES:
+        notes.append("These counts hold little running text. Those of tokenloom count hold more.")
+    if (thinning := config.thinning or 1) > 1:
+        notes.append(f"To fit in memory, words that occur under {thinning:,} times were thinned.")
+    return notes
 
 
 def _size_notes(design: Design, vocabulary: Vocabulary) -> list[str]:
     config, size = design.config, len(vocabulary.tokens) + len(design.specials.texts)
     wanted = wanted_size(config)
-    if size == wanted or config.model.name == "byte":
+    if size == wanted or design.method.fixed_size:
         return []
     shortfall = f"The corpus supplies only {size:,} tokens, not {wanted:,}."
     if config.vocab_size == "auto" or config.allow_smaller:

@@ -2,20 +2,26 @@
 
 from tokenloom.adapt.loadability import check_loadable
 from tokenloom.adapt.transplanting import fitted, transplanted
-from tokenloom.commands.adapt_planning import Plan, check_keys, open_base, open_named, plan_inputs
-from tokenloom.commands.adapting import WRITES, run
-from tokenloom.commands.configure import Setup
-from tokenloom.config.roots.adapt import TransplantConfig
+from tokenloom.commands.adapting import (
+    check_keys,
+    open_base,
+    open_named,
+    plan_inputs,
+    read_corpus,
+    write_model_folder,
+)
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import TransplantConfig
 from tokenloom.errors import UserError
+from tokenloom.runtime.budget import plan_budget
+from tokenloom.runtime.child import Child
+from tokenloom.views.adaptation import Adaptation
 
-__all__ = ["WRITES", "plan", "run"]
 
-
-def plan(setup: Setup[TransplantConfig]) -> Plan:
-    config = setup.config
-    check_keys(setup)
-    base = open_base(setup)
-    given = open_named(setup, config.tokenizer, setup.load([config.tokenizer])[0])
+def transplant(config: TransplantConfig, run: Run) -> Adaptation:
+    check_keys(config, run)
+    base = open_base(config, run)
+    given = open_named(run, config.tokenizer, run.load([config.tokenizer])[0])
     new, notes = fitted(base.source, given.source)
     if new == base.source:
         raise UserError(
@@ -25,6 +31,13 @@ def plan(setup: Setup[TransplantConfig]) -> Plan:
     if base.model:
         remedy = f"Make one with the model's own pipeline: tokenloom train base={config.base}"
         check_loadable(base.tokenizer, new, base.model.config, remedy)
-    inputs = plan_inputs(setup, None)
+    inputs = plan_inputs(config, run, None)
     made = transplanted(base.tokenizer, new, notes)
-    return Plan("transplant", config, base, inputs, lambda corpus, progress: made)
+
+    budget = plan_budget(config.threads, None)
+    with run.start((config, inputs and inputs.identity), budget) as workspace:
+        corpus = read_corpus(config, inputs, run, workspace, budget)
+        with Child() as child:
+            return write_model_folder(
+                "transplant", config, run, workspace, child, base, corpus, made
+            )

@@ -1,13 +1,13 @@
 """`check`, as `publish` applies it: an error stops it, unless the base has the same fault."""
 
-from tokenloom.artifact.hub.parcel import Parcel
 from tokenloom.commands.check import findings_of
 from tokenloom.config.schema import GIVEN_IN_PYTHON
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
+from tokenloom.hub.parcel import Parcel
 from tokenloom.measure.checks.examine import Examined, examine
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.runtime.child import Child
+from tokenloom.tokenizer.loading import Pretrained
 
 
 def vet(parcel: Parcel, name: str, *, force: bool) -> tuple[Pretrained, list[str]]:

@@ -1,13 +1,16 @@
 """Look keys up in the schema: their types, their meanings, and the nearest one to a misspelling."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import Field, fields, is_dataclass
 from difflib import get_close_matches
 from functools import reduce
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, suggest
+
+Tables = Mapping[str, Collection[str]]
+"""The choices of the keys that name an entry of a table, such as a file format, by table."""
 
 
 def members(hint: Any) -> tuple[Any, ...]:
@@ -44,6 +47,20 @@ def locate(root: Any, dotted: str, parents: tuple[str, ...] = ()) -> tuple[tuple
         raise _unknown_key(root, parents, dotted, siblings)
     path = (*parents, name)
     return locate(root, rest, path) if rest else (path, _child(hint, name))
+
+
+def check_choices(section: Any, tables: Tables, prefix: str = "") -> None:
+    """Refuse a value of a config that its key's table lacks."""
+    for field in fields(section):
+        key, value = prefix + field.name, getattr(section, field.name)
+        if (table := field.metadata["table"]) and value is not None and value not in tables[table]:
+            raise UserError(f"{key}={value} is not a choice. {suggest(value, tables[table])}")
+        inner = (
+            {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
+        )
+        for name, each in inner.items():
+            if is_dataclass(each):
+                check_choices(each, tables, f"{name}.")
 
 
 def _children(hint: Any) -> dict[str, Any]:

@@ -12,8 +12,7 @@ from tokenloom.config.convert import convert, is_null
 from tokenloom.config.files import read_config
 from tokenloom.config.groups import GROUPS, choice_file, compose_defaults
 from tokenloom.config.keys import is_mapping, locate
-from tokenloom.config.roots import ROOTS
-from tokenloom.config.schema import CorpusConfig, SourceConfig, TrainConfig
+from tokenloom.config.schema import CorpusConfig, SourceConfig
 from tokenloom.errors import UserError
 
 Layer = dict[str, Any]
@@ -22,7 +21,7 @@ Layer = dict[str, Any]
 _OWN = {"normalizer": "steps", "pre_tokenizer": "pattern", "chat": "template"}
 
 
-def to_layer(values: Mapping[Any, Any], root: Any = TrainConfig, at: tuple[str, ...] = ()) -> Layer:
+def to_layer(values: Mapping[Any, Any], root: type, at: tuple[str, ...] = ()) -> Layer:
     """Check the keys, and spell out dotted keys and short forms such as `model: unigram`."""
     layer: Layer = {}
     for key, value in values.items():
@@ -109,18 +108,17 @@ def _survivors(lower: Layer, higher: Layer) -> Layer:
     return kept
 
 
-def recipe_layer(name: str) -> Layer:
-    return to_layer(read_config(choice_file("recipe", name)))
+def recipe_layer(name: str, root: type) -> Layer:
+    return to_layer(read_config(choice_file("recipe", name)), root)
 
 
-def resolve(command: str, layer: Layer) -> Any:
+def resolve(command: str, root: type, layer: Layer) -> Any:
     """Put the defaults under a stacked layer, and give every value its type."""
     chosen = {group: layer[group]["name"] for group in GROUPS if "name" in layer.get(group, {})}
     defaults = compose_defaults(command, chosen)
     values = _merge(defaults, layer)
     if "corpus" in values:
         values["corpus"] = _with_inherited_keys(values["corpus"])
-    root = ROOTS[command]
     stock, config = convert(defaults, root), convert(values, root)
     for group in _OWN.keys() & defaults.keys():
         section, own = getattr(config, group), _OWN[group]

@@ -24,23 +24,23 @@ _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepRun:
     """One run of a sweep, or the only run."""
 
     label: str
     values: dict[str, Any]
 
 
-def _not_a_pair(argument: str, arguments: Sequence[str], root: Any) -> UserError:
+def _not_a_pair(argument: str, arguments: Sequence[str], root: type) -> UserError:
     """Offer the command's first key that is still to be given."""
     given = {each.lstrip("+").partition("=")[0] for each in arguments if "=" in each}
-    keys = ["corpus.path"] if root is TrainConfig else [key for key, _ in leaves(root)]
+    keys = ["corpus.path"] if issubclass(root, TrainConfig) else [key for key, _ in leaves(root)]
     unset = [key for key in keys if key not in given]
     remedy = f"Did you mean {unset[0]}={argument}?" if unset else "Quote a value that has spaces."
     return UserError(f"{argument} is not key=value. {remedy}")
 
 
-def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: Any = TrainConfig) -> list[Job]:
+def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: type) -> list[SweepRun]:
     options: dict[str, list[tuple[str, Any]]] = {}
     for argument in arguments:
         key, equals, text = argument.lstrip("+").partition("=")
@@ -56,7 +56,7 @@ def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: Any = TrainC
         dict(zip(options, picks, strict=True)) for picks in itertools.product(*options.values())
     ]
     return [
-        Job(
+        SweepRun(
             label=",".join(f"{key}={job[key][0]}" for key in swept),
             values={key: value for key, (_, value) in job.items()},
         )
@@ -70,7 +70,7 @@ def _alternatives(text: str) -> list[str]:
     return list(dict.fromkeys(_items(text) or [text]))
 
 
-def _value(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> Any:
+def _value(root: type, text: str, hint: Any, path: tuple[str, ...]) -> Any:
     if _QUOTED.fullmatch(text):
         return _hydra_parse(text).value()
     item = Any if hint is Any else item_type(hint)
@@ -86,7 +86,7 @@ def _value(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> Any:
     return text if Verbatim in members(hint) else Bare(text)
 
 
-def _entry(root: Any, text: str, hint: Any, path: tuple[str, ...]) -> tuple[str, Any]:
+def _entry(root: type, text: str, hint: Any, path: tuple[str, ...]) -> tuple[str, Any]:
     name, colon, rest = (part.strip() for part in text.partition(":"))
     if not colon:
         raise UserError(f"{'.'.join(path)} takes a mapping. Write it as {{name:value,name:value}}.")

@@ -1,4 +1,4 @@
-"""The keys of `train`, with their types and meanings. `roots/` has the other commands' keys."""
+"""The keys of `train`, with their types and meanings. `commands.py` has the other commands'."""
 
 from copy import copy
 from dataclasses import dataclass, field, fields
@@ -26,9 +26,10 @@ def key(
     low: float | None = None,
     high: float | None = None,
     required: bool = False,
+    table: str | None = None,
 ) -> Any:
-    """A field with its help text and, for numbers, its inclusive range."""
-    metadata = {"meaning": meaning, "low": low, "high": high, "required": required}
+    """A field with its help text, a number's inclusive range, or the `table` of its choices."""
+    metadata = {"meaning": meaning, "low": low, "high": high, "required": required, "table": table}
     if callable(default):
         return field(default_factory=default, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -118,6 +119,8 @@ class PreTokenizerConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """The keys that all methods share. Each method declares its own in a subclass."""
+
     name: str = key("bpe", "the method that learns the vocabulary")
     alphabet: Literal["bytes", "chars"] = key("bytes", "what tokens are built from")
     byte_fallback: bool = key(True, "on chars, spell unseen characters with 256 byte tokens")
@@ -134,31 +137,6 @@ class ModelConfig:
         "byte fallback and 1 without, in at most half of the vocabulary",
         low=0,
         high=1,
-    )
-    max_word_length: int = key(
-        100, "for wordpiece, a word of more characters is one unknown token", low=1, high=4096
-    )
-    transition: float = key(
-        0.6, "for superbpe, the share of the vocabulary that stays within words", low=0, high=1
-    )
-    parallel: str | None = key(
-        None, "for parity_bpe, a folder with a translation of one text for each group, as GROUP.txt"
-    )
-    ratios: dict[str, float] = key(
-        dict,
-        "for parity_bpe without parallel, the bytes per token to aim for in each group, "
-        "relative to one another",
-        low=0.001,
-    )
-    pooled_merges: int = key(0, "for parity_bpe, how many merges go first by plain BPE", low=0)
-    window: int = key(
-        0,
-        "for parity_bpe, over so many merges no language gets more than window_alpha even shares",
-        low=0,
-        high=10_000,
-    )
-    window_alpha: float = key(
-        2.0, "for parity_bpe, the even shares of a window that one language may get", low=1
     )
 
 

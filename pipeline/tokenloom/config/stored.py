@@ -20,10 +20,9 @@ def stored_config(config: Any) -> dict[str, Any]:
             source["data_files"] = _anchored(source["data_files"], local=False)
         for name, source in corpus["sources"].items():
             corpus["sources"][name] = _uninherited(source, corpus)
-    if model := values.get("model"):
-        model["parallel"] = _anchored(model["parallel"])
-    for key in values.keys() & _LOCATIONS:
-        values[key] = _anchored(values[key], local=key != "cluster")
+    for section in (values, values.get("model", {})):
+        for key in section.keys() & _LOCATIONS:
+            section[key] = _anchored(section[key], local=key != "cluster")
     for key in ("words", "keep"):  # a file, where a command has not put its terms in its place
         if isinstance(values.get(key), str):
             values[key] = _anchored(values[key])

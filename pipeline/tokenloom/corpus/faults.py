@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokenloom.corpus.limits import MAX_RECORD_BYTES, MB
 from tokenloom.corpus.tally import MAX_EXAMPLES, Tally
-from tokenloom.errors import PassingError, UserError
+from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.redact import redact
 
 # Matched by name, because the clients are heavy to import and a user's fsspec plug-in has its own.
@@ -93,7 +93,7 @@ def http_status(error: BaseException) -> int | None:
     return None
 
 
-def network_fault(error: BaseException, name: str) -> PassingError | None:
+def network_fault(error: BaseException, name: str) -> TransientError | None:
     """The error to raise if a retry may cure `error`."""
     status = http_status(error)
     if status is None:
@@ -105,7 +105,7 @@ def network_fault(error: BaseException, name: str) -> PassingError | None:
         what = f"the server answered {status}"
     else:
         return None
-    return PassingError(f"{name}: {what}. Check the network and run the command again.")
+    return TransientError(f"{name}: {what}. Check the network and run the command again.")
 
 
 @contextmanager

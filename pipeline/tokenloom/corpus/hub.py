@@ -13,7 +13,7 @@ from tokenloom.corpus.local import local_file
 from tokenloom.corpus.remote import remote_file, single_file
 from tokenloom.corpus.saved import choose_split
 from tokenloom.corpus.sources import Source, as_tuple
-from tokenloom.errors import PassingError, UserError, suggest
+from tokenloom.errors import TransientError, UserError, suggest
 
 _BUILDERS = ("arrow", "csv", "json", "parquet", "text")
 
@@ -77,7 +77,7 @@ def _builder(datasets: Any, dataset: str, source: Source, on_hub: bool) -> Any:
 def _explain(error: Exception, dataset: str, source: Source) -> UserError:
     kind, message = type(error).__name__, str(error)
     if network_fault(error, dataset) or kind == "OfflineModeIsEnabled":
-        return PassingError(
+        return TransientError(
             f"{dataset} is not a file or folder, and the Hub can't be reached to look for such a "
             f"dataset ({kind}). Check {source.key('path')} and the network."
         )

@@ -29,7 +29,7 @@ from tokenloom.counts.workers import (
     run_all,
     thread_pool,
 )
-from tokenloom.errors import PassingError, UserError
+from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.budget import MB, Budget
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, flush
@@ -53,7 +53,7 @@ class Job:
         """Names the counts of these shards. It changes with anything that would change them."""
         decisive = [
             [shard.identity or secrets.token_hex() for shard in shards],
-            asdict(self.counting.pipeline),
+            self.counting.pipeline.to_stored(),
             self.counting.cut,
             asdict(self.sampling),
             [version("tokenloom"), version("tokenizers")],
@@ -98,9 +98,9 @@ def count_corpus(
         try:
             with nullcontext(dask) if dask else local_executor(crew) as executor:
                 _read(tasks, executor, workspace, progress)
-        except PassingError as error:
+        except TransientError as error:
             workspace.worth_keeping = True
-            raise PassingError(
+            raise TransientError(
                 f"{error}\nRun again with out={workspace.target} to go on from the finished shards."
             ) from error
         with progress.stage("Adding up"):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from tokenloom.errors import PassingError, UserError
+from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.redact import redact
 
@@ -55,7 +55,7 @@ def cluster_executor(
         try:
             yield client.get_executor(pure=False)
         except KilledWorker as error:
-            raise PassingError(
+            raise TransientError(
                 "Workers kept dying on one shard. Give them more memory, and run again."
             ) from error
 

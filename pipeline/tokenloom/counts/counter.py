@@ -10,8 +10,8 @@ from tokenizers import AddedToken
 from tokenizers.trainers import WordLevelTrainer
 
 from tokenloom.counts.table import make_table, sum_rows
-from tokenloom.text.byte_level import to_bytes
-from tokenloom.text.pipeline import TextPipeline
+from tokenloom.tokenizer.byte_level import to_bytes
+from tokenloom.tokenizer.pipeline import TextPipeline
 
 
 class Counter(Protocol):
@@ -35,13 +35,13 @@ class Counting:
     def prepare(self) -> None:
         """Compile once, here, rather than in every worker."""
         if self.native and (names := self.pipeline.known_names):
-            from tokenloom.counts.native import prepare
+            from tokenloom.scan import prepare
 
             prepare(names[1], names[0])
 
     def counter(self) -> Counter:
         if self.native and (names := self.pipeline.known_names):
-            from tokenloom.counts.native import NativeCounter
+            from tokenloom.scan import NativeCounter
 
             return NativeCounter(split=names[1], normalizer=names[0], specials=self.cut)
         return GenericCounter(self.pipeline, self.cut)

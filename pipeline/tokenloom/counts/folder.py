@@ -13,7 +13,7 @@ from tokenloom.counts.samples import SAMPLE_SCHEMA, Sampling
 from tokenloom.counts.table import SCHEMA
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import read_manifest
-from tokenloom.text.pipeline import TextPipeline
+from tokenloom.tokenizer.pipeline import TextPipeline
 
 _ROWS_AT_ONCE = 250_000
 

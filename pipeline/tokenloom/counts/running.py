@@ -11,7 +11,7 @@ from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, count_documents
 from tokenloom.counts.table import lengths_of
 from tokenloom.counts.words import Words
-from tokenloom.text.pipeline import TextPipeline
+from tokenloom.tokenizer.pipeline import TextPipeline
 
 _RESOLUTION = 16  # of a weight, which is a whole number
 

@@ -29,7 +29,7 @@ def sum_rows(tables: Sequence[pa.Table], *, native: bool = False) -> pa.Table:
         keys = ["group", "pretoken"]
         summed = table.group_by(keys, use_threads=False).aggregate([("count", "sum")])
         return pa.table([summed["group"], summed["pretoken"], summed["count_sum"]], schema=SCHEMA)
-    from tokenloom.counts.native.repeats import fold_repeats
+    from tokenloom.scan.repeats import fold_repeats
 
     groups, words, counts = (column.combine_chunks() for column in table.columns)
     counts = fold_repeats(*buffers_of(words), groups.indices.to_numpy(), counts.to_numpy())

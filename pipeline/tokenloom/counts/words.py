@@ -1,20 +1,26 @@
 """What trainers read: a counts folder's words, less the held-out ones, mixed, then thinned."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tokenloom.config.schema import MixConfig
+from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
-from tokenloom.counts.holdout import Holdout
-from tokenloom.counts.mix import scale
-from tokenloom.counts.table import lengths_of
+from tokenloom.counts.holdout import Holdout, count_documents, hold_out
+from tokenloom.counts.mix import mix_factors, scale
+from tokenloom.counts.table import lengths_of, replace_rows
 from tokenloom.counts.thinning import histogram, least_threshold, thin
 from tokenloom.counts.workers import thread_pool
+from tokenloom.tokenizer.layout import HASH_GUARD, Layout
+from tokenloom.tokenizer.steps import METASPACE
 
 Result = TypeVar("Result")
 
@@ -108,3 +114,52 @@ class WordSource:
             )
             counts = scale(texts, real, factors[groups.indices.to_numpy()])
         return _Rows(groups, texts, counts, real)
+
+
+def as_model_sees(words: Words, layout: Layout, uncut: Collection[str]) -> Words:
+    """Apply a layout to counted words, and cut out the added tokens that counting left in."""
+    if uncut:
+        longest_first = sorted((re.escape(text.encode()) for text in uncut), key=len, reverse=True)
+        added = b"|".join(longest_first)
+        words = _cut(words, added, re.compile(added))
+    if layout.spaces == "replaced":
+        words = replace(words, texts=pc.replace_substring(words.texts, " ", METASPACE))
+    elif layout.spaces == "prefixed":
+        mark, nothing = (pa.scalar(text.encode(), pa.large_binary()) for text in (METASPACE, ""))
+        marks = pc.if_else(pc.starts_with(words.texts, METASPACE), nothing, mark)
+        marked = pc.binary_join_element_wise(marks, words.texts, nothing)
+        words = replace(words, texts=marked)
+    if HASH_GUARD in layout.splits:
+        words = _cut(words, b"##", re.compile(b"(?=##)|(?<=#)(?=#)"))
+    if layout.byte_fallback:
+        # A token learned from the literal text <0x41> would decode as the byte A.
+        words = _cut(words, b"<0x..>", re.compile(b"(?<=<)(?=0x..>)"))
+    return words
+
+
+def _cut(words: Words, marker: bytes, separator: re.Pattern[bytes]) -> Words:
+    """Split the words that hold `marker`, which Arrow finds quickly, at `separator`."""
+    rows = np.flatnonzero(pc.match_substring_regex(words.texts, marker))
+    if not len(rows):
+        return words
+    found = words.texts.take(rows).to_pylist()
+    pieces = [[piece for piece in separator.split(word) if piece] for word in found]
+    return words.with_rows(*replace_rows(words.texts, rows, pieces))
+
+
+def open_words(
+    counts: Counts, holdout_share: float, mix: MixConfig, *, native: bool, threads: int
+) -> WordSource:
+    """Choose the held-out documents, and work out how the mix scales what is left."""
+    holdout = hold_out(counts, holdout_share, native=native)
+    sizes = {
+        name: size.counted_bytes - holdout.groups[name].held_out_counted_bytes
+        for name, size in counts.groups.items()
+    }
+    return WordSource(counts, holdout, mix_factors(mix, sizes), threads)
+
+
+def words_of_lines(lines: list[str], counting: Counting) -> Words:
+    documents = pa.table({"text": lines, "copies": np.ones(len(lines), np.int64)})
+    table = count_documents("", documents, counting)
+    return Words(table["pretoken"].combine_chunks(), table["count"].to_numpy())

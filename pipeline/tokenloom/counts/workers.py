@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, TypeVar
 
-from tokenloom.errors import PassingError
+from tokenloom.errors import TransientError
 from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget
 
 Result = TypeVar("Result")
@@ -87,7 +87,7 @@ def local_executor(crew: Crew) -> Iterator[Executor]:
             pool.submit(_load_libraries)
         yield pool
     except BrokenProcessPool as error:
-        raise PassingError(
+        raise TransientError(
             "A counting process was killed, perhaps for lack of memory. Set memory, and run again."
         ) from error
     finally:

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from tokenloom.loading import Pretrained
 from tokenloom.measure.checks.labels import quote, so_many
-from tokenloom.measure.checks.probes import PROBES
 from tokenloom.measure.differences import Pair, Side, changed_parts
-from tokenloom.protocol.post_processor import wrapping_of
-from tokenloom.text.parts import unchain
+from tokenloom.tokenizer.legacy import wrapping_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.probes import PROBES
+from tokenloom.tokenizer.steps import unchain
 
 Verdict = Literal["identical", "equivalent", "extension", "incompatible"]
 
@@ -96,7 +96,7 @@ def _changed_tokens(
 
 def _example(pair: Pair) -> Iterator[str]:
     with suppress(Exception):  # a broken tokenizer may not encode, and the verdict stands
-        sides = [(side.pretrained.backend(), side.labels) for side in (pair.a, pair.b)]
+        sides = [(side.pretrained.spec.backend(), side.labels) for side in (pair.a, pair.b)]
         for text in PROBES:
             ours, theirs = (labels.cut(backend.encode(text).ids) for backend, labels in sides)
             if ours != theirs:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tokenloom.loading import Pretrained
-from tokenloom.measure.behaviour import Behaviour, behaviour_of
 from tokenloom.measure.checks.labels import Labels, listing, quote
-from tokenloom.text.parts import Step
-from tokenloom.text.token_bytes import tokens_of
+from tokenloom.tokenizer.behaviour import Behaviour, behaviour_of
+from tokenloom.tokenizer.legacy import tokens_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.steps import Step
 
 Differences = Iterator[tuple[str, str]]
 """A part's name, and a sentence. A part may come several times."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
 from tokenloom.measure.tokens import Span, spell_ids
 from tokenloom.protocol.chat_sandbox import SandboxedTemplate
-from tokenloom.text.token_bytes import unknown_id
+from tokenloom.tokenizer.legacy import unknown_id
+from tokenloom.tokenizer.loading import Pretrained
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Inspection:
 
 
 def inspect_text(name: str, tokenizer: Pretrained, text: str, *, wrapped: bool) -> Inspection:
-    backend = tokenizer.backend()
+    backend = tokenizer.spec.backend()
     bare = backend.encode(text, add_special_tokens=False).ids
     ids = backend.encode(text).ids if wrapped else bare
     return _inspection(name, tokenizer, text, ids, backend.decode(bare, False))
@@ -45,7 +45,7 @@ def inspect_conversation(name: str, tokenizer: Pretrained, chat: Conversation) -
     template = (chat.tools and templates.get("tool_use")) or templates.get("default")
     if not template:
         raise UserError(f"{name} has no chat template. Leave it out, or give text instead.")
-    backend = tokenizer.backend()
+    backend = tokenizer.spec.backend()
     loaded = PreTrainedTokenizerFast(tokenizer_object=backend, chat_template=template)
     options = {
         "tools": chat.tools,

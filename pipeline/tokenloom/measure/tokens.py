@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from tokenloom.text.token_bytes import maps_bytes, tokens_of
+from tokenloom.tokenizer.legacy import maps_bytes, tokens_of
 
 
 @dataclass(frozen=True)

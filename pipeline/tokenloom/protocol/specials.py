@@ -1,29 +1,30 @@
-"""From `specials.*`, `chat` and a base to the added tokens, their roles and the template."""
+"""Work out the added tokens, their roles and the template from `specials.*`, `chat` and a base."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
 from tokenloom.protocol.chat import Chat, builtin_chat, own_chat
+from tokenloom.tokenizer.loading import STANDARD_ROLES, Pretrained
+from tokenloom.tokenizer.post_processor import Wrapping
+from tokenloom.tokenizer.spec import AddedToken
 
 # Counting always cuts it, so that one count serves the models that need it and those that don't.
 IMPLICIT_UNK = "<|unk|>"
-STANDARD_ROLES = ("bos", "eos", "pad", "unk", "mask", "cls", "sep")
 _END_OF_DOCUMENT = "<|endoftext|>"
+# Chat models name the end of a turn as eos_token, and record the end of a document nowhere.
+_ENDS_OF_DOCUMENTS = ("<|endoftext|>", "<|end_of_text|>", "<eos>", "</s>")
 _FIM = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
-
-Added = dict[str, Any]
-"""An entry of `added_tokens` in `tokenizer.json`."""
 
 
 @dataclass(frozen=True)
 class Specials:
-    first: tuple[Added, ...]
-    last: tuple[Added, ...]
+    """The added tokens, which stand before and after the learned ones, and what they are for."""
+
+    first: tuple[AddedToken, ...]
+    last: tuple[AddedToken, ...]
     roles: dict[str, str]
     """From `eos_token`, `image_token` and the like to the token's text."""
     end_of_document: str | None
@@ -31,7 +32,7 @@ class Specials:
 
     @property
     def texts(self) -> tuple[str, ...]:
-        return tuple(token["content"] for token in (*self.first, *self.last))
+        return tuple(token.text for token in (*self.first, *self.last))
 
     @property
     def cut(self) -> tuple[str, ...]:
@@ -47,7 +48,7 @@ class Specials:
 def plan_specials(
     config: SpecialsConfig, chat_config: ChatConfig, base: Pretrained | None, *, needs_unk: bool
 ) -> Specials:
-    inherited = base.spec["added_tokens"] if base else []
+    inherited = base.spec.added_tokens if base else ()
     roles = _named_roles(config, base)
     if needs_unk:
         roles.setdefault("unk_token", IMPLICIT_UNK)
@@ -55,7 +56,7 @@ def plan_specials(
     others += tuple(f"<|reserved_{index}|>" for index in range(config.reserved))
     sentinels = tuple(f"<extra_id_{index}>" for index in reversed(range(config.sentinels)))
 
-    declared = (*roles.values(), *others, *sentinels, *(token["content"] for token in inherited))
+    declared = (*roles.values(), *others, *sentinels, *(token.text for token in inherited))
     chat = _plan_chat(config, chat_config, base, roles, declared)
     end_of_document = _end_of_document(config, chat)
     if eos := config.eos or (chat and chat.end_of_turn) or end_of_document:
@@ -67,23 +68,31 @@ def plan_specials(
         (*leading, end_of_document, *(chat.special if chat else ()), *roles.values(), *others)
     )
     plain = [text for text in (chat.plain if chat else ()) if text not in special]
-    ours = [added_token(text, special=True) for text in special] + [
-        added_token(text, special=False) for text in plain
+    ours = [AddedToken.of(text, special=True) for text in special] + [
+        AddedToken.of(text, special=False) for text in plain
     ]
-    known = {token["content"] for token in inherited}
-    ours = [token for token in ours if token["content"] not in {*known, *sentinels}]
-    at_end = [added_token(text, special=True) for text in sentinels if text not in known]
+    known = {token.text for token in inherited}
+    ours = [token for token in ours if token.text not in {*known, *sentinels}]
+    at_end = [AddedToken.of(text, special=True) for text in sentinels if text not in known]
 
-    early = [token for token in inherited if base and token["id"] < base.size / 2]
+    early = tuple(token for token in inherited if base and token.id < base.size / 2)
     late = inherited[len(early) :]
     position = config.position
     if position == "first":
-        early, late = inherited, []
+        early, late = inherited, ()
     elif position == "last":
-        early, late = [], inherited
+        early, late = (), inherited
     if position == "last" or (position is None and late and not early):
         return Specials((), (*late, *ours, *at_end), roles, end_of_document, chat)
     return Specials((*early, *ours), (*late, *at_end), roles, end_of_document, chat)
+
+
+def wanted_wrapping(config: SpecialsConfig, roles: Mapping[str, str]) -> Wrapping:
+    """The tokens that `encode` is to put around a text."""
+    if config.cls and config.sep:
+        return (config.cls,), (config.sep,)
+    before = (roles["bos_token"],) if config.add_bos else ()
+    return before, (roles["eos_token"],) if config.add_eos else ()
 
 
 def _named_roles(config: SpecialsConfig, base: Pretrained | None) -> dict[str, str]:
@@ -97,7 +106,7 @@ def _named_roles(config: SpecialsConfig, base: Pretrained | None) -> dict[str, s
 
 def _fim_tokens(fim: bool | tuple[str, ...]) -> tuple[str, ...]:
     if isinstance(fim, bool):
-        return _FIM * fim
+        return _FIM if fim else ()
     if len(set(fim)) != 3 or len(fim) != 3:
         raise UserError("specials.fim takes true, or three tokens: [prefix,middle,suffix].")
     return fim
@@ -166,10 +175,34 @@ def _check_additions(config: SpecialsConfig, roles: Mapping[str, str]) -> None:
             )
 
 
-def added_token(text: str, *, special: bool) -> Added:
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    return {"content": text, **flags, "special": special}
-
-
 def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for text in texts if text))
+
+
+def base_specials(base: Pretrained) -> SpecialsConfig:
+    """The `specials.*` that describe a loaded tokenizer."""
+    bos, eos, pad, unk, mask, cls, sep = (base.roles.get(f"{r}_token") for r in STANDARD_ROLES)
+    before, after = base.spec.wrapping
+    config = SpecialsConfig(
+        bos=bos,
+        eod=eos,  # and eos is left unset, so that it follows the chat if the user chooses another
+        pad=pad,
+        unk=unk,
+        mask=mask,
+        cls=cls,
+        sep=sep,
+        add_bos=not (cls and sep) and bos in before,
+        add_eos=not (cls and sep) and eos in after,
+        image=base.roles.get("image_token", False),
+        audio=base.roles.get("audio_token", False),
+        video=base.roles.get("video_token", False),
+    )
+    if not (template := base.templates.get("default")):
+        return config
+    added = base.spec.added_texts
+    chat = own_chat(
+        template, origin="base", tokens=added, roles=base.roles, end_of_turn=None, strict=False
+    )
+    if chat.end_of_turn != eos or "eos_token" in template:
+        return replace(config, eos=eos)
+    return replace(config, eod=next((text for text in _ENDS_OF_DOCUMENTS if text in added), eos))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from tokenloom.errors import PassingError
+from tokenloom.errors import TransientError
 
 Result = TypeVar("Result")
 
@@ -15,7 +15,7 @@ WAITS = (1.0, 2.0, 4.0)
 def with_retries(attempt: Callable[[], Result], *, repeatable: bool) -> Result:
     """What isn't `repeatable`, such as reading a generator, gets one attempt."""
     for wait in WAITS if repeatable else ():
-        with suppress(PassingError):
+        with suppress(TransientError):
             return attempt()
         time.sleep(wait)
     return attempt()

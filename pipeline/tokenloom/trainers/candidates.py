@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.runtime.budget import release_memory
-from tokenloom.text.byte_level import FALLBACK_TOKENS
-from tokenloom.trainers.methods import METHODS
+from tokenloom.trainers.method import LONGEST_PIECE, Request, Vocabulary
 from tokenloom.trainers.native.lattice import Lattice, build_lattice, keep_only, occurrences
 from tokenloom.trainers.native.learn import learn_merges
-from tokenloom.trainers.request import LONGEST_PIECE, Request, Vocabulary
 from tokenloom.trainers.symbols import covering, fixed_tokens, spelling_characters, to_symbols
 
 
@@ -45,7 +44,8 @@ class Candidates:
         keep_only(self.lattice, self.alive)
 
 
-def find_candidates(words: Words, request: Request) -> Candidates:
+def find_candidates(words: Words, request: Request[ModelConfig], seed_factor: int) -> Candidates:
+    """Learn a BPE of `seed_factor` times the slots, and find its pieces in the words."""
     model, needed = request.model, spelling_characters(request)
     chooses_characters = request.layout.byte_fallback and model.character_coverage in (None, "auto")
     symbols = to_symbols(words, covering(request, 1) if chooses_characters else request, needed)
@@ -57,7 +57,7 @@ def find_candidates(words: Words, request: Request) -> Candidates:
         symbols.offsets,
         symbols.counts,
         alphabet_size=len(alphabet),
-        merges=METHODS[model.name].seed_factor * request.slots,
+        merges=seed_factor * request.slots,
         min_frequency=model.min_frequency if symbols.real_counts is None else 0,
         max_token_length=model.max_token_length or LONGEST_PIECE,
         threads=request.threads,
@@ -84,8 +84,8 @@ def _among(texts: list[str], chosen: list[str]) -> np.ndarray:
     return np.fromiter(map(set(chosen).__contains__, texts), bool, len(texts))
 
 
-def scored_vocabulary(scores: Mapping[str, float], request: Request) -> Vocabulary:
+def scored_vocabulary(scores: Mapping[str, float], request: Request[ModelConfig]) -> Vocabulary:
     """The byte tokens, then the pieces with the best first."""
     best_first = sorted(scores, key=lambda piece: (-scores[piece], piece))
-    tokens = (*FALLBACK_TOKENS * request.layout.byte_fallback, *best_first)
+    tokens = (*request.layout.fallback_tokens, *best_first)
     return Vocabulary([t for t in tokens if t not in request.added], scores=dict(scores))

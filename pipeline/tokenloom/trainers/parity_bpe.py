@@ -1,118 +1,88 @@
 """Parity-aware BPE (arXiv 2508.04796): each merge goes to the language that is served worst."""
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pyarrow as pa
+from tokenloom.config.schema import ModelConfig, key
+from tokenloom.errors import UserError, listed, suggest
+from tokenloom.trainers.method import Memory, Method, Request, Vocabulary
 
-from tokenloom.counts.table import lengths_of
-from tokenloom.counts.words import Words
-from tokenloom.errors import UserError
-from tokenloom.trainers.bpe import alphabet_for, merged_vocabulary
-from tokenloom.trainers.native.by_group import MAX_GROUPED_CELLS, GroupedMerges
-from tokenloom.trainers.request import Request, Vocabulary
-from tokenloom.trainers.symbols import Symbols, spelt_in
+if TYPE_CHECKING:
+    from tokenloom.counts.words import Words
 
 
-def train_parity_bpe(words: Words, request: Request) -> Vocabulary:
-    symbols, names = alphabet_for(words, request), list(request.shares)
-    parallel = {names.index(name): each for name, each in request.parallel.items()}
-    spelt = [spelt_in(symbols.alphabet, each, request.layout) for each in parallel.values()]
-    # A character outside the alphabet takes a token for each byte, whatever is merged.
-    sizes = np.array([len(symbol.encode()) for symbol in symbols.alphabet])
-    outside = [
-        0 if request.layout.on_bytes else _in_bytes(each, its, sizes)
-        for each, its in zip(parallel.values(), spelt, strict=True)
-    ]
-
-    def learn(merges: int, min_frequency: int) -> list[tuple[int, int]]:
-        loop = _loop(symbols, spelt, request, merges, min_frequency)
-        return list(islice(_in_turns(loop, request, list(parallel), np.array(outside)), merges))
-
-    return merged_vocabulary(symbols, request, learn)
-
-
-def _in_bytes(words: Words, spelt: Symbols, sizes: np.ndarray) -> int:
-    weights = np.repeat(spelt.counts, np.diff(spelt.offsets))
-    return int(lengths_of(words.texts) @ words.counts - sizes[spelt.ids] @ weights)
-
-
-def _loop(
-    symbols: Symbols, parallel: list[Symbols], request: Request, merges: int, min_frequency: int
-) -> GroupedMerges:
-    """The parallel texts are further groups, after those of the corpus."""
-    trained = len(request.shares)
-    parts = [
-        symbols,
-        *(
-            replace(each, groups=np.full(len(each.counts), group))
-            for group, each in enumerate(parallel, trained)
-        ),
-    ]
-    if sum(len(part.ids) + len(part.counts) for part in parts) > MAX_GROUPED_CELLS:
-        raise UserError("The corpus has too many words for parity_bpe. Set memory=24GB or less.")
-    counts = np.concatenate([part.counts for part in parts])
-    groups = np.concatenate([np.asarray(part.groups) for part in parts])
-    order = np.lexsort((counts, groups))
-    lists = [pa.LargeListArray.from_arrays(part.offsets, part.ids) for part in parts]
-    words = pa.concat_arrays(lists).take(order)
-    return GroupedMerges(
-        words.values.to_numpy(),
-        words.offsets.to_numpy(),
-        counts[order],
-        groups[order],
-        all_groups=trained + len(parallel),
-        trained=trained,
-        alphabet_size=len(symbols.alphabet),
-        merges=merges,
-        min_frequency=min_frequency,
-        max_token_length=request.model.max_token_length or MAX_GROUPED_CELLS,
-        pooled=request.model.pooled_merges > 0,
+@dataclass(frozen=True)
+class ParityKeys(ModelConfig):
+    parallel: str | None = key(
+        None, "for parity_bpe, a folder with a translation of one text for each group, as GROUP.txt"
+    )
+    ratios: dict[str, float] = key(
+        dict,
+        "for parity_bpe without parallel, the bytes per token to aim for in each group, "
+        "relative to one another",
+        low=0.001,
+    )
+    pooled_merges: int = key(0, "for parity_bpe, how many merges go first by plain BPE", low=0)
+    window: int = key(
+        0,
+        "for parity_bpe, over so many merges no language gets more than window_alpha even shares",
+        low=0,
+        high=10_000,
+    )
+    window_alpha: float = key(
+        2.0, "for parity_bpe, the even shares of a window that one language may get", low=1
     )
 
 
-def _in_turns(
-    loop: GroupedMerges, request: Request, translated: list[int], outside: np.ndarray
-) -> Iterator[tuple[int, int]]:
-    model, names = request.model, list(request.shares)
-    trained, made = len(names), 0
-    while made < model.pooled_merges and loop.best_count(trained):
-        yield loop.merge_best(trained)
-        made += 1
-    loop.end_pooling()
+def train_parity_bpe(words: "Words", request: Request[ParityKeys]) -> Vocabulary:
+    from tokenloom.trainers.parity_turns import merge_in_turns
 
-    rivals = translated or [index for index, name in enumerate(names) if name in model.ratios]
-    ratios = np.array([model.ratios.get(names[group], 1.0) for group in rivals])
-    others = {
-        group: request.shares[names[group]] for group in range(trained) if group not in rivals
-    }
-    turns, recent = dict.fromkeys(others, 0), deque[int](maxlen=model.window)
-    most_turns = model.window_alpha * model.window / len(rivals)
-    # A pair seen once teaches nothing, so a group that has only those waits until all do.
-    for least in (2, 1):
-        spent: set[int] = set()
-        while True:
-            if translated:
-                costs = loop.tokens[trained:] + outside
-            else:
-                costs = ratios * loop.tokens[rivals] / np.maximum(loop.symbols[rivals], 1)
-            worst_first = [rivals[at] for at in np.argsort(-costs, kind="stable").tolist()]
-            worst_first.sort(key=lambda group: recent.count(group) > most_turns)
-            step = made - model.pooled_merges + 1
-            due = [group for group, share in others.items() if turns[group] + 1 <= share * step]
-            for group in (*due, *worst_first, *sorted(others, key=turns.__getitem__)):
-                if group not in spent and loop.best_count(group) >= least:
-                    break
-                spent.add(group)
-            else:
-                break
-            yield loop.merge_best(group)
-            if group in others:
-                turns[group] += 1
-            else:
-                recent.append(group)
-            made += 1
-            request.report(made)
+    return merge_in_turns(words, request)
+
+
+def _translations(keys: ParityKeys) -> dict[str, list[str]]:
+    from tokenloom.corpus.parallel import read_parallel
+
+    return read_parallel(keys.parallel, "model.parallel").lines if keys.parallel else {}
+
+
+def _check(keys: ParityKeys, groups: Collection[str] | None) -> list[str]:
+    if bool(keys.parallel) == bool(keys.ratios):
+        raise UserError(
+            "parity_bpe measures the languages on model.parallel, a folder of LANG.txt files, or "
+            "by model.ratios. Give one of them."
+        )
+    named = {*_translations(keys), *keys.ratios}
+    if groups is None:
+        return []
+    if strangers := [name for name in keys.ratios if name not in groups]:
+        raise UserError(
+            f"model.ratios names {strangers[0]}, which is not a group with text. "
+            f"{suggest(strangers[0], groups)}"
+        )
+    if len(named & set(groups)) < 2:
+        raise UserError(
+            f"parity_bpe needs two groups named as the languages are ({_names(named)}), and the "
+            f"corpus's groups are named: {_names(groups)}. Set corpus.group_by or corpus.sources."
+        )
+    notes = []
+    if unmeasured := set(groups) - named:
+        notes.append(f"Merges went to {_names(unmeasured)} by share of the text, not by parity.")
+    if untrained := named - set(groups):
+        notes.append(f"model.parallel has {_names(untrained)}, but the corpus has no such group.")
+    return notes
+
+
+def _names(groups: Collection[str]) -> str:
+    return listed(sorted(groups), 12, rest=", …")
+
+
+PARITY_BPE = Method(
+    "parity_bpe",
+    train_parity_bpe,
+    ParityKeys,
+    parallel_text=_translations,
+    check=_check,
+    memory=Memory(100, 40),
+)

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.trainers.candidates import Candidates, find_candidates, scored_vocabulary
+from tokenloom.trainers.method import Request, Vocabulary
 from tokenloom.trainers.native.expectation import expected_counts
-from tokenloom.trainers.request import Request, Vocabulary
 
 _DROPPED_A_ROUND = 0.25
 _LEAST_COUNT = 0.1
@@ -15,8 +16,10 @@ _CHANCE_IN_BYTES = 1e-15
 _DIGITS = 3
 
 
-def train_sparse_unigram(words: Words, request: Request) -> Vocabulary:
-    candidates = find_candidates(words, request)
+def train_sparse_unigram(
+    words: Words, request: Request[ModelConfig], seed_factor: int
+) -> Vocabulary:
+    candidates = find_candidates(words, request, seed_factor)
     # What a use saves: a piece one token at least, and a character all its bytes but one.
     savings = np.ones(len(candidates.texts))
     savings[: len(candidates.in_bytes)] = candidates.in_bytes - 1
@@ -34,7 +37,7 @@ def train_sparse_unigram(words: Words, request: Request) -> Vocabulary:
     return scored_vocabulary(_reachable(scores), request)
 
 
-def _step(candidates: Candidates, weights: np.ndarray, request: Request) -> np.ndarray:
+def _step(candidates: Candidates, weights: np.ndarray, request: Request[ModelConfig]) -> np.ndarray:
     weights = np.maximum(weights, _LEAST_COUNT)
     chances = weights / math.fsum(weights[candidates.alive])
     chances[~candidates.alive] = _CHANCE_IN_BYTES

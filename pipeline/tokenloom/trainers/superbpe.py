@@ -1,32 +1,55 @@
 """SuperBPE (arXiv 2503.13423): BPE within words, and then across them on running text."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import numpy as np
+from tokenloom.config.schema import ModelConfig, key
+from tokenloom.errors import UserError
+from tokenloom.runtime.budget import MB, release_memory
+from tokenloom.tokenizer.byte_level import to_bytes
+from tokenloom.tokenizer.pipeline import TextPipeline
+from tokenloom.tokenizer.steps import pretokens, split_step, word_splitter
+from tokenloom.trainers.method import Method, Request, Vocabulary
 
-from tokenloom.counts.counter import Counting
-from tokenloom.counts.words import Words
-from tokenloom.runtime.budget import release_memory
-from tokenloom.text.byte_level import to_bytes
-from tokenloom.text.parts import METASPACE
-from tokenloom.text.superwords import loosened
-from tokenloom.trainers import replay
-from tokenloom.trainers.bpe import alphabet_for, learn_pairs, merged_vocabulary
-from tokenloom.trainers.native.guided import guided_merges
-from tokenloom.trainers.request import Request, Vocabulary
-from tokenloom.trainers.respell import respell
-from tokenloom.trainers.symbols import Symbols, fixed_tokens, spelt_in
+if TYPE_CHECKING:
+    from tokenloom.counts.words import Words
+    from tokenloom.trainers.symbols import Symbols
+
 
 MOST_WORDS = 4
 
 
-def train_superbpe(words: Words, request: Request) -> Vocabulary:
+@dataclass(frozen=True)
+class SuperBpeKeys(ModelConfig):
+    transition: float = key(
+        0.6, "for superbpe, the share of the vocabulary that stays within words", low=0, high=1
+    )
+
+
+def split_by_lines(pipeline: TextPipeline) -> TextPipeline:
+    """Cut only after line ends and around digits, which are grouped as `pipeline` groups them."""
+    splitter, words = word_splitter([], pipeline.unmapped_splits or ()), "one two, three"
+    if pipeline.unmapped_splits is None or "".join(pretokens(splitter, words)) != words:
+        raise UserError(
+            "superbpe joins words, so it needs a split that leaves their spaces as they are. "
+            "Choose another pre_tokenizer, such as qwen35."
+        )
+    longest = max(map(len, pretokens(splitter, "1" * 12)))
+    digits = {1: r"\p{N}", 12: r"\p{N}+"}.get(longest, rf"\p{{N}}{{1,{longest}}}")
+    splits = (split_step(rf"{digits}|[^\p{{N}}\r\n]+[\r\n]*|[\r\n]+"),)
+    name = "metaspace" if pipeline.split_name == "metaspace" else "custom"
+    return replace(pipeline, split_name=name, splits=splits)
+
+
+def train_superbpe(words: "Words", request: Request[SuperBpeKeys]) -> Vocabulary:
+    from tokenloom.trainers.merges import alphabet_for, learn_bpe, merged_vocabulary
+    from tokenloom.trainers.symbols import fixed_tokens
+
     symbols = alphabet_for(words, request)
     fixed = len(fixed_tokens(request, symbols.alphabet))
     within = replace(request, slots=max(int(request.model.transition * request.slots), fixed))
-    subwords = merged_vocabulary(symbols, within, partial(learn_pairs, symbols, within))
+    subwords = learn_bpe(symbols, within)
     lines = _in_subwords(symbols.alphabet, subwords.merges, request)
     release_memory()
 
@@ -37,12 +60,23 @@ def train_superbpe(words: Words, request: Request) -> Vocabulary:
     return Vocabulary(superwords.tokens, subwords.merges + superwords.merges)
 
 
-def _in_subwords(alphabet: list[str], merges: list[tuple[str, str]], request: Request) -> Symbols:
+def _in_subwords(
+    alphabet: list[str], merges: list[tuple[str, str]], request: Request[ModelConfig]
+) -> "Symbols":
     """The running text as the finished tokenizer will cut it, when it has made these merges."""
+    import numpy as np
+
+    from tokenloom.counts.counter import Counting
+    from tokenloom.counts.words import as_model_sees
+    from tokenloom.trainers import replay
+    from tokenloom.trainers.symbols import Symbols, in_alphabet
+
     running = request.running_text
     assert running is not None
-    counting = Counting(loosened(running.pipeline), tuple(request.added), native=False)
-    lines = spelt_in(alphabet, respell(running.count(counting), request.layout, ()), request.layout)
+    counting = Counting(split_by_lines(running.pipeline), tuple(request.added), native=False)
+    lines = in_alphabet(
+        alphabet, as_model_sees(running.count(counting), request.layout, ()), request.layout
+    )
     tokens = list(dict.fromkeys([*alphabet, *(left + right for left, right in merges)]))
     number = {token: index for index, token in enumerate(tokens)}
     model = replay.bpe_model(lines, [(number[left], number[right]) for left, right in merges])
@@ -52,15 +86,20 @@ def _in_subwords(alphabet: list[str], merges: list[tuple[str, str]], request: Re
     return Symbols(tokens, ids, offsets, lines.counts, lines.real_counts)
 
 
-def _across_words(lines: Symbols, request: Request, merges: int) -> Iterator[tuple[int, int]]:
+def _across_words(
+    lines: "Symbols", request: Request[ModelConfig], merges: int
+) -> Iterator[tuple[int, int]]:
+    from tokenloom.trainers.native.guided import guided_merges
+
     tokens, taken = list(lines.alphabet), {*lines.alphabet, *request.added}
     longest, on_bytes = request.model.max_token_length, request.layout.on_bytes
+    space_mark = request.layout.space_mark.encode()
 
     def allows(left: int, right: int) -> bool:
         token = tokens[left] + tokens[right]
         data = to_bytes(token) if on_bytes else token.encode()
-        if request.layout.writes_metaspace:
-            data = data.replace(METASPACE.encode(), b" ")
+        if space_mark:
+            data = data.replace(space_mark, b" ")
         # A prompt that ends in a colon must not end inside a token.
         fits = len(data.split()) <= MOST_WORDS and b": " not in data
         return fits and token not in taken and len(token) <= (longest or len(token))
@@ -77,3 +116,16 @@ def _across_words(lines: Symbols, request: Request, merges: int) -> Iterator[tup
         taken.add(tokens[-1])
         request.report(len(tokens))
         yield left, right
+
+
+SUPERBPE = Method(
+    "superbpe",
+    train_superbpe,
+    SuperBpeKeys,
+    exported_split=split_by_lines,
+    running_text=64 * MB,
+    caveats=(
+        "Tokens span words, so llama.cpp can't load it, word_ids() gives lines, and a prompt "
+        "that stops within a line may stop within a token.",
+    ),
+)

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.table import buffers_of
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
-from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS
-from tokenloom.text.layout import Layout
-from tokenloom.text.parts import METASPACE
-from tokenloom.trainers.request import Request
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
+from tokenloom.tokenizer.layout import Layout
+from tokenloom.trainers.method import Request
 
 CODE_POINTS = 0x110000
 _BYTE_CHARS = np.array([ord(CHAR_OF_BYTE[byte]) for byte in range(256)], np.int32)
@@ -34,12 +34,12 @@ class Symbols:
     groups: np.ndarray | None = None
 
 
-def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
-    """The alphabet is sorted as `tokenizers` sorts it, and has the characters in `needed`."""
+def to_symbols(words: Words, request: Request[ModelConfig], needed: str = "") -> Symbols:
+    """Choose an alphabet that has the characters in `needed`, sorted as `tokenizers` sorts it."""
     layout = request.layout
     prefix, suffix = layout.continuation_prefix, layout.end_of_word_suffix
     if layout.on_bytes and not prefix and not suffix:
-        return spelt_in(sorted(CHAR_OF_BYTE.values()), words, layout)
+        return in_alphabet(sorted(CHAR_OF_BYTE.values()), words, layout)
 
     kept = np.zeros((4, CODE_POINTS), bool)
     if layout.on_bytes:
@@ -57,8 +57,8 @@ def to_symbols(words: Words, request: Request, needed: str = "") -> Symbols:
     return _written(alphabet, id_of_key, words, layout)
 
 
-def spelt_in(alphabet: list[str], words: Words, layout: Layout) -> Symbols:
-    """`alphabet` is one that `to_symbols` gave, without prefixes or suffixes."""
+def in_alphabet(alphabet: list[str], words: Words, layout: Layout) -> Symbols:
+    """Write words in an alphabet that `to_symbols` gave, without prefixes or suffixes."""
     if layout.on_bytes:
         data, offsets = buffers_of(words.texts)
         ids = np.argsort(np.argsort(_BYTE_CHARS)).astype(np.uint8)[data]
@@ -68,7 +68,7 @@ def spelt_in(alphabet: list[str], words: Words, layout: Layout) -> Symbols:
     return _written(alphabet, id_of_key, words, layout)
 
 
-def covering(request: Request, coverage: float) -> Request:
+def covering(request: Request[ModelConfig], coverage: float) -> Request[ModelConfig]:
     return replace(request, model=replace(request.model, character_coverage=coverage))
 
 
@@ -106,7 +106,7 @@ def _spellings(present: np.ndarray, layout: Layout) -> list[str]:
 
 def _affixes(form: int, layout: Layout) -> tuple[str, str]:
     prefix, suffix = layout.continuation_prefix, layout.end_of_word_suffix
-    return prefix * (form & _CONTINUES), suffix * (form >= _ENDS)
+    return prefix if form & _CONTINUES else "", suffix if form & _ENDS else ""
 
 
 def symbol_keys(words: Words, layout: Layout) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
@@ -153,21 +153,19 @@ def _written(alphabet: list[str], id_of_key: np.ndarray, words: Words, layout: L
     )
 
 
-def spelling_characters(request: Request) -> str:
-    """Where scores choose the cut, literal text needs a better way than a special or byte token."""
-    layout = request.layout
-    spelt = (*request.added, *FALLBACK_TOKENS * layout.byte_fallback)
-    return "".join(spelt) + METASPACE * layout.writes_metaspace
+def spelling_characters(request: Request[ModelConfig]) -> str:
+    """The characters of the added and byte tokens, for a Unigram to write them as plain text."""
+    return "".join((*request.added, *request.layout.fallback_tokens, request.layout.space_mark))
 
 
-def fixed_tokens(request: Request, alphabet: list[str]) -> list[str]:
+def fixed_tokens(request: Request[ModelConfig], alphabet: list[str]) -> list[str]:
     """The tokens that a vocabulary has before any is learned."""
-    fallback = FALLBACK_TOKENS if request.layout.byte_fallback else ()
+    fallback = request.layout.fallback_tokens
     tokens = [token for token in (*fallback, *alphabet) if token not in request.added]
     if len(tokens) > request.slots:
         added = len(request.added)
         given_share = request.model.character_coverage not in (None, "auto")
-        fewer = ", or lower model.character_coverage" * given_share
+        fewer = ", or lower model.character_coverage" if given_share else ""
         raise UserError(
             f"vocab_size={request.slots + added} can't hold an alphabet of {len(tokens):,} and "
             f"{added} special tokens. Set vocab_size to at least {len(tokens) + added}{fewer}."
@@ -175,7 +173,7 @@ def fixed_tokens(request: Request, alphabet: list[str]) -> list[str]:
     return tokens
 
 
-def _choose_characters(seen: np.ndarray, request: Request, needed: str) -> np.ndarray:
+def _choose_characters(seen: np.ndarray, request: Request[ModelConfig], needed: str) -> np.ndarray:
     totals = seen.sum(axis=0)
     present = np.flatnonzero(totals)
     commonest = present[np.argsort(-totals[present], kind="stable")]
@@ -183,7 +181,7 @@ def _choose_characters(seen: np.ndarray, request: Request, needed: str) -> np.nd
     if coverage is None or coverage == "auto":
         coverage = _FALLBACK_COVERAGE if fallback else 1.0
         slots_taken = np.cumsum(1 + (seen[1:, commonest] > 0).sum(axis=0))
-        room = (request.slots - len(FALLBACK_TOKENS) * fallback - len(set(needed))) // 2
+        room = (request.slots - len(request.layout.fallback_tokens) - len(set(needed))) // 2
         commonest = commonest[: max(int(np.searchsorted(slots_taken, room, side="right")), 1)]
     enough = np.searchsorted(np.cumsum(totals[commonest]), coverage * totals.sum()) + 1
     return np.union1d(commonest[:enough], np.array([ord(char) for char in needed], int))

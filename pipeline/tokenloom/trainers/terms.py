@@ -1,22 +1,22 @@
 """Make given terms single tokens, at the start of a text and after a space."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, pairwise
 
 import regex
 from tokenizers import Tokenizer
 
-from tokenloom.text.byte_level import CHAR_OF_BYTE, to_bytes
-from tokenloom.text.parts import METASPACE, pieces, word_splitter
-from tokenloom.text.pipeline import pipeline_of
-from tokenloom.trainers.growth import Growth
+from tokenloom.errors import UserError, listed
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS, to_bytes
+from tokenloom.tokenizer.growth import GrowingVocabulary
+from tokenloom.tokenizer.pipeline import pipeline_of
+from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.tokenizer.steps import METASPACE, pretokens, word_splitter
+from tokenloom.trainers.method import Vocabulary
 
 _UNSPACED = regex.compile(r"[\p{Line_Break=Ideographic}\p{Line_Break=Complex_Context}]")
 _SPACES = (" ", METASPACE, CHAR_OF_BYTE[ord(" ")])
-_NAMED = 20
 
 
 @dataclass
@@ -27,12 +27,12 @@ class Terms:
     """Each term that can't be one token, and why."""
 
 
-def plan_terms(spec: dict[str, Any], terms: Iterable[str]) -> Terms:
+def plan_terms(spec: TokenizerSpec, terms: Iterable[str]) -> Terms:
     """What the text pipeline makes of the terms. The vocabulary plays no part in this."""
     pipeline, planned = pipeline_of(spec), Terms()
     splitter = word_splitter(pipeline.normalizers, pipeline.splits)
-    added = [token["content"] for token in spec["added_tokens"]]
-    longest = spec["model"].get("max_input_chars_per_word")
+    added = spec.added_texts
+    longest = spec.model.max_word_length
 
     def shown(piece: str) -> str:
         return to_bytes(piece).decode(errors="replace") if pipeline.maps_bytes else piece
@@ -46,7 +46,8 @@ def plan_terms(spec: dict[str, Any], terms: Iterable[str]) -> Terms:
             if len(cut) > 1 and shown(cut[0]) in (" ", METASPACE):
                 cut = cut[1:]  # the split sets the space apart, and the term is still whole
             if len(cut) > 1:
-                parts = " ".join(repr(shown(piece)) for piece in cut[:6]) + " …" * (len(cut) > 6)
+                parts = " ".join(repr(shown(piece)) for piece in cut[:6])
+                parts += " …" if len(cut) > 6 else ""
                 planned.refused.setdefault(term, f"{place}the split cuts it into {parts}")
             elif not any(cut):
                 planned.refused.setdefault(term, "the text pipeline drops it")
@@ -60,20 +61,20 @@ def plan_terms(spec: dict[str, Any], terms: Iterable[str]) -> Terms:
 
 
 def _cuts(splitter: Tokenizer, term: str) -> dict[str, list[str]]:
-    lead = "".join(pieces(splitter, "a"))
-    first, *rest = pieces(splitter, f"a {term}")
+    lead = "".join(pretokens(splitter, "a"))
+    first, *rest = pretokens(splitter, f"a {term}")
     running = [piece for piece in (first.removeprefix(lead), *rest) if piece]
-    return {"": pieces(splitter, term), "after a space ": running}
+    return {"": pretokens(splitter, term), "after a space ": running}
 
 
-class Joiner:
-    """Adds to a `Growth` what makes each of some pre-tokens one token."""
+class TermJoiner:
+    """Adds to a `GrowingVocabulary` what makes each of some pre-tokens one token."""
 
-    def __init__(self, growth: Growth, words: Iterable[str]) -> None:
+    def __init__(self, growth: GrowingVocabulary, words: Iterable[str]) -> None:
         self._growth = growth
         symbols = dict.fromkeys(symbol for word in words for symbol in growth.symbols(word))
         model = growth.model_knowing([each for each in symbols if each not in growth.old])
-        self._model = Tokenizer.from_str(json.dumps({"model": model})).model
+        self._model = model.backend().model
         self._ranks: dict[tuple[str, str], int] = {}
 
     def parts(self, word: str) -> list[str]:
@@ -114,7 +115,7 @@ class Joiner:
         return parts
 
 
-def join_terms(growth: Growth, joiner: Joiner, terms: Terms) -> list[str]:
+def join_terms(growth: GrowingVocabulary, joiner: TermJoiner, terms: Terms) -> list[str]:
     """Returns notes on the terms that are not one token, and on what the others took."""
     refused = dict(terms.refused)
     # A bare or short form may be a step to another, which then needs fewer helpers.
@@ -127,13 +128,64 @@ def join_terms(growth: Growth, joiner: Joiner, terms: Terms) -> list[str]:
         notes.append(f"These words can't be one ordinary token: {'; '.join(named)}.")
     whole = {form + growth.suffix for form in terms.forms}
     if helpers := [token for token in growth.new if token not in whole]:
+        texts = [f"'{growth.data(token).decode(errors='backslashreplace')}'" for token in helpers]
         notes.append(
             f"The words took {len(growth.new):,} tokens, {len(helpers):,} of them helpers that "
-            f"they are built from: {_listed([growth.data(token) for token in helpers])}."
+            f"they are built from: {listed(texts, 20, rest=', …')}."
         )
     return notes
 
 
-def _listed(tokens: Sequence[bytes]) -> str:
-    named = [f"'{data.decode(errors='backslashreplace')}'" for data in tokens[:_NAMED]]
-    return ", ".join(named) + ", …" * (len(tokens) > _NAMED)
+def with_terms(
+    learned: Vocabulary,
+    terms: Sequence[str],
+    *,
+    slots: int,
+    spec_of: Callable[[Vocabulary], TokenizerSpec],
+) -> tuple[Vocabulary, list[str]]:
+    """Fit the terms in, in place of the last tokens, and give notes. `spec_of` assembles one."""
+    spec = spec_of(learned)
+    planned, growth = plan_terms(spec, terms), GrowingVocabulary(spec)
+    spare = [
+        token
+        for token in learned.tokens
+        if len(growth.bare(token)) > 1 and not (growth.falls_back and token in FALLBACK_TOKENS)
+    ]
+    kept, dropped = learned, 0
+    for attempt in count():
+        joiner = TermJoiner(growth, planned.forms)
+        notes = join_terms(growth, joiner, planned)
+        excess = len(kept.tokens) + len(growth.new) - slots
+        if excess <= 0:
+            break
+        if dropped == len(spare):
+            added = len(spec.added_tokens)
+            raise UserError(
+                f"vocab_size={slots + added} can't hold the alphabet and the words. "
+                f"Set vocab_size to at least {slots + added + excess}, or give fewer words."
+            )
+        # A term may need the very tokens that go, so the steps grow.
+        dropped = min(dropped + (excess << attempt // 2), len(spare))
+        kept = _without(learned, set(spare[-dropped:]), growth)
+        growth = GrowingVocabulary(spec_of(kept))
+
+    for token in spare[len(spare) - dropped :]:  # give back what was dropped too many
+        if len(kept.tokens) + len(growth.new) == slots:
+            break
+        parts = joiner.parts(token)
+        if growth.joined(parts) == token and (len(parts) == 2 or growth.kind != "BPE"):
+            joiner.join(token)
+    scores = kept.scores and kept.scores | {token: growth.scores[token] for token in growth.new}
+    tokens, merges = [*kept.tokens, *growth.new], [*kept.merges, *growth.merges]
+    return replace(learned, tokens=tokens, merges=merges, scores=scores), notes
+
+
+def _without(vocabulary: Vocabulary, gone: set[str], growth: GrowingVocabulary) -> Vocabulary:
+    return replace(
+        vocabulary,
+        tokens=[token for token in vocabulary.tokens if token not in gone],
+        merges=[
+            pair for pair in vocabulary.merges if gone.isdisjoint([*pair, growth.joined(pair)])
+        ],
+        scores={token: score for token, score in vocabulary.scores.items() if token not in gone},
+    )

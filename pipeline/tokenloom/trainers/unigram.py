@@ -1,72 +1,30 @@
-"""Unigram by `tokenizers`' trainer, made exact in size and the same on every run."""
+"""Unigram: prune a large set of pieces to those that make the words likeliest."""
 
-import json
+from typing import TYPE_CHECKING
 
-from tokenizers import models, trainers
+from tokenloom.config.schema import ModelConfig
+from tokenloom.runtime.budget import MB
+from tokenloom.trainers.method import Memory, Method, Request, StockTrainer, Vocabulary
 
-from tokenloom.counts.words import Words
-from tokenloom.trainers import replay
-from tokenloom.trainers.request import LONGEST_PIECE, Request, Vocabulary, supply
-from tokenloom.trainers.symbols import Symbols, fixed_tokens, spelling_characters, to_symbols
-
-# The trainer sums in an order that changes from run to run, which shows in the last digits.
-_SCORE_DIGITS = 3
-# It gives the characters that it pruned the lowest score plus this much each, in any order.
-_PRUNED_STEP = 0.0001
+if TYPE_CHECKING:
+    from tokenloom.counts.words import Words
 
 
-def train_unigram(words: Words, request: Request) -> Vocabulary:
+def train_unigram(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
     if request.engine == "native":
         from tokenloom.trainers.sparse_unigram import train_sparse_unigram
 
-        return train_sparse_unigram(words, request)
-    symbols = to_symbols(words, request, spelling_characters(request))
-    fixed = fixed_tokens(request, symbols.alphabet)
-    real = dict(zip(map(ord, replay.stand_in_alphabet(symbols)), symbols.alphabet, strict=True))
+        return train_sparse_unigram(words, request, UNIGRAM.seed_factor)
+    from tokenloom.trainers.stock_unigram import train_stock_unigram
 
-    def attempt(size: int) -> tuple[Vocabulary, bool]:
-        wanted = size - len(fixed) + len(symbols.alphabet)
-        pieces = _learn(symbols, request, wanted)
-        scores = {
-            piece.translate(real): score for piece, score in _frequent(pieces, symbols, request)
-        }
-        learned = [piece for piece in scores if len(piece) > 1 and piece not in request.added]
-        kept = {*symbols.alphabet, *learned[: request.slots - len(fixed)]}
-        scores = {piece: score for piece, score in scores.items() if piece in kept}
-        tokens = [token for token in fixed if token not in scores]
-        tokens += [piece for piece in scores if piece not in request.added]
-        return Vocabulary(tokens, scores=scores), len(pieces) >= wanted
-
-    return supply(request.slots, attempt)
+    return train_stock_unigram(words, request)
 
 
-def _learn(symbols: Symbols, request: Request, size: int) -> list[tuple[str, float]]:
-    """Pieces over stand-ins with their scores, the likeliest first."""
-    alphabet = replay.stand_in_alphabet(symbols)
-    trainer = trainers.UnigramTrainer(
-        vocab_size=size + 1,  # at exactly the alphabet's size it would not stop
-        initial_alphabet=alphabet,
-        max_piece_length=request.model.max_token_length or LONGEST_PIECE,
-        show_progress=False,
-    )
-    tokenizer = replay.over_words(models.Unigram())
-    tokenizer.train_from_iterator(replay.replay(symbols), trainer)
-    scores = dict(json.loads(tokenizer.to_str())["model"]["vocab"])
-    lowest = min(scores.values())
-    for char in alphabet:
-        if scores[char] <= lowest + _PRUNED_STEP * len(alphabet):
-            scores[char] = lowest
-    rounded = [(piece, round(score, _SCORE_DIGITS) + 0.0) for piece, score in scores.items()]
-    return sorted(rounded, key=lambda row: (-row[1], row[0]))
-
-
-def _frequent(
-    pieces: list[tuple[str, float]], symbols: Symbols, request: Request
-) -> list[tuple[str, float]]:
-    least = request.model.min_frequency
-    if least <= 1:
-        return pieces
-    uses = replay.real_uses(models.Unigram(pieces), symbols)
-    return [
-        row for row, times in zip(pieces, uses, strict=True) if times >= least or len(row[0]) == 1
-    ]
+UNIGRAM: Method[ModelConfig] = Method(
+    "unigram",
+    train_unigram,
+    ModelConfig,
+    stored_as="Unigram",
+    stock=StockTrainer(Memory(400, 200), quick_below=1 * MB, auto_coverage=False),
+    seed_factor=2,
+)

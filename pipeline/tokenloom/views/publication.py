@@ -8,10 +8,10 @@ from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
-from tokenloom.artifact.hub.delivery import Receipt
-from tokenloom.artifact.hub.names import CARD
-from tokenloom.artifact.hub.repository import MAIN
-from tokenloom.config.roots.publish import PublishConfig
+from tokenloom.config.commands import PublishConfig
+from tokenloom.hub.delivery import Receipt
+from tokenloom.hub.names import CARD
+from tokenloom.hub.repository import MAIN
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.printable import printable
 from tokenloom.runtime.redact import redact

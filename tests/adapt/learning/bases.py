@@ -11,9 +11,9 @@ from support.texts import ENGLISH, invented
 from tokenloom.adapt.learning import learn_tokens
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.words import Words
-from tokenloom.measure.reachable import unreachable_ids
-from tokenloom.text.byte_level import FALLBACK_TOKENS
-from tokenloom.text.pipeline import pipeline_of
+from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
+from tokenloom.tokenizer.pipeline import pipeline_of
+from tokenloom.tokenizer.reachable import unreachable_ids
 
 BPES = ["bytes", "whole words", "unsplit", "prefix", "suffix"]
 KINDS = [*BPES, "unigram", "wordpiece"]

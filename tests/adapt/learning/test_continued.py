@@ -26,8 +26,8 @@ from adapt.learning.bases import (
 from support.texts import any_text, invented, read_shared
 from tokenloom import UserError
 from tokenloom.adapt.learning import check_extendable, learn_tokens
-from tokenloom.text.parts import pieces
-from tokenloom.text.pipeline import pipeline_of
+from tokenloom.tokenizer.pipeline import pipeline_of
+from tokenloom.tokenizer.steps import pretokens
 from trainers.native.bpe_oracles import naive
 
 new_text = st.lists(any_text | st.sampled_from(" ".join(NEW).split()), max_size=6).map(" ".join)
@@ -54,7 +54,7 @@ def test_the_merges_are_those_of_a_naive_continued_bpe(kind):
     spec, old = base(kind), load(base(kind))
     splitter = pipeline_of(spec).splitter()
     text = " ".join(" ".join(OLD[:8]).split())  # of symbols that the base knows
-    table = [([t.id for t in old.model.tokenize(word)], 1) for word in pieces(splitter, text)]
+    table = [([t.id for t in old.model.tokenize(word)], 1) for word in pretokens(splitter, text)]
     expected = naive(table, alphabet_size=old.get_vocab_size(), merges=60)
     model = learn(spec, [text], 60).spec["model"]
     assert [tuple(map(model["vocab"].get, pair)) for pair in model["merges"][-60:]] == expected

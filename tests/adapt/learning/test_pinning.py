@@ -1,7 +1,8 @@
 import pytest
 
 from adapt.learning.bases import OLD, assert_only_grew, base, ids, load, spec_of
-from tokenloom.adapt.learning import add_terms, pinned
+from tokenloom.adapt.learning import add_terms
+from tokenloom.tokenizer.renumbering import with_every_id
 
 
 def test_pythias_added_tokens_keep_their_ids():
@@ -16,10 +17,10 @@ def test_pinning_changes_no_ids(kind):
     old = load(base(kind))
     old.add_special_tokens(["<tool>"])
     old.add_tokens(["zorb"])
-    spec = pinned(spec_of(old))
+    spec = with_every_id(spec_of(old))
     new, text = load(spec), f"{OLD[0]} <tool> zorbs ж"
     assert new.get_vocab(with_added_tokens=False) == old.get_vocab()
-    assert pinned(spec) == spec
+    assert with_every_id(spec) == spec
     assert ids(new, text) == ids(old, text)
     old.encode_special_tokens = new.encode_special_tokens = True
     assert ids(new, text) == ids(old, text)
@@ -29,7 +30,7 @@ def test_pinning_changes_no_ids(kind):
 def test_unused_ids_are_filled(kind):
     spec, size = base(kind), load(base(kind)).get_vocab_size()
     far = spec["added_tokens"][0] | {"content": "<far>", "id": size + 3}
-    new = load(pinned(spec | {"added_tokens": [*spec["added_tokens"], far]}))
+    new = load(with_every_id(spec | {"added_tokens": [*spec["added_tokens"], far]}))
     assert ids(new, "<far>") == [size + 3]
     assert sorted(new.get_vocab().values()) == list(range(size + 4))
     filler = new.id_to_token(size)

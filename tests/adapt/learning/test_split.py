@@ -8,8 +8,8 @@ from adapt.learning.bases import base, ids, learn, load, total
 from support.texts import any_text, read_shared
 from tokenloom import UserError
 from tokenloom.adapt.learning import ids_changed, repaired, split_warning
-from tokenloom.text.parts import BYTE_LEVEL, chain, split_step
-from tokenloom.text.pipeline import named_splits
+from tokenloom.tokenizer.pipeline import named_splits
+from tokenloom.tokenizer.steps import BYTE_LEVEL, chain, split_step
 
 BUILT_IN = BYTE_LEVEL | {"use_regex": True}
 CUTTING = {

@@ -9,7 +9,7 @@ from support.changes import apply, plan_for
 from support.models import save_model, tiny_tokenizer
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.tuning import TuningJob
-from tokenloom.config.roots.tune import TuneConfig
+from tokenloom.config.commands import TuneConfig
 
 PAIRS = ["zq", "zj", "kq", "kj", "jz", "qk"]
 

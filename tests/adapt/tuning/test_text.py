@@ -4,7 +4,7 @@ import pytest
 from support.models import tiny_tokenizer
 from support.texts import invented
 from tokenloom.adapt.tuning.text import MEASURED_BYTES, Encoder, cut_blocks, sample_passages
-from tokenloom.loading import load_pretrained
+from tokenloom.tokenizer.loading import load_pretrained
 
 
 @pytest.fixture(scope="module")

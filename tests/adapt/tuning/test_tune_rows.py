@@ -84,7 +84,7 @@ def test_the_figures_are_those_of_the_base_and_of_the_written_folder(job_for):
     def bits_per_byte(folder, tokenizer):
         model, nats = load_model(folder), 0
         for text in job.held_out["all"]:
-            ids = torch.tensor([[0, *tokenizer.backend().encode(text).ids]])
+            ids = torch.tensor([[0, *tokenizer.spec.backend().encode(text).ids]])
             nats += model(ids, labels=ids).loss.item() * (ids.shape[1] - 1)
         return pytest.approx(nats / math.log(2) / 360, rel=1e-5)
 

@@ -6,8 +6,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from support.changes import apply, extended
 from support.models import logits
 from tokenloom.adapt.weights import plan_model
-from tokenloom.loading import load_pretrained
-from tokenloom.loading.files import Files
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.loading import load_pretrained
 
 PYTHIA = "EleutherAI/pythia-70m"
 

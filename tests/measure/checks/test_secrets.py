@@ -4,7 +4,7 @@ import string
 import pytest
 
 from tokenloom.measure.checks.secrets import secret_ids
-from tokenloom.text.token_bytes import Token
+from tokenloom.tokenizer.spec import Token
 
 
 def flagged(*texts):

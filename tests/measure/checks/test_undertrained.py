@@ -9,10 +9,10 @@ import tokenloom
 from support.broken import SIZE, Draft
 from support.runs import in_this_process
 from tokenloom.adapt.probing import Prober
-from tokenloom.loading.files import Files
 from tokenloom.measure.checks.labels import Labels
 from tokenloom.measure.checks.undertrained import under_trained
-from tokenloom.text.token_bytes import tokens_of
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.legacy import tokens_of
 
 GPT2 = "openai-community/gpt2"
 CAT = 261

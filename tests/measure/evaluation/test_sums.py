@@ -14,9 +14,9 @@ from support.runs import backend, manifest
 from support.texts import ENGLISH, SMALL, any_text, invented, write_jsonl
 from tokenloom.corpus import Batch
 from tokenloom.corpus.batches import text_array
-from tokenloom.loading import load_pretrained
 from tokenloom.measure.evaluation import census, passages
 from tokenloom.measure.evaluation.subject import make_subject
+from tokenloom.tokenizer.loading import load_pretrained
 
 HUB = {
     "openai-community/gpt2": None,

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from tokenloom.trainers.native import learn_merges
+from tokenloom.trainers.native.learn import learn_merges
 
 FIRST_LETTER = 0x10000  # ids become code points from here on, which keeps their order
 

@@ -12,8 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenloom.trainers.native import learn, learn_merges, memory_needed
-from tokenloom.trainers.native.memory import Sizes
+from tokenloom.trainers.native import learn
+from tokenloom.trainers.native.learn import learn_merges
+from tokenloom.trainers.native.memory import Sizes, memory_needed
 from trainers.native.bpe_oracles import arrays, naive, native, stock
 from trainers.native.bpe_tables import cases, random_table, text_table
 
@@ -87,7 +88,7 @@ def test_the_memory_needed_grows_with_the_table():
 
 def test_planning_memory_does_not_import_numba():
     script = (
-        "import sys; from tokenloom.trainers.native import memory_needed;"
+        "import sys; from tokenloom.trainers.native.memory import memory_needed;"
         "memory_needed(1, 2, merges=1, alphabet_size=256); print('numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

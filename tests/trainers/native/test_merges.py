@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokenloom.errors import UserError
-from tokenloom.trainers.native import MAX_CELLS, learn_merges
+from tokenloom.trainers.native.learn import learn_merges
+from tokenloom.trainers.native.memory import MAX_CELLS
 from trainers.native.bpe_oracles import arrays, naive, native, stock
 from trainers.native.bpe_tables import cases, random_table, text_table
 

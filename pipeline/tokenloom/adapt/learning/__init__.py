@@ -3,7 +3,6 @@
 No argument is changed, but a result shares with it the parts that are the same.
 """
 
-from tokenloom.adapt.learning.pinning import pinned
 from tokenloom.adapt.learning.split import ids_changed, repaired, split_warning
 from tokenloom.adapt.learning.tokens import Learned, add_terms, check_extendable, learn_tokens
 
@@ -13,7 +12,6 @@ __all__ = [
     "check_extendable",
     "ids_changed",
     "learn_tokens",
-    "pinned",
     "repaired",
     "split_warning",
 ]

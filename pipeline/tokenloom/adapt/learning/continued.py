@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 
-from tokenloom.trainers.growth import Growth
+from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.trainers.native.guided import guided_merges
 from tokenloom.trainers.symbols import Symbols
 
@@ -12,7 +12,7 @@ _LOST_SYMBOL = 100
 
 
 def grow(
-    growth: Growth,
+    growth: GrowingVocabulary,
     words: Symbols,
     *,
     unknown: Mapping[str, int],

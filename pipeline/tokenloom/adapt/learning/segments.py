@@ -12,8 +12,8 @@ from tokenizers import Tokenizer
 
 from tokenloom.counts.words import Words
 from tokenloom.counts.workers import thread_pool
-from tokenloom.text.byte_level import CHAR_OF_BYTE, to_bytes
-from tokenloom.text.layout import Layout
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, to_bytes
+from tokenloom.tokenizer.layout import Layout
 from tokenloom.trainers.native.encode import encode, index_merges
 from tokenloom.trainers.symbols import CODE_POINTS, Symbols, ids_of_keys, symbol_keys
 

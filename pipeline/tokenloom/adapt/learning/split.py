@@ -7,9 +7,15 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from tokenloom.errors import UserError
-from tokenloom.text.marks import cuts_at_marks, step_keeping_marks
-from tokenloom.text.parts import Step, chain, pieces, unchain
-from tokenloom.text.pipeline import named_splits, pipeline_of
+from tokenloom.tokenizer.pipeline import named_splits, pipeline_of
+from tokenloom.tokenizer.steps import (
+    Step,
+    chain,
+    cuts_at_marks,
+    pretokens,
+    step_keeping_marks,
+    unchain,
+)
 
 Texts = Mapping[str, Sequence[str]]
 
@@ -73,7 +79,7 @@ def split_warning(spec: dict[str, Any], texts_by_group: Texts) -> str | None:
     capped = []
     for group, texts in texts_by_group.items():
         sample = "\n".join(texts)[:_SAMPLE_CHARACTERS]
-        now, then = (len(pieces(splitter, sample)) for splitter in splitters)
+        now, then = (len(pretokens(splitter, sample)) for splitter in splitters)
         if then < _WORTHWHILE * now:
             name = group or "the corpus"
             capped.append((then / now, f"{now:,} tokens in {name} ({then:,} repaired)"))

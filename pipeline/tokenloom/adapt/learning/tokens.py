@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from tokenloom.adapt.learning.pinning import pinned
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
 from tokenloom.runtime.progress import Report
-from tokenloom.text.layout import Layout, model_of
-from tokenloom.text.pipeline import pipeline_of
-from tokenloom.text.scripts import Scripts
-from tokenloom.trainers.growth import Growth
+from tokenloom.tokenizer.growth import GrowingVocabulary
+from tokenloom.tokenizer.layout import Layout, require_subwords
+from tokenloom.tokenizer.pipeline import pipeline_of
+from tokenloom.tokenizer.renumbering import with_every_id
+from tokenloom.tokenizer.scripts import Scripts
 from tokenloom.trainers.symbols import count_symbols
-from tokenloom.trainers.terms import Joiner, join_terms, plan_terms
+from tokenloom.trainers.terms import TermJoiner, join_terms, plan_terms
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Learned:
 
 
 def check_extendable(spec: dict[str, Any], scripts: Sequence[str]) -> None:
-    model_of(spec)
+    require_subwords(spec)
     if scripts:
         Scripts(scripts)
 
@@ -45,7 +45,7 @@ def learn_tokens(
     from tokenloom.adapt.learning.continued import grow  # these two import Numba
     from tokenloom.adapt.learning.segments import segment
 
-    growth, owners = Growth(pinned(spec)), Scripts(scripts) if scripts else None
+    growth, owners = GrowingVocabulary(with_every_id(spec)), Scripts(scripts) if scripts else None
     on_bytes = pipeline_of(spec).maps_bytes
     layout = Layout((), (), on_bytes, growth.falls_back, "kept", growth.prefix, growth.suffix)
     symbols = count_symbols(words, layout)
@@ -70,16 +70,16 @@ def learn_tokens(
 
 def add_terms(spec: dict[str, Any], terms: Sequence[str]) -> Learned:
     """Make each term one token, at the start of a text and after a space, where that can be."""
-    growth, planned = Growth(pinned(spec)), plan_terms(spec, terms)
-    return _learned(growth, join_terms(growth, Joiner(growth, planned.forms), planned))
+    growth, planned = GrowingVocabulary(with_every_id(spec)), plan_terms(spec, terms)
+    return _learned(growth, join_terms(growth, TermJoiner(growth, planned.forms), planned))
 
 
-def _learned(growth: Growth, notes: Sequence[str]) -> Learned:
+def _learned(growth: GrowingVocabulary, notes: Sequence[str]) -> Learned:
     pieces = dict(enumerate(growth.new.values(), growth.first_id))
     return Learned(growth.spec(), pieces, tuple(notes))
 
 
-def _still_unknown(growth: Growth, unknown: Mapping[str, int]) -> list[str]:
+def _still_unknown(growth: GrowingVocabulary, unknown: Mapping[str, int]) -> list[str]:
     lost = {symbol: count for symbol, count in unknown.items() if symbol not in growth}
     if not lost or growth.falls_back:
         return []

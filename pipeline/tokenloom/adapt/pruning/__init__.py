@@ -8,8 +8,8 @@ from tokenloom.adapt.pruning.leaves import least_needed_leaves
 from tokenloom.adapt.pruning.pieces import least_needed_pieces
 from tokenloom.adapt.pruning.protection import check_size, protection
 from tokenloom.adapt.pruning.usage import token_counts
-from tokenloom.adapt.renumbering import with_only
-from tokenloom.loading import Pretrained
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.renumbering import with_only
 
 __all__ = ["check_size", "protection", "pruned", "token_counts"]
 

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 
-from tokenloom.adapt.renumbering import Spec, merged
-from tokenloom.measure.reachable import unreachable_ids
+from tokenloom.tokenizer.legacy import merged
+from tokenloom.tokenizer.reachable import unreachable_ids
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 Pair = tuple[int, int]
 
 
 def least_needed_leaves(
-    spec: Spec, counts: Mapping[int, int], protected: Collection[int], number: int
+    spec: TokenizerSpec, counts: Mapping[int, int], protected: Collection[int], number: int
 ) -> set[int]:
     """Dropping a leaf costs one token for each of its uses, which pass to its two parts."""
     parts, uses = parts_of(spec), Counter(counts)
@@ -47,7 +48,7 @@ def with_ancestors(tokens: Collection[int], parts: Mapping[int, Pair]) -> set[in
     return found
 
 
-def parts_of(spec: Spec) -> dict[int, Pair]:
+def parts_of(spec: TokenizerSpec) -> dict[int, Pair]:
     """The two parts that form each token.
 
     A vocabulary converted from tiktoken or SentencePiece lists every way to make a token, and only

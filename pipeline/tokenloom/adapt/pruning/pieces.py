@@ -5,14 +5,14 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from tokenloom.adapt.renumbering import Spec
 from tokenloom.adapt.spelling import longest_first
-from tokenloom.measure.reachable import split_apart_ids
-from tokenloom.text.token_bytes import vocabulary_of
+from tokenloom.tokenizer.legacy import vocabulary_of
+from tokenloom.tokenizer.reachable import split_apart_ids
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 
 def least_needed_pieces(
-    spec: Spec, counts: Mapping[int, int], protected: Collection[int], number: int
+    spec: TokenizerSpec, counts: Mapping[int, int], protected: Collection[int], number: int
 ) -> set[int]:
     """Unused pieces go first. Then always the one whose other spelling adds the fewest tokens."""
     model = spec["model"]

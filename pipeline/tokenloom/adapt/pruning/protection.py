@@ -3,19 +3,20 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tokenloom.adapt.pruning.leaves import parts_of, with_ancestors
-from tokenloom.adapt.renumbering import Spec, referenced_ids
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
 from tokenloom.protocol.chat_check import written_texts
-from tokenloom.text.byte_level import FALLBACK_TOKENS
-from tokenloom.text.token_bytes import unknown_id, vocabulary_of
+from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
+from tokenloom.tokenizer.legacy import unknown_id, vocabulary_of
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.renumbering import referenced_ids
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 
 def protection(
     base: Pretrained, keep: Sequence[str], named_by_model: Collection[int]
 ) -> dict[str, set[int]]:
     """The ids by their reason, each under its first."""
-    spec, tokenizer, unknown = base.spec, base.backend(), unknown_id(base.spec)
+    spec, tokenizer, unknown = base.spec, base.spec.backend(), unknown_id(base.spec)
     added = {token["id"] for token in spec["added_tokens"]}
 
     def ids_of(texts: Iterable[str]) -> set[int]:
@@ -54,7 +55,7 @@ def check_size(size: int, before: int, protected: Mapping[str, Collection[int]])
         )
 
 
-def _alphabet(spec: Spec) -> set[int]:
+def _alphabet(spec: TokenizerSpec) -> set[int]:
     """Single characters and bytes, and any piece without which some text would be unknown."""
     model, vocabulary = spec["model"], vocabulary_of(spec)
     prefix = model.get("continuing_subword_prefix") or ""

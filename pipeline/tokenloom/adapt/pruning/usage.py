@@ -1,15 +1,14 @@
 """How often a tokenizer gives each token for a table of words."""
 
-from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from tokenloom.counts.words import Words
-from tokenloom.loading import Pretrained
-from tokenloom.text.parts import BYTE_LEVEL
-from tokenloom.text.token_bytes import maps_bytes
+from tokenloom.tokenizer.legacy import maps_bytes
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.steps import BYTE_LEVEL
 
 _WORDS_A_SEQUENCE, _WORDS_AT_ONCE = 1000, 100_000
 
@@ -25,7 +24,7 @@ def token_counts(base: Pretrained, words: Words) -> dict[int, int]:
     spec = base.spec | bare
     if spec["model"].get("dropout"):
         spec["model"] = spec["model"] | {"dropout": None}
-    tokenizer = replace(base, spec=spec).backend()
+    tokenizer = spec.backend()
     totals = np.zeros(base.size, np.int64)
     order = np.argsort(words.counts, kind="stable")
     for start in range(0, len(order), _WORDS_AT_ONCE):

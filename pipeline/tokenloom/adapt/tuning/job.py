@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenloom.adapt.change import Change, TokenTensor
-from tokenloom.config.roots.tune import TuneConfig
-from tokenloom.loading import Pretrained
+from tokenloom.config.commands import TuneConfig
+from tokenloom.tokenizer.loading import Pretrained
 
 
 @dataclass(frozen=True)

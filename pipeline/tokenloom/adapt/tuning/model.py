@@ -10,7 +10,7 @@ from transformers.models.auto import modeling_auto as classes
 
 from tokenloom.adapt.weights.skeleton import architectures
 from tokenloom.errors import UserError
-from tokenloom.loading.files import Files
+from tokenloom.tokenizer.files import Files
 
 
 def causal_class(config: Mapping[str, Any]) -> Any:

@@ -16,7 +16,7 @@ from tokenloom.adapt.tuning.optimizer import Optimizer
 from tokenloom.adapt.tuning.rows import NewRows
 from tokenloom.adapt.tuning.team import Team
 from tokenloom.adapt.tuning.text import Blocks
-from tokenloom.config.roots.tune import TuneConfig
+from tokenloom.config.commands import TuneConfig
 from tokenloom.runtime.progress import Progress
 
 SECONDS_BETWEEN_CHECKPOINTS = 30.0

@@ -10,7 +10,7 @@ from tokenloom.adapt.weights.configs import id_edits
 from tokenloom.adapt.weights.ids import Renumbering
 from tokenloom.adapt.weights.keys import with_values
 from tokenloom.adapt.weights.plan import ModelPlan
-from tokenloom.loading.files import Files
+from tokenloom.tokenizer.files import Files
 
 _LEGAL = re.compile(r"(licen[cs]e|notice|copying|use_policy)[\w.-]*", re.IGNORECASE)
 _PROCESSORS = [f"{kind}processor_config.json" for kind in ("", "pre", "video_pre")]

@@ -8,8 +8,8 @@ from tokenloom.adapt.weights.probe import token_axes
 from tokenloom.adapt.weights.skeleton import Skeleton, architectures
 from tokenloom.adapt.weights.support import unsupported
 from tokenloom.errors import UserError
-from tokenloom.loading.files import Files
-from tokenloom.loading.tensors import FLOATS, StoredTensor, stored_tensors
+from tokenloom.pretrained.tensors import FLOATS, StoredTensor, stored_tensors
+from tokenloom.tokenizer.files import Files
 
 
 def find_token_tensors(plan: ModelPlan, stored: dict[str, StoredTensor]) -> list[TokenTensor]:

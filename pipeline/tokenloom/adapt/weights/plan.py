@@ -8,9 +8,9 @@ from tokenloom.adapt.weights.probe import check_one_vocabulary, token_axes
 from tokenloom.adapt.weights.skeleton import Skeleton, architectures, parse_config, resolve
 from tokenloom.adapt.weights.support import check_ids_are_labels, read_config, unsupported
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
-from tokenloom.loading.files import Files
-from tokenloom.loading.tensors import weight_files
+from tokenloom.pretrained.tensors import weight_files
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.loading import Pretrained
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tokenloom.adapt.change import TokenTensor
 from tokenloom.adapt.weights.layout import NEW, PADDING, Layout
-from tokenloom.loading.tensors import (
+from tokenloom.pretrained.tensors import (
     FLOATS,
     StoredTensor,
     from_float32,

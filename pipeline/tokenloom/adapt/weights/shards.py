@@ -8,7 +8,7 @@ from typing import Any
 from tokenloom.adapt.weights.layout import Layout
 from tokenloom.adapt.weights.rows import new_blocks
 from tokenloom.errors import UserError
-from tokenloom.loading.tensors import StoredTensor, read_header
+from tokenloom.pretrained.tensors import StoredTensor, read_header
 
 CHUNK_BYTES = 1 << 23
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from tokenloom.adapt.weights.keys import Config, entries
 from tokenloom.adapt.weights.skeleton import architectures
 from tokenloom.errors import UserError, how_to_install
-from tokenloom.loading.files import Files
+from tokenloom.tokenizer.files import Files
 
 TOKENIZER_ALONE = "Pass weights=false to adapt the tokenizer alone."
 # Keys of models that compute with ids: ranges for images or sounds, hashes of n-grams.

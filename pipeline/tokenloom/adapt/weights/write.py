@@ -14,7 +14,7 @@ from tokenloom.adapt.weights.plan import ModelPlan, token_ids
 from tokenloom.adapt.weights.shards import resized, shard_chunks
 from tokenloom.adapt.weights.skeleton import Skeleton
 from tokenloom.errors import UserError
-from tokenloom.loading.tensors import INDEX, SINGLE, stored_tensors, weight_files
+from tokenloom.pretrained.tensors import INDEX, SINGLE, stored_tensors, weight_files
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.progress import Progress
 

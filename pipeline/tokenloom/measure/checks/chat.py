@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tokenloom.loading.tokenizer import first_line
+from tokenloom.errors import first_line
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.measure.checks.labels import listing, quote, so_many
 from tokenloom.measure.checks.opening import Opened

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from unicodedata import normalize
 
-from tokenloom.loading.tokenizer import first_line
+from tokenloom.errors import first_line
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.measure.checks.labels import listing, quote, so_many
 from tokenloom.measure.checks.opening import Opened
-from tokenloom.measure.checks.probes import PROBES
-from tokenloom.text.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS, to_bytes
-from tokenloom.text.parts import METASPACE, pieces
-from tokenloom.text.token_bytes import maps_bytes, unknown_id, vocabulary_of
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS, to_bytes
+from tokenloom.tokenizer.legacy import maps_bytes, unknown_id, vocabulary_of
+from tokenloom.tokenizer.probes import PROBES
+from tokenloom.tokenizer.steps import METASPACE, pretokens
 
 NEVER_IN_UTF8 = frozenset({0xC0, 0xC1, *range(0xF5, 0x100)})
 # Control characters other than tab and line ends, and the first bytes of unassigned planes.
@@ -105,8 +105,8 @@ def _change(text: str, back: str) -> str:
 def _chosen_loss(opened: Opened, text: str, back: str) -> str | None:
     """The stage that changed `text`, if what reached the model is what came back."""
     own = opened.own
-    given, back = _plain(opened, "".join(pieces(own, text))), back.replace(METASPACE, " ")
-    keeps_spaces = " " in _plain(opened, "".join(pieces(own, "a b"))).strip()
+    given, back = _plain(opened, "".join(pretokens(own, text))), back.replace(METASPACE, " ")
+    keeps_spaces = " " in _plain(opened, "".join(pretokens(own, "a b"))).strip()
     if keeps_spaces and back.lstrip(" ") != given.lstrip(" "):
         return None
     if "".join(back.split()) != "".join(given.split()):  # a decoder may guess dropped spaces

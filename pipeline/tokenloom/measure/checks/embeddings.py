@@ -2,8 +2,8 @@
 
 import re
 
-from tokenloom.loading.files import Files
-from tokenloom.loading.tensors import StoredTensor, stored_tensors
+from tokenloom.pretrained.tensors import StoredTensor, stored_tensors
+from tokenloom.tokenizer.files import Files
 
 _INPUT = re.compile(
     r"(^|\.)(embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|token_embedding|shared"

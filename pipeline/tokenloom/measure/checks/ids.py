@@ -8,7 +8,7 @@ from typing import Any
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.measure.checks.labels import listing, quote, so_many
 from tokenloom.measure.checks.opening import Opened
-from tokenloom.text.parts import unchain
+from tokenloom.tokenizer.steps import unchain
 
 
 def colliding_ids(opened: Opened) -> Iterator[Finding]:

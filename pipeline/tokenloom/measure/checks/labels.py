@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from tokenloom.measure.checks.secrets import secret_ids
-from tokenloom.text.token_bytes import Token
+from tokenloom.tokenizer.spec import Token
 
 _LONGEST = 70
 _SHOWN_OF_A_SECRET = 4

@@ -6,7 +6,7 @@ from contextlib import suppress
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.measure.checks.labels import listing, quote, so_many
 from tokenloom.measure.checks.opening import Opened
-from tokenloom.measure.checks.probes import PLAIN, PROBES
+from tokenloom.tokenizer.probes import PLAIN, PROBES
 
 _SAMPLED_TOKENS = 2000
 

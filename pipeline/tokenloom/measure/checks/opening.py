@@ -10,19 +10,12 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tokenloom.errors import UserError
-from tokenloom.loading.files import Files
-from tokenloom.loading.tokenizer import (
-    Pretrained,
-    as_transformers,
-    describe,
-    first_line,
-    open_by_name,
-    spec_of,
-)
+from tokenloom.errors import UserError, first_line
 from tokenloom.measure.checks.finding import Finding, Listed
 from tokenloom.measure.checks.labels import Labels, listing, quote, so_many
-from tokenloom.text.token_bytes import tokens_of
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.legacy import spec_of, tokens_of
+from tokenloom.tokenizer.loading import Pretrained, as_transformers, describe, open_by_name
 
 _SIDE_FILES = ("tokenizer_config", "added_tokens", "config", "generation_config")
 # The library keeps a place for every id below the highest.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from string import ascii_lowercase
 
-from tokenloom.text.token_bytes import Token
+from tokenloom.tokenizer.spec import Token
 
 _KNOWN_FORMS = re.compile(
     rb"(?:AKIA|ASIA)[A-Z0-9]{12,}|AIza[\w-]{12,}|eyJ[\w-]{16,}"

@@ -6,11 +6,11 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenloom.loading.tensors import StoredTensor, read_rows
 from tokenloom.measure.checks.coverage import NEVER_IN_UTF8
 from tokenloom.measure.checks.finding import Finding, Listed
 from tokenloom.measure.checks.labels import Labels, so_many
-from tokenloom.text.token_bytes import Token
+from tokenloom.pretrained.tensors import StoredTensor, read_rows
+from tokenloom.tokenizer.spec import Token
 
 Repeat = Callable[[Sequence[int]], list[float]]
 """For each id, a model's best chance of repeating that token."""

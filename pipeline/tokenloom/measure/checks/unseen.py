@@ -7,12 +7,12 @@ import numpy as np
 
 from tokenloom.corpus import Shard, Tally
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
 from tokenloom.measure.checks.finding import Finding, Listed
 from tokenloom.measure.checks.labels import Labels, so_many
-from tokenloom.measure.reachable import ordinary_tokens
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.progress import Report
+from tokenloom.tokenizer.legacy import ordinary_tokens
+from tokenloom.tokenizer.loading import Pretrained
 
 _ENOUGH_PER_TOKEN = 100
 
@@ -20,7 +20,7 @@ _ENOUGH_PER_TOKEN = 100
 def unseen_tokens(
     pretrained: Pretrained, labels: Labels, shards: Sequence[Shard], report: Report
 ) -> Iterator[Finding]:
-    tokenizer, tally = pretrained.backend(), Tally()
+    tokenizer, tally = pretrained.spec.backend(), Tally()
     if getattr(tokenizer.model, "dropout", None):
         tokenizer.model.dropout = None
     seen, size, total = np.zeros(max(labels.tokens) + 1, bool), 0, 0

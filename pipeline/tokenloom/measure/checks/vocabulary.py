@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.measure.checks.labels import so_many
 from tokenloom.measure.checks.opening import Opened
-from tokenloom.measure.reachable import split_apart_ids, unreachable_ids
+from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
 
 _MISREAD = re.compile(r"[ÃÂ]{2}|â€|Ã[\x80-\xbf]")  # UTF-8 that was once read as Latin-1
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from tokenloom.errors import UserError
-from tokenloom.loading import Pretrained
-from tokenloom.text.token_bytes import Token, tokens_of, unknown_id
+from tokenloom.tokenizer.legacy import tokens_of, unknown_id
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.spec import Token
 
 _EASY_CUTS = (("one two", " three four"), ("one two\n", "three four"))
 
@@ -63,7 +64,7 @@ def make_subject(name: str, pretrained: Pretrained) -> Subject:
         "model": model | {"dropout": None} if "dropout" in model else model,
         "post_processor": None,
     }
-    backend = replace(pretrained, spec=spec).backend()
+    backend = spec.backend()
     # Loading renumbers added tokens whose ids leave a gap or collide.
     spec["added_tokens"] = [
         token | {"id": index}

@@ -12,7 +12,7 @@ from fontTools.unicodedata import script, script_name
 
 from tokenloom.measure.evaluation.figures import ratio
 from tokenloom.measure.evaluation.subject import Subject
-from tokenloom.text.token_bytes import Token
+from tokenloom.tokenizer.spec import Token
 
 _LISTED_TOKENS = 10
 _NO_SCRIPT = ("Zyyy", "Zinh", "Zzzz")  # common, inherited and unassigned

@@ -11,22 +11,5 @@
 The methods that prune share lattice.py, with expectation.py for Unigram, shortest.py for
 PathPiece, and greedy.py and skipgram.py for SaGe.
 
-Only `learn_merges` imports Numba, so that planning a run stays cheap.
+Only memory.py imports no Numba, so that planning a run stays cheap.
 """
-
-from typing import TYPE_CHECKING, Any
-
-from tokenloom.trainers.native.memory import MAX_CELLS, memory_needed
-
-if TYPE_CHECKING:
-    from tokenloom.trainers.native.learn import learn_merges
-
-__all__ = ["MAX_CELLS", "learn_merges", "memory_needed"]
-
-
-def __getattr__(name: str) -> Any:
-    if name == "learn_merges":
-        from tokenloom.trainers.native.learn import learn_merges
-
-        return learn_merges
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

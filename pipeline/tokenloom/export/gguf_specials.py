@@ -1,0 +1,111 @@
+"""The GGUF keys for special tokens and chat templates."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tokenloom.config.files import read_config
+from tokenloom.export.verdict import Refusal
+from tokenloom.protocol.chat_check import check_template
+from tokenloom.protocol.specials import base_specials
+from tokenloom.runtime.manifest import MANIFEST, is_ours
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.legacy import wrapping_of
+from tokenloom.tokenizer.loading import Pretrained
+
+# GGUF's own spelling.
+_ROLES = {"unk": "unknown", "sep": "seperator", "pad": "padding", "mask": "mask"}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the files around a tokenizer say of it."""
+
+    stop_ids: Sequence[int] = ()
+    fim: Sequence[str] = ()
+    """Prefix, middle and suffix, if they have names of their own. llama.cpp knows the usual."""
+    rows: int = 0
+    """Those of the model's embeddings."""
+
+
+def surroundings_of(files: Files) -> Surroundings:
+    stops = (files.read_json("generation_config.json") or {}).get("eos_token_id")
+    stop_ids, fim = stops if isinstance(stops, list) else [stops], None
+    if files.folder and is_ours(files.folder):
+        stop_ids = [*(files.read_json(MANIFEST) or {}).get("stop_ids", ()), *stop_ids]
+        if stored := files.fetch("config.yaml"):
+            fim = read_config(stored).get("specials", {}).get("fim")
+    config = files.read_json("config.json") or {}
+    return Surroundings(
+        [index for index in stop_ids if isinstance(index, int)],
+        fim if isinstance(fim, list) else (),
+        (config.get("text_config") or config).get("vocab_size") or 0,
+    )
+
+
+def special_keys(
+    source: Pretrained, around: Surroundings, ids: Mapping[str, int]
+) -> tuple[dict[str, Any], list[str]]:
+    """The keys under `tokenizer.ggml.`, and notes."""
+    before, after = wrapping_of(source.spec["post_processor"])
+    bos, eos = _added_at("bos", before, source), _added_at("eos", after, source)
+    end_of_turn, end_of_document = _end_of_turn(source), base_specials(source).eod
+    # Without these keys llama.cpp would take ordinary tokens for them.
+    eos = eos or end_of_turn or end_of_document
+    named = {"bos": bos or end_of_document or eos, "eos": eos, "eot": end_of_turn}
+    named |= {key: source.roles.get(f"{role}_token") for role, key in _ROLES.items()}
+    named |= dict(zip(("fim_pre", "fim_mid", "fim_suf"), around.fim, strict=False))
+    found = {key: ids[text] for key, text in named.items() if text and text in ids}
+
+    # Generation ends at eos, eot and eom alike, so further stop ids take the free places.
+    texts = {index: text for text, index in ids.items()}
+    stops = dict.fromkeys([*around.stop_ids, ids.get(end_of_document, -1)])
+    waiting = [i for i in stops if i in texts and i not in (found.get("eos"), found.get("eot"))]
+    for key in ("eos", "eot", "eom"):
+        if waiting and key not in found:
+            found[key] = waiting.pop(0)
+    notes = [f"A GGUF has no key left to make {texts[index]} a stop token." for index in waiting]
+    if "eos" not in found:
+        notes.append("There is no eos_token, so llama.cpp will end texts at an ordinary token.")
+    keys = {f"{key}_token_id": index for key, index in found.items()}
+    return keys | {"add_bos_token": bool(before), "add_eos_token": bool(after)}, notes
+
+
+def template_keys(source: Pretrained) -> dict[str, Any]:
+    """The keys under `tokenizer.`."""
+    keys: dict[str, Any] = {}
+    for name, template in source.templates.items():
+        suffix = "." + re.sub("[^A-Za-z0-9]", "_", name)
+        keys["chat_template" + suffix * (name != "default")] = _mended(template, source.roles)
+    others = [key.partition(".")[2] for key in keys if "." in key]
+    return keys | ({"chat_templates": others} if others else {})
+
+
+def _mended(template: str, roles: Mapping[str, str]) -> str:
+    """So that llama.cpp renders what transformers does."""
+    # It always supplies a date_string and a bos_token.
+    template = re.sub(r"\bdate_string\b", "given_date", template)
+    if "bos_token" in template and "bos_token" not in roles:
+        template = "{%- set bos_token = '' -%}" + template
+    # Its `in` fails on an undefined value, which our templates of the first release give it.
+    return template.replace("and content[0].type in [", "and (content[0].type or '') in [")
+
+
+def _added_at(role: str, added: tuple[str, ...], source: Pretrained) -> str | None:
+    token = source.roles.get(f"{role}_token", added[0] if added else None)
+    if added not in ((), (token,)):
+        raise Refusal(
+            f"encode adds {' '.join(added)} to a text, where llama.cpp can add only {role}_token.",
+            f"Train with specials.add_{role} in place of that.",
+        )
+    return token
+
+
+def _end_of_turn(source: Pretrained) -> str | None:
+    if "default" not in source.templates:
+        return None
+    added = [token["content"] for token in source.spec["added_tokens"]]
+    return check_template(
+        source.templates["default"], origin="", tokens=added, roles=source.roles, end_of_turn=None
+    ).end_of_turn

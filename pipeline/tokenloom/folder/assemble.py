@@ -1,0 +1,99 @@
+"""Put a design and a learned vocabulary together as the files that `AutoTokenizer` reads."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tokenloom.errors import UserError
+from tokenloom.folder.design import Design
+from tokenloom.protocol.specials import base_specials, wanted_wrapping
+from tokenloom.tokenizer.byte_level import guarded_decoders
+from tokenloom.tokenizer.model import Model, never_chosen_score
+from tokenloom.tokenizer.post_processor import build_processors, rewritten
+from tokenloom.tokenizer.saving import tokenizer_config, write_files
+from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.tokenizer.steps import Step
+from tokenloom.trainers.method import Vocabulary
+
+
+def write_tokenizer(folder: Path, design: Design, vocabulary: Vocabulary) -> None:
+    spec, chat = assemble(design, vocabulary), design.specials.chat
+    others = design.base.templates if design.base and chat and chat.name == "base" else {}
+    templates = {**others, "default": chat.template} if chat else {}
+    write_files(folder, spec, _tokenizer_config(design, spec), templates)
+
+
+def assemble(design: Design, vocabulary: Vocabulary) -> TokenizerSpec:
+    specials = design.specials
+    first, last = ([token.text for token in end] for end in (specials.first, specials.last))
+    # Added tokens are in the model's vocabulary too; otherwise loading may renumber them.
+    ids = {token: index for index, token in enumerate((*first, *vocabulary.tokens, *last))}
+    return TokenizerSpec.of(_model(design, vocabulary, ids)).replace(
+        added_tokens=[token.with_id(ids[token.text]) for token in specials.first + specials.last],
+        normalizers=design.pipeline.normalizers,
+        splits=design.layout.splits,
+        post_processors=_post_processors(design, ids),
+        decoders=_decoders(design, vocabulary),
+    )
+
+
+def _model(design: Design, vocabulary: Vocabulary, ids: Mapping[str, int]) -> Model:
+    kind, layout = design.method.stored_as, design.layout
+    unk = design.specials.roles.get("unk_token")
+    if kind == "WordLevel":
+        return Model.of(kind, ids, unk_token=unk)
+    if kind == "WordPiece":
+        return Model.of(
+            kind,
+            ids,
+            unk_token=unk,
+            continuing_subword_prefix=layout.continuation_prefix,
+            max_input_chars_per_word=vocabulary.max_word_length,
+        )
+    if kind == "Unigram":
+        # Special and byte tokens score below their own spelling, so plain text never becomes one.
+        worst = min(vocabulary.scores.values())
+        scores = [(t, vocabulary.scores.get(t, never_chosen_score(t, worst))) for t in ids]
+        return Model.of(kind, scores, unk_id=ids[str(unk)], byte_fallback=layout.byte_fallback)
+    inherited = design.base.spec.model if design.base else None
+    return Model.of(
+        kind,
+        ids,
+        merges=vocabulary.merges,
+        unk_token=None if layout.on_bytes else unk,
+        fuse_unk=bool(inherited and inherited.fuse_unk),
+        byte_fallback=layout.byte_fallback,
+        ignore_merges=bool(layout.on_bytes and inherited and inherited.ignore_merges),
+        continuing_subword_prefix=layout.continuation_prefix or None,
+        end_of_word_suffix=layout.end_of_word_suffix or None,
+    )
+
+
+def _decoders(design: Design, vocabulary: Vocabulary) -> list[Step]:
+    if not design.layout.on_bytes:
+        return list(design.layout.decoders)
+    learned = {left + right for left, right in vocabulary.merges} | set(vocabulary.scores)
+    return guarded_decoders(design.layout.decoders, design.specials.texts, learned)
+
+
+def _post_processors(design: Design, ids: Mapping[str, int]) -> list[Step]:
+    config, base = design.config.specials, design.base
+    wrapping = wanted_wrapping(config, design.specials.roles)
+    if not base or wrapping != wanted_wrapping(base_specials(base), base.roles):
+        return build_processors(wrapping, ids, segments=bool(config.cls and config.sep))
+    before, after = base.spec.wrapping
+    if missing := [token for token in before + after if token not in design.specials.texts]:
+        raise UserError(f"The base adds {missing[0]} to texts. Put it in specials.extra.")
+    return rewritten(base.spec.post_processors, {}, lambda token, _: ids[token])
+
+
+def _tokenizer_config(design: Design, spec: TokenizerSpec) -> dict[str, object]:
+    config, specials, base = design.config, design.specials, design.base
+    segments = ["token_type_ids"] if config.specials.cls and config.specials.sep else []
+    input_names = base.input_names if base else ["input_ids", *segments, "attention_mask"]
+    settings = {
+        "model_input_names": input_names,
+        "model_max_length": config.model_max_length,
+        "padding_side": base.padding_side if base else None,
+        "response_template": specials.chat.response_template if specials.chat else None,
+    }
+    return tokenizer_config(spec, specials.roles, settings)

@@ -1,0 +1,108 @@
+"""The card that goes to a repository: ours with its id filled in, the user's own, or none."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from tokenloom.errors import UserError
+from tokenloom.folder import card_parts as parts
+from tokenloom.folder.card import is_first_edition, is_training_record, render_card
+from tokenloom.folder.card_metadata import hub_metadata
+from tokenloom.hub.names import CARD
+from tokenloom.hub.parcel import Parcel
+from tokenloom.hub.repository import Snapshot
+from tokenloom.tokenizer.loading import Pretrained
+
+_FRONT_MATTER = re.compile(r"\s*---\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+_NAME_LINE = re.compile(r'^name = "[^"\n]*".*$', re.MULTILINE)
+_OF_ONE_TOKENIZER = ("language", "datasets", "base_model")
+
+
+@dataclass(frozen=True)
+class Card:
+    metadata: dict[str, Any]
+    body: str
+    content: bytes
+
+    @property
+    def is_ours(self) -> bool:
+        return parts.unedited_text(self.body) is not None
+
+
+def parse_card(content: bytes) -> Card:
+    text = content.decode("utf-8-sig")
+    front = _FRONT_MATTER.match(text)
+    metadata = yaml.safe_load(front[1] or "") if front else None
+    if not isinstance(metadata, dict | None):
+        raise ValueError("its metadata is not keys with values")
+    return Card(metadata or {}, text[front.end() :] if front else text, content)
+
+
+def card_for(parcel: Parcel, tokenizer: Pretrained, repo: str) -> Card:
+    card = _local_card(parcel) if CARD in parcel.files else None
+    manifest, template = parcel.manifest or {}, tokenizer.templates.get("default")
+    trained = is_training_record(parcel.config, manifest)
+    if card is None or (trained and is_first_edition(card.body, parcel.config, manifest)):
+        tokens = parts.special_tokens_of(tokenizer, manifest.get("stop_ids", ()))
+        fresh = parse_card(
+            render_card(parcel.config, manifest, tokens, template).encode()
+            if trained
+            else _plain_card(parcel, tokenizer, tokens).encode()
+        )
+        card = Card(fresh.metadata | (card.metadata if card else {}), fresh.body, b"")
+    if (text := parts.unedited_text(card.body)) is None:
+        return card
+    named = _NAME_LINE.sub(f'name = "{repo}"', text, count=1)
+    return parse_card(parts.write_card(card.metadata, [named]).encode())
+
+
+def card_to_send(
+    card: Card, stated: Mapping[str, Any], there: Snapshot, *, same_tokenizer: bool
+) -> bytes | None:
+    """None where somebody else's card is to stay. `stated` is the metadata that keys gave."""
+    inherited = {}
+    if CARD in there.files:
+        try:
+            old = parse_card(there.read(CARD))
+        except (ValueError, yaml.YAMLError):
+            return None
+        # The Hub starts a repository with a card of metadata alone, if a licence was chosen.
+        if old.is_ours or not old.body.strip():
+            inherited = {
+                key: value
+                for key, value in old.metadata.items()
+                if same_tokenizer or not old.is_ours or key not in _OF_ONE_TOKENIZER
+            }
+        elif old.content != card.content and (card.is_ours or not there.came_from_us(CARD)):
+            return None
+    metadata = {**(inherited if card.is_ours else {}), **card.metadata, **stated}
+    if metadata == card.metadata:
+        return card.content
+    return parts.with_metadata(metadata, card.body).encode()
+
+
+def _local_card(parcel: Parcel) -> Card:
+    try:
+        return parse_card(parcel.files[CARD].read())
+    except UnicodeDecodeError as error:
+        raise UserError(f"{CARD} is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, yaml.YAMLError) as error:
+        problem = getattr(error, "problem", error)
+        raise UserError(f"{CARD} begins with invalid YAML: {problem}. Mend it.") from error
+
+
+def _plain_card(parcel: Parcel, tokenizer: Pretrained, tokens: str) -> str:
+    template = tokenizer.templates.get("default")
+    return parts.write_card(
+        hub_metadata(parcel.config) | {"tags": ["tokenizer"]},
+        [
+            f"# A {tokenizer.spec['model']['type']} tokenizer of {tokenizer.size:,} tokens",
+            parts.usage(chat=bool(template)),
+            tokens,
+            parts.chat_template(template),
+            parts.limits(["This card has no record of how it was made, and no figures."], {}),
+        ],
+    )

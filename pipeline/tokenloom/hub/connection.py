@@ -1,0 +1,133 @@
+"""Calls to the Hub that end: in a result, in a bounded number of retries, or in a `UserError`."""
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from json import JSONDecodeError
+from typing import Any, TypeVar
+
+from huggingface_hub import HfApi, get_session, get_token
+from huggingface_hub.errors import OfflineModeIsEnabled
+from huggingface_hub.utils.tqdm import disable_progress_bars
+
+from tokenloom.corpus.faults import causes, network_fault
+from tokenloom.errors import TransientError, UserError
+from tokenloom.runtime.progress import Progress
+from tokenloom.runtime.redact import redact
+from tokenloom.runtime.retry import with_retries
+
+Result = TypeVar("Result")
+
+LOGIN = "Run hf auth login, or set HF_TOKEN, with a token that may write."
+PATIENCE = 330
+"""The seconds that a run waits for rate limits in all. The Hub counts in windows of 300."""
+TIMEOUTS = {"connect": 30.0, "read": 300.0, "write": 300.0}
+
+
+class Connection:
+    def __init__(self, repo: str, progress: Progress) -> None:
+        self.repo, self.token, self.api = repo, get_token(), HfApi()
+        self._progress = progress
+        self._refusal: Any = None
+        self._waited = self._pause = 0
+
+    def retrying(self, attempt: Callable[[], Result]) -> Result:
+        """`attempt` must be safe to repeat, whether or not its requests reached the Hub."""
+
+        def after_pause() -> Result:
+            pause, self._pause = self._pause, 0
+            time.sleep(pause)
+            return attempt()
+
+        return with_retries(after_pause, repeatable=True)
+
+    @contextmanager
+    def asking(self) -> Iterator[HfApi]:
+        """The client, with its errors turned into ours."""
+        with self._watched():
+            try:
+                yield self.api
+            except Exception as error:  # each HTTP client and Xet have their own
+                ours = (cause for cause in causes(error) if isinstance(cause, UserError))
+                raise next(ours, None) or self._explain(error) from None
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        """By itself the client waits for ever, and logs each retry with its signed URL."""
+        hooks, logger = get_session().event_hooks, logging.getLogger("huggingface_hub")
+        with ExitStack() as stack:
+            for event, hook in (("request", _bound_waiting), ("response", self._note)):
+                hooks[event].append(hook)
+                stack.callback(hooks[event].remove, hook)
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+            if not sys.stderr.isatty():
+                stack.enter_context(disable_progress_bars())
+            yield
+
+    def _note(self, response: Any) -> None:
+        self._refusal = response if response.status_code >= 400 else None
+        if not (wait := _asked_wait(response)):
+            return
+        if self._waited + wait > PATIENCE:
+            raise UserError(
+                f"The Hub's rate limit is reached, and it asks to wait {wait:,} s. "
+                "Run the same command after that."
+            )
+        self._waited += wait
+        if wait >= 10:
+            self._progress.warn(f"Waiting {wait} s for the Hub's rate limit.")
+
+    def _explain(self, error: Exception) -> UserError:
+        responses = [getattr(cause, "response", None) for cause in causes(error)]
+        if isinstance(error, JSONDecodeError):  # the client parses some replies before their status
+            responses.append(self._refusal)
+        response = next((each for each in responses if each is not None), None)
+        status, said = getattr(response, "status_code", None), self._words_of(error)
+        if isinstance(error, OfflineModeIsEnabled):
+            return UserError("The Hub can't be reached in offline mode. Unset HF_HUB_OFFLINE.")
+        if status == 401:
+            return UserError(f"The Hub doesn't accept your login for {self.repo}.\n{LOGIN}")
+        if status == 403:
+            return UserError(
+                f"You have no permission for {self.repo}: {said}.\nUse a token that may write "
+                "there, choose a repo of your own, or propose the change with create_pr=true."
+            )
+        if status in (409, 412):
+            return TransientError(f"{self.repo} keeps changing meanwhile. Run the command again.")
+        if status and _may_pass(status):
+            self._pause = _asked_wait(response)
+            what = "rate limit is reached" if status == 429 else "server failed"
+            return TransientError(f"The Hub's {what} ({status}). Run the same command later.")
+        if not status and (passing := network_fault(error, f"Reaching {self.repo} on the Hub")):
+            return passing
+        if not status and isinstance(error, RuntimeError | JSONDecodeError):
+            return TransientError(f"The transfer failed: {said}. Run the command again.")
+        keys = "license, languages and the card" if "metadata" in said else "repo, revision and tag"
+        return UserError(f"The Hub refused {self.repo}: {said}.\nCheck {keys}.")
+
+    def _words_of(self, error: Exception) -> str:
+        text = getattr(error, "server_message", None) or str(error) or type(error).__name__
+        if self.token:
+            text = text.replace(self.token, "<token>")
+        return " ".join(redact(text).split())[:300].rstrip(".")
+
+
+def _bound_waiting(request: Any) -> None:
+    given = request.extensions.get("timeout", {})
+    request.extensions["timeout"] = given | {k: v for k, v in TIMEOUTS.items() if not given.get(k)}
+
+
+def _may_pass(status: int) -> bool:
+    return status >= 500 or status in (408, 429)
+
+
+def _asked_wait(response: Any) -> int:
+    if not _may_pass(response.status_code):
+        return 0
+    window = re.search(r"\br=0;\s*t=(\d+)", response.headers.get("RateLimit", ""))
+    seconds = window[1] if window else response.headers.get("Retry-After", "").strip()
+    return int(seconds) if seconds.isdecimal() else 0

@@ -1,0 +1,1 @@
+"""What a tokenizer is. Only this package knows the fields of `tokenizer.json`; see `spec.py`."""

@@ -1,0 +1,97 @@
+"""Add tokens at the end of a vocabulary: single symbols, and joins of tokens that it has.
+
+New merges rank last, and a new Unigram piece scores just above its parts. So both only join tokens
+that the old model gives, and move none of its cuts.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes
+from tokenloom.tokenizer.model import Merge, Model
+from tokenloom.tokenizer.spec import TokenizerSpec
+
+# Too little to outweigh a choice of the old model's, but enough to survive as a 32-bit float.
+_JOIN_BONUS = 2**-16
+_DECODED_AS_BYTE = re.compile("<0x..>")
+
+
+class GrowingVocabulary:
+    """A model and the tokens added to it so far. It must list every id: see `with_every_id`."""
+
+    def __init__(self, spec: TokenizerSpec) -> None:
+        self._spec, model = spec, spec.model
+        self.kind, self.prefix, self.suffix = model.kind, model.prefix, model.suffix
+        self.falls_back, self._on_bytes = model.byte_fallback, spec.maps_bytes
+        self.old = model.vocabulary
+        self.new: dict[str, tuple[int, ...]] = {}
+        """Each new token, with the old ids that its text had."""
+        self.merges: list[Merge] = []
+        self.scores = {t: score for (t, _), score in zip(model.entries, model.scores, strict=False)}
+        self.first_id = model.size
+        added = (re.escape(text.encode()) for text in spec.added_texts)
+        self._added = re.compile(b"|".join(added) or b"(?!)")
+        symbols = (score for token, score in self.scores.items() if len(token) == 1)
+        self._symbol_score = min(symbols, default=0.0)
+
+    def __contains__(self, token: str) -> bool:
+        return token in self.old or token in self.new
+
+    def bare(self, token: str) -> str:
+        """The token without the prefix or suffix that marks its place in a word."""
+        return token.removeprefix(self.prefix).removesuffix(self.suffix)
+
+    def data(self, token: str) -> bytes:
+        return to_bytes(self.bare(token)) if self._on_bytes else self.bare(token).encode()
+
+    def symbols(self, word: str) -> list[str]:
+        """The characters of a pre-token, as the vocabulary would spell each there."""
+        marked = [word[0], *(self.prefix + character for character in word[1:])]
+        return [*marked[:-1], marked[-1] + self.suffix]
+
+    def joined(self, parts: Sequence[str]) -> str:
+        return parts[0] + "".join(part[len(self.prefix) :] for part in parts[1:])
+
+    def can_add(self, token: str) -> bool:
+        """Whether it is new, would be decoded as its text, and isn't cut up by an added token."""
+        misread = self.falls_back and _DECODED_AS_BYTE.fullmatch(token)
+        return not (token in self or misread or self._added.search(self.data(token)))
+
+    def add_symbol(self, symbol: str) -> str:
+        fallback = [self.old.get(FALLBACK_TOKENS[byte]) for byte in self.data(symbol)]
+        known = self.falls_back and None not in fallback
+        before = fallback if known else [self._spec.model.unknown_id]
+        self.new[symbol] = tuple(index for index in before if index is not None)
+        if self.kind == "Unigram":
+            self.scores[symbol] = self._symbol_score
+        return symbol
+
+    def join(self, parts: Sequence[str]) -> str:
+        """Add the token that these make. A BPE joins two at a time."""
+        token = self.joined(parts)
+        self.new[token] = self.old_ids(parts)
+        if self.kind == "BPE":
+            left, right = parts
+            self.merges.append((left, right))
+        elif self.kind == "Unigram":
+            bonus = _JOIN_BONUS * (len(parts) - 1)
+            self.scores[token] = sum(self.scores[part] for part in parts) + bonus
+        return token
+
+    def old_ids(self, tokens: Iterable[str]) -> tuple[int, ...]:
+        each = (self.new[token] if token in self.new else [self.old[token]] for token in tokens)
+        return tuple(chain.from_iterable(each))
+
+    def model_knowing(self, symbols: Sequence[str]) -> Model:
+        """The old model with these symbols from `first_id` on, so that it can encode any word."""
+        scores = dict.fromkeys(symbols, self._symbol_score)
+        return self._spec.model.with_tokens(self._numbered(symbols), scores).without_dropout()
+
+    def spec(self) -> TokenizerSpec:
+        """The tokenizer with all that was added."""
+        grown = self._spec.model.with_tokens(self._numbered(self.new), self.scores, self.merges)
+        return self._spec.replace(model=grown)
+
+    def _numbered(self, tokens: Iterable[str]) -> dict[str, int]:
+        return {token: index for index, token in enumerate(tokens, self.first_id)}

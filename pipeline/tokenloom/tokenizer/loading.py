@@ -1,0 +1,149 @@
+"""Load a tokenizer from a folder, a `tokenizer.json`, a Hub id or a Python object."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenizers import Tokenizer
+
+from tokenloom.errors import UserError, first_line, suggest_path
+from tokenloom.runtime.child import Child
+from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerFast
+
+STANDARD_ROLES = ("bos", "eos", "pad", "unk", "mask", "cls", "sep")
+_VOCABULARY_FILES = ("tokenizer*", "*vocab*", "*.model", "*.spm", "tekken.json")
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A loaded tokenizer: its `tokenizer.json`, and what transformers keeps beside that."""
+
+    spec: TokenizerSpec
+    """With every added token that loading gives it."""
+    size: int
+    roles: dict[str, str]
+    """From `eos_token`, `image_token` and the like to the token's text."""
+    templates: dict[str, str]
+    max_length: int | None
+    input_names: tuple[str, ...]
+    padding_side: str
+
+
+def load_pretrained(source: object) -> Pretrained:
+    return load_each([source])[0]
+
+
+def load_each(sources: Sequence[object]) -> list[Pretrained]:
+    """Load names or objects. The names share one child process."""
+    named = {}
+    if names := [source for source in sources if isinstance(source, str)]:
+        with Child() as child:
+            named = child.call(_load_by_names, names)
+    return [named[each] if isinstance(each, str) else _from_object(each) for each in sources]
+
+
+def _load_by_names(names: Sequence[str]) -> dict[str, Pretrained]:
+    return {name: load_by_name(name) for name in names}
+
+
+def _from_object(source: object) -> Pretrained:
+    loaded = as_transformers(source)
+    return describe(loaded, source if isinstance(source, Tokenizer) else loaded.backend_tokenizer)
+
+
+def as_transformers(source: object) -> "PreTrainedTokenizerFast":
+    """A loaded tokenizer of either library, as one of transformers."""
+    from transformers import PreTrainedTokenizerFast
+
+    if isinstance(source, Tokenizer):
+        source = PreTrainedTokenizerFast(tokenizer_object=source)
+    if not hasattr(source, "backend_tokenizer"):
+        raise UserError(
+            f"A {type(source).__name__} is not a tokenizer that has a tokenizer.json. "
+            "Pass one from AutoTokenizer, or a folder or Hub id."
+        )
+    return source
+
+
+def load_by_name(name: str) -> Pretrained:
+    """Load a folder, file or Hub id. This imports `AutoTokenizer`, so it is for a child process."""
+
+    loaded, file = open_by_name(name)
+    with _explained(name):
+        # A model's own class may rebuild the pipeline, so the file is the one to believe.
+        return describe(loaded, Tokenizer.from_file(file) if file else loaded.backend_tokenizer)
+
+
+def open_by_name(name: str) -> tuple["PreTrainedTokenizerFast", str | None]:
+    """The tokenizer as transformers loads it, and its `tokenizer.json` if it has one."""
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast
+    from transformers.utils import cached_file
+
+    path = Path(name).expanduser()
+    if path.name == "tokenizer.json" and path.with_name("tokenizer_config.json").is_file():
+        path = path.parent
+    if not path.exists() and (name.startswith((".", "/", "~")) or name.endswith(".json")):
+        raise UserError(
+            f"There is no tokenizer at {name}. {suggest_path(path) or 'Check the path.'}"
+        )
+    if path.is_dir() and not any(any(path.glob(pattern)) for pattern in _VOCABULARY_FILES):
+        raise UserError(f"{name} holds no vocabulary. Give a folder with a tokenizer.json.")
+    with _explained(name):
+        if path.is_file():
+            return as_transformers(Tokenizer.from_file(str(path))), str(path)
+        location = str(path) if path.exists() else name
+        file = cached_file(location, "tokenizer.json", _raise_exceptions_for_missing_entries=False)
+        bare = file and path.is_dir() and not any(path.glob("*config.json"))
+        loader = PreTrainedTokenizerFast if bare else AutoTokenizer
+        loaded = loader.from_pretrained(location, trust_remote_code=False)
+        if not hasattr(loaded, "backend_tokenizer"):
+            raise TypeError(f"{type(loaded).__name__} has no form as a tokenizer.json")
+        # From a folder with only a model's config, transformers makes up an empty tokenizer.
+        if not file and len(loaded) <= len(loaded.added_tokens_decoder) + 1:
+            raise ValueError("it holds no vocabulary that its tokenizer class reads")
+    return loaded, file
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # these libraries raise every kind, the bare Exception included
+        path = Path(name).expanduser()
+        pieces = [path] if path.suffix == ".model" else sorted(path.glob("*.model"))
+        if pieces and not (path / "tokenizer.json").exists():
+            raise UserError(
+                f"{name} has only a SentencePiece model, {pieces[0].name}, which can't be "
+                "converted here.\nGive its folder with a tokenizer_config.json that names its "
+                "class, after pip install sentencepiece protobuf; or give a tokenizer.json."
+            ) from error
+        where = "" if path.exists() else ", which is no folder here, so was taken for a Hub id"
+        remedy = "Give a folder, a tokenizer.json or a Hub id that loads without remote code."
+        if not path.exists():
+            remedy = suggest_path(path) or remedy
+        raise UserError(
+            f"Can't load a tokenizer from {name}{where}: {first_line(error)}\n{remedy}"
+        ) from error
+
+
+def describe(loaded: "PreTrainedTokenizerFast", backend: Tokenizer) -> Pretrained:
+    """The roles and settings of `loaded`, with the `tokenizer.json` of `backend`."""
+    spec = TokenizerSpec.from_backend(backend)
+    theirs = map(AddedToken, json.loads(loaded.backend_tokenizer.to_str())["added_tokens"])
+    by_text = {token.text: token for token in (*theirs, *spec.added_tokens)}
+    templates = loaded.chat_template or {}
+    return Pretrained(
+        spec=spec.replace(added_tokens=sorted(by_text.values(), key=lambda token: token.id)),
+        size=len(loaded),
+        roles={k: v for k, v in loaded.special_tokens_map.items() if isinstance(v, str)},
+        templates={"default": templates} if isinstance(templates, str) else dict(templates),
+        max_length=loaded.model_max_length if loaded.model_max_length < 10**12 else None,
+        input_names=tuple(loaded.model_input_names),
+        padding_side=loaded.padding_side,
+    )

@@ -1,0 +1,183 @@
+"""The normalizer and the split that decide what is counted."""
+
+import json
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Self
+
+from tokenizers import Tokenizer
+
+from tokenloom.config.convert import convert
+from tokenloom.config.files import read_config
+from tokenloom.config.groups import choice_file, choices
+from tokenloom.config.schema import NormalizerConfig, PreTokenizerConfig
+from tokenloom.errors import UserError, suggest
+from tokenloom.tokenizer.json_view import Json
+from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.tokenizer.steps import (
+    SINGLE_DIGITS,
+    Step,
+    has_byte_level,
+    pretokens,
+    split_step,
+    step_keeping_marks,
+    unchain,
+    word_splitter,
+)
+
+_NAMED_STEPS = {
+    **{form.lower(): Step.of(form) for form in ("NFC", "NFD", "NFKC", "NFKD", "Nmt")},
+    "lowercase": Step.of("Lowercase"),
+    "strip_accents": Step.of("StripAccents"),
+    "strip": Step.of("Strip", strip_left=True, strip_right=True),
+}
+
+
+@dataclass(frozen=True)
+class TextPipeline:
+    """The steps that turn text into pre-tokens, and the names that the config gave them."""
+
+    normalizer_name: str
+    normalizers: tuple[Step, ...]
+    split_name: str
+    splits: tuple[Step, ...]
+
+    @classmethod
+    def from_stored(cls, stored: Json) -> Self:
+        normalizers, splits = (tuple(map(Step, stored[key])) for key in ("normalizers", "splits"))
+        return cls(stored["normalizer_name"], normalizers, stored["split_name"], splits)
+
+    def to_stored(self) -> Json:
+        """The form that a counts folder keeps, and that names its parts for a resume."""
+        return {
+            "normalizer_name": self.normalizer_name,
+            "normalizers": [step.to_json() for step in self.normalizers],
+            "split_name": self.split_name,
+            "splits": [step.to_json() for step in self.splits],
+        }
+
+    @property
+    def maps_bytes(self) -> bool:
+        """Whether the split also maps bytes to characters. Only a base's does; see `Layout`."""
+        return has_byte_level(self.splits)
+
+    @cached_property
+    def counting_splits(self) -> tuple[Step, ...]:
+        """The split to count by. A base that has none is counted by words, as it was trained."""
+        if self.split_name != "base":
+            return self.splits
+        unsplit = len(pretokens(word_splitter(self.normalizers, self.splits), "one two three")) == 1
+        if unsplit and not self.maps_bytes:
+            return self.splits + named_splits("metaspace")
+        return self.splits
+
+    @property
+    def unmapped_splits(self) -> tuple[Step, ...] | None:
+        """The same split without a byte mapping, where there is one."""
+        if not self.maps_bytes:
+            return self.splits
+        *earlier, last = self.splits
+        if last.kind != "ByteLevel" or last.add_prefix_space:
+            return None
+        return (*earlier, *(named_splits("gpt2") if last.use_regex else ()))
+
+    @cached_property
+    def known_names(self) -> tuple[str, str] | None:
+        """The named normalizer and split that do just this, whatever it is called.
+
+        A base's split may be a named one after single digits, or repaired: `digits+gpt2+marks`.
+        """
+        normalizers = [n for n in choices("normalizer") if named_normalizers(n) == self.normalizers]
+        splits = [name for name, steps in _known_splits() if steps == self.unmapped_splits]
+        return (normalizers[0], splits[0]) if normalizers and splits else None
+
+    def counts_like(self, other: "TextPipeline") -> bool:
+        """Whether the two make the same table of any text."""
+        ours, theirs = (
+            (each.normalizers, (each.maps_bytes and each.unmapped_splits) or each.counting_splits)
+            for each in (self, other)
+        )
+        return ours == theirs
+
+    def splitter(self) -> Tokenizer:
+        return word_splitter(self.normalizers, self.counting_splits)
+
+    def splits_cleanly(self, left: str, right: str) -> bool:
+        """Whether a cut between these two texts leaves their pre-tokens as they are."""
+        splitter = self.splitter()
+        return pretokens(splitter, left) + pretokens(splitter, right) == pretokens(
+            splitter, left + right
+        )
+
+
+def build_pipeline(
+    normalizer: NormalizerConfig, pre_tokenizer: PreTokenizerConfig, base: TextPipeline | None
+) -> TextPipeline:
+    """The pipeline that the keys describe. `base` supplies the parts that are named `base`."""
+    if base is None and "base" in (normalizer.name, pre_tokenizer.name):
+        raise UserError("The normalizer or pre_tokenizer is to be the base's. Name it with base=.")
+    return TextPipeline(
+        normalizer.name,
+        base.normalizers if base and normalizer.name == "base" else _normalizers(normalizer),
+        pre_tokenizer.name,
+        base.splits if base and pre_tokenizer.name == "base" else _splits(pre_tokenizer),
+    )
+
+
+def pipeline_of(spec: TokenizerSpec) -> TextPipeline:
+    return TextPipeline("base", spec.normalizers, "base", spec.splits)
+
+
+@cache
+def named_normalizers(name: str) -> tuple[Step, ...]:
+    return _normalizers(convert(read_config(choice_file("normalizer", name)), NormalizerConfig))
+
+
+@cache
+def named_splits(name: str) -> tuple[Step, ...]:
+    return _splits(convert(read_config(choice_file("pre_tokenizer", name)), PreTokenizerConfig))
+
+
+def _known_splits() -> list[tuple[str, tuple[Step, ...]]]:
+    known = [(name, named_splits(name)) for name in choices("pre_tokenizer")]
+    known += [(f"{name}+marks", tuple(map(step_keeping_marks, steps))) for name, steps in known]
+    return known + [(f"digits+{name}", (SINGLE_DIGITS, *steps)) for name, steps in known]
+
+
+def _normalizers(config: NormalizerConfig) -> tuple[Step, ...]:
+    return tuple(step for given in config.steps for step in _normalizer_steps(given))
+
+
+def _normalizer_steps(given: str | Json) -> tuple[Step, ...]:
+    if isinstance(given, str):
+        if given.lower() not in _NAMED_STEPS:
+            raise UserError(f"normalizer.steps has no step {given}. {suggest(given, _NAMED_STEPS)}")
+        return (_NAMED_STEPS[given.lower()],)
+    try:
+        parsed = json.loads(word_splitter([Step(given)], []).to_str())["normalizer"]
+    except Exception:  # all that tokenizers raises
+        parsed = None
+    steps = unchain(parsed, "normalizers")
+    if not steps or has_byte_level(steps):
+        raise UserError(
+            f"normalizer.steps can't use {given}. Write a step as tokenizer.json does, such as "
+            "{type: Replace, pattern: {String: a}, content: b}."
+        )
+    return steps
+
+
+def _splits(config: PreTokenizerConfig) -> tuple[Step, ...]:
+    if config.pattern is None:
+        if config.name != "bert":
+            raise UserError("pre_tokenizer.pattern is missing. Give one, or name a pre_tokenizer.")
+        return (Step.of("BertPreTokenizer"),)
+    patterns = (config.pattern,) if isinstance(config.pattern, str) else config.pattern
+    for pattern in patterns:
+        try:
+            word_splitter([], [split_step(pattern)])
+        except Exception as error:  # all that tokenizers raises
+            cause = str(error).partition(" at line")[0]
+            raise UserError(
+                f"pre_tokenizer.pattern {pattern} is not a regular expression: {cause}."
+            ) from error
+    return tuple(split_step(pattern) for pattern in patterns)

@@ -1,0 +1,37 @@
+"""Splits that only a base has: single digits before a named split, and repaired ones."""
+
+import pyarrow as pa
+import pytest
+
+from scan.reference import drain_as_counter
+from support.texts import SMALL
+from tokenloom.counts.counter import Counting
+from tokenloom.scan.characters import every_character
+from tokenloom.tokenizer.pipeline import TextPipeline, named_splits
+from tokenloom.tokenizer.steps import BYTE_LEVEL, step_keeping_marks
+
+DIGITS = {"type": "Digits", "individual_digits": True}
+SPLITS = {
+    "digits+gpt2": (DIGITS, BYTE_LEVEL | {"use_regex": True}),
+    "digits+gpt2+marks": (DIGITS, *map(step_keeping_marks, named_splits("gpt2")), BYTE_LEVEL),
+    "llama3+marks": (*map(step_keeping_marks, named_splits("llama3")), BYTE_LEVEL),
+}
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_the_native_counter_agrees_with_tokenizers(name):
+    pipeline = TextPipeline("base", (), "base", SPLITS[name])
+    assert pipeline.known_names == ("none", name)
+    everything = every_character()[:0x1F000]
+    texts = [everything, *(f"a{c}b  {c}\u0301.\n\n{c}12" for c in everything[::23]), *SMALL[:5]]
+    counted = []
+    for native in (True, False):
+        counter = Counting(pipeline, (), native).counter()
+        counter.add(pa.array(texts, pa.large_string()))
+        counted.append(drain_as_counter(counter))
+    assert list(counted[0].items() ^ counted[1].items())[:5] == []
+
+
+def test_runs_of_digits_are_left_to_the_generic_counter():
+    splits = (DIGITS | {"individual_digits": False}, *SPLITS["digits+gpt2"][1:])
+    assert TextPipeline("base", (), "base", splits).known_names is None
