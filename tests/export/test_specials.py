@@ -176,6 +176,16 @@ def test_a_models_rows_stops_and_other_templates(trained, export, tmp_path):
     assert (keys["chat_templates"], keys["chat_template.tool_use"]) == (["tool_use"], "other")
 
 
+@pytest.mark.parametrize("part", ["text_config", "llm_config"])
+def test_the_rows_of_a_nested_language_model(trained, export, tmp_path, part):
+    folder = shutil.copytree(trained, tmp_path / "model")
+    (folder / "manifest.json").unlink()
+    (folder / "config.json").write_text(
+        json.dumps({"model_type": "llama", part: {"vocab_size": 448}})
+    )
+    assert len(keys_of(export(folder, "gguf").path)["tokens"]) == 448
+
+
 def test_a_tokenizer_without_roles_gets_a_note(export):
     assert "no eos_token" in repr(export(on_bytes(), "gguf"))
 

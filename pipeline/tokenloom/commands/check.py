@@ -10,12 +10,12 @@ from tokenloom.commands.run import Run
 from tokenloom.config.commands import CheckConfig
 from tokenloom.config.schema import CorpusConfig
 from tokenloom.errors import UserError, first_line, how_to_install
-from tokenloom.measure.checks.embeddings import embeddings_of
 from tokenloom.measure.checks.examine import Examined, examine
 from tokenloom.measure.checks.finding import Finding, in_order
 from tokenloom.measure.checks.labels import Labels
 from tokenloom.measure.checks.undertrained import Repeat, rank_tokens, under_trained
 from tokenloom.measure.comparison import compare
+from tokenloom.pretrained.tensors import embeddings_of
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.redact import redact

@@ -7,6 +7,7 @@ from typing import Any
 
 from tokenloom.config.files import read_config
 from tokenloom.export.verdict import Refusal
+from tokenloom.pretrained.config import generation_stop_ids, read_model_config, stated_rows
 from tokenloom.protocol.chat_check import check_template
 from tokenloom.protocol.specials import base_specials
 from tokenloom.runtime.manifest import MANIFEST, is_ours
@@ -30,17 +31,15 @@ class Surroundings:
 
 
 def surroundings_of(files: Files) -> Surroundings:
-    stops = (files.read_json("generation_config.json") or {}).get("eos_token_id")
-    stop_ids, fim = stops if isinstance(stops, list) else [stops], None
+    stop_ids, fim = generation_stop_ids(files), None
     if files.folder and is_ours(files.folder):
         stop_ids = [*(files.read_json(MANIFEST) or {}).get("stop_ids", ()), *stop_ids]
         if stored := files.fetch("config.yaml"):
             fim = read_config(stored).get("specials", {}).get("fim")
-    config = files.read_json("config.json") or {}
     return Surroundings(
         [index for index in stop_ids if isinstance(index, int)],
         fim if isinstance(fim, list) else (),
-        (config.get("text_config") or config).get("vocab_size") or 0,
+        stated_rows(read_model_config(files)) or 0,
     )
 
 

@@ -4,13 +4,13 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from tokenloom.errors import UserError
 from tokenloom.hub import names
 from tokenloom.hub.changes import Changes
 from tokenloom.hub.repository import Snapshot
 from tokenloom.measure.comparison import compare
+from tokenloom.pretrained.config import stated_rows
 from tokenloom.tokenizer.loading import Pretrained, load_pretrained
 
 
@@ -49,7 +49,7 @@ def weigh_risks(tokenizer: Pretrained, changes: Changes, there: Snapshot) -> Ris
         risks.notes.append(f"{holds} but no tokenizer, so nothing shows that this one fits them.")
 
     if not replaces_model and tokenizer.size > old_size:
-        rows = _rows(there.read_json("config.json"))
+        rows = stated_rows(there.read_json("config.json"))
         if tokenizer.size > (rows or old_size or tokenizer.size):
             risks.objections.append(
                 f"{holds} for {rows or old_size:,} ids, and your tokenizer has {tokenizer.size:,}."
@@ -77,12 +77,4 @@ def _load(files: Mapping[str, bytes]) -> Pretrained | None:
                 return load_pretrained(source)
             except UserError:
                 continue
-    return None
-
-
-def _rows(config: Mapping[str, Any]) -> int | None:
-    """What transformers sizes the embeddings by. It refuses weights of another size."""
-    for section in (config.get("text_config"), config.get("decoder"), config):
-        if isinstance(section, dict) and isinstance(section.get("vocab_size"), int):
-            return section["vocab_size"]
     return None

@@ -1,0 +1,1 @@
+"""A pretrained model's folder: its configs and its tensors, read without torch."""

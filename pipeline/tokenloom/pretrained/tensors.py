@@ -1,11 +1,11 @@
-"""A model's safetensors, as NumPy sees them. Nothing is mapped: mapped pages count as memory."""
+"""Read a model's safetensors with NumPy. Nothing is mapped, since mapped pages count as memory."""
 
 import json
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +18,18 @@ SINGLE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 # NumPy has no bfloat16, which is the upper half of a float32.
 FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+_INPUT = re.compile(
+    r"(^|\.)(embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|token_embedding|shared"
+    r"|backbone\.embeddings?)\.weight$"
+)
+_OUTPUT = re.compile(r"(^|\.)(lm_head|embed_out)\.weight$|^output\.weight$")
 
 
 @dataclass(frozen=True)
 class StoredTensor:
     path: Path
     dtype: str
-    """As safetensors spells it: F32, BF16, I64."""
+    """As safetensors names it: F32, BF16, I64."""
     shape: tuple[int, ...]
     offset: int
     """Of its first byte in the file."""
@@ -67,6 +72,17 @@ def stored_tensors(files: Files) -> dict[str, StoredTensor]:
     return tensors
 
 
+def embeddings_of(files: Files) -> dict[str, StoredTensor]:
+    """The input embedding, then the output head if one is stored. Empty if there is no first."""
+    matrices = {name: each for name, each in stored_tensors(files).items() if len(each.shape) == 2}
+
+    def longest(pattern: re.Pattern[str]) -> list[str]:
+        return sorted(filter(pattern.search, matrices), key=lambda n: -matrices[n].shape[0])[:1]
+
+    first = longest(_INPUT)
+    return {name: matrices[name] for name in first and first + longest(_OUTPUT)}
+
+
 def read_header(path: Path) -> tuple[dict[str, StoredTensor], dict[str, str] | None]:
     """One file's tensors, and its metadata."""
     try:
@@ -93,7 +109,7 @@ def read_rows(tensor: StoredTensor, ids: Iterable[int] | None = None) -> NDArray
     return to_float32(read_stored_rows(tensor, ids), tensor.dtype)
 
 
-def read_stored_rows(tensor: StoredTensor, ids: Iterable[int] | None = None) -> NDArray[Any]:
+def read_stored_rows(tensor: StoredTensor, ids: Iterable[int] | None = None) -> np.ndarray:
     """The same, bit for bit, with bfloat16 as uint16."""
     if tensor.dtype not in FLOATS:
         raise UserError(
@@ -113,13 +129,13 @@ def read_stored_rows(tensor: StoredTensor, ids: Iterable[int] | None = None) -> 
     return rows.reshape(len(wanted), *rest)
 
 
-def to_float32(values: NDArray[Any], dtype: str) -> NDArray[np.float32]:
+def to_float32(values: np.ndarray, dtype: str) -> NDArray[np.float32]:
     if dtype == "BF16":
         return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
     return values.astype(np.float32, copy=False)
 
 
-def from_float32(values: NDArray[Any], dtype: str) -> NDArray[Any]:
+def from_float32(values: np.ndarray, dtype: str) -> np.ndarray:
     """Rounded to the nearest value, and a tie to the even one, as torch does."""
     if dtype == "BF16":
         bits = np.ascontiguousarray(values, np.float32).view(np.uint32)

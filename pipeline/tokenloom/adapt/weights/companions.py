@@ -8,8 +8,8 @@ from typing import Any
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.weights.configs import id_edits
 from tokenloom.adapt.weights.ids import Renumbering
-from tokenloom.adapt.weights.keys import with_values
 from tokenloom.adapt.weights.plan import ModelPlan
+from tokenloom.pretrained.config import with_values
 from tokenloom.tokenizer.files import Files
 
 _LEGAL = re.compile(r"(licen[cs]e|notice|copying|use_policy)[\w.-]*", re.IGNORECASE)

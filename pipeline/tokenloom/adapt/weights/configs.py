@@ -3,21 +3,21 @@
 from typing import Any
 
 from tokenloom.adapt.weights.ids import Renumbering
-from tokenloom.adapt.weights.keys import Config, Entry, KeyPath, entries, with_values
 from tokenloom.adapt.weights.layout import Layout
 from tokenloom.adapt.weights.plan import ModelPlan
 from tokenloom.adapt.weights.probe import size_entries
 from tokenloom.adapt.weights.skeleton import parse_config, quietly, resolve
 from tokenloom.adapt.weights.support import unsupported
 from tokenloom.errors import UserError
+from tokenloom.pretrained.config import ConfigEntry, KeyPath, ModelConfig, entries, with_values
 
 
-def model_config(plan: ModelPlan, layout: Layout, ids: Renumbering) -> Config:
-    def edits(config: Config) -> dict[KeyPath, Any]:
+def model_config(plan: ModelPlan, layout: Layout, ids: Renumbering) -> ModelConfig:
+    def edits(config: ModelConfig) -> dict[KeyPath, Any]:
         sizes = [(entry, layout.length(entry.value)) for entry in size_entries(config, plan.rows)]
         return {e.path: size for e, size in sizes if size != e.value} | id_edits(config, ids)
 
-    def unmet(config: Config) -> dict[KeyPath, Any]:
+    def unmet(config: ModelConfig) -> dict[KeyPath, Any]:
         read = {entry.path: entry.value for entry in entries(resolve(config))}
         return {path: value for path, value in wanted.items() if read.get(path) != value}
 
@@ -30,7 +30,7 @@ def model_config(plan: ModelPlan, layout: Layout, ids: Renumbering) -> Config:
     return config
 
 
-def id_edits(config: Config, ids: Renumbering) -> dict[KeyPath, Any]:
+def id_edits(config: ModelConfig, ids: Renumbering) -> dict[KeyPath, Any]:
     values = [(entry, ids.value(entry)) for entry in entries(config) if entry.names_tokens]
     return {entry.path: value for entry, value in values if value != entry.value}
 
@@ -38,14 +38,14 @@ def id_edits(config: Config, ids: Renumbering) -> dict[KeyPath, Any]:
 def _check_pad_stays(plan: ModelPlan, ids: Renumbering) -> None:
     if (origin := plan.skeleton.position_origin()) is None:
         return
-    if (pad := ids.value(Entry(("pad_token_id",), origin, True, False))) != origin:
+    if (pad := ids.value(ConfigEntry(("pad_token_id",), origin, True, False))) != origin:
         raise UserError(
             f"{plan.files.name} counts positions on from its pad id, so that must stay {origin}, "
             f"not become {pad}.\nUse a tokenizer whose pad token has id {origin}."
         )
 
 
-def generation_config(plan: ModelPlan, ids: Renumbering) -> Config | None:
+def generation_config(plan: ModelPlan, ids: Renumbering) -> ModelConfig | None:
     """None if the base has none and `config.json` still says all that there is to say."""
     if plan.generation is None and not plan.skeleton.model.can_generate():
         return None
@@ -56,7 +56,7 @@ def generation_config(plan: ModelPlan, ids: Renumbering) -> Config | None:
         after[f"{role}_id"] = ids.roles[role]
 
     stated = before.get("eos_token_id", implied.get("eos_token_id"))
-    end = Entry(("eos_token_id",), stated, True, False)
+    end = ConfigEntry(("eos_token_id",), stated, True, False)
     stops, plain = ids.stop_ids(end), ids.value(end)
     if stops and stops not in (plain, [plain]):
         after["eos_token_id"] = stops if len(stops) > 1 else stops[0]
@@ -67,7 +67,7 @@ def generation_config(plan: ModelPlan, ids: Renumbering) -> Config | None:
     return None if plan.generation is None else after
 
 
-def _implied_generation(plan: ModelPlan) -> Config:
+def _implied_generation(plan: ModelPlan) -> ModelConfig:
     """What `generate` takes from `config.json` where there is no other file."""
     from transformers import GenerationConfig
 

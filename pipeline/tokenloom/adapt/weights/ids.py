@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from tokenloom.adapt.weights.keys import Entry
 from tokenloom.adapt.weights.layout import Layout
 from tokenloom.adapt.weights.plan import ModelPlan, token_ids
 from tokenloom.errors import UserError
+from tokenloom.pretrained.config import ConfigEntry
 
 
 class Renumbering:
@@ -36,7 +36,7 @@ class Renumbering:
             was: new[text] for text, was in old.items() if change.kept.get(new.get(text, -1)) == was
         }
 
-    def value(self, entry: Entry) -> Any:
+    def value(self, entry: ConfigEntry) -> Any:
         """The new value of a key that names tokens."""
         value, role = entry.value, re.sub(r"(_token)?_(id|index)$", "_token", entry.key)
         if isinstance(value, list | tuple):
@@ -57,7 +57,7 @@ class Renumbering:
             "tokenizer lacks. Give it that special token."
         )
 
-    def stop_ids(self, entry: Entry) -> list[int]:
+    def stop_ids(self, entry: ConfigEntry) -> list[int]:
         """The end token, the old stop ids that are still there, and the new ones."""
         before = list(entry.ids())
         kept = [self._moved[index] for index in before if index in self._moved]
@@ -68,7 +68,7 @@ class Renumbering:
             kept.insert(0, end)
         return list(dict.fromkeys([*kept, *self._stops]))
 
-    def _list(self, entry: Entry) -> list[Any] | None:
+    def _list(self, entry: ConfigEntry) -> list[Any] | None:
         """An item stays only if all of its tokens do: a part of a banned word is another word."""
         items = []
         for item in entry.value:

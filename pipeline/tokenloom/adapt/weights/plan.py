@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tokenloom.adapt.weights.keys import Config, entries
 from tokenloom.adapt.weights.probe import check_one_vocabulary, token_axes
 from tokenloom.adapt.weights.skeleton import Skeleton, architectures, parse_config, resolve
 from tokenloom.adapt.weights.support import check_ids_are_labels, read_config, unsupported
 from tokenloom.errors import UserError
+from tokenloom.pretrained.config import ModelConfig, entries
 from tokenloom.pretrained.tensors import weight_files
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained
@@ -17,11 +17,11 @@ from tokenloom.tokenizer.loading import Pretrained
 class ModelPlan:
     files: Files
     tokenizer: Pretrained
-    config: Config
+    config: ModelConfig
     """`config.json`, as it is written."""
-    resolved: Config
+    resolved: ModelConfig
     """The same with its class's defaults."""
-    generation: Config | None
+    generation: ModelConfig | None
     skeleton: Skeleton
     axes: dict[str, int]
     """From each parameter that is indexed by token to the axis that the ids run along."""
@@ -59,7 +59,7 @@ def plan_model(files: Files, tokenizer: Pretrained) -> ModelPlan:
     return ModelPlan(files, tokenizer, config, resolved, generation, skeleton, axes, rows, tokens)
 
 
-def vocabulary_rows(config: Config) -> int:
+def vocabulary_rows(config: ModelConfig) -> int:
     return parse_config(config).get_text_config(decoder=True).vocab_size
 
 

@@ -6,12 +6,12 @@ Neither names nor sizes would do. A hidden size or a table of positions may equa
 from collections.abc import Sequence
 from typing import Any
 
-from tokenloom.adapt.weights.keys import Config, Entry, entries, with_values
 from tokenloom.adapt.weights.skeleton import Skeleton
 from tokenloom.adapt.weights.support import unsupported
+from tokenloom.pretrained.config import ConfigEntry, ModelConfig, entries, with_values
 
 
-def size_entries(config: Config, rows: int) -> list[Entry]:
+def size_entries(config: ModelConfig, rows: int) -> list[ConfigEntry]:
     """The keys that change with the vocabulary. Gemma 4's second table may be the longer one."""
     return [
         entry
@@ -21,7 +21,7 @@ def size_entries(config: Config, rows: int) -> list[Entry]:
     ]
 
 
-def token_axes(name: str, skeleton: Skeleton, resolved: Config, rows: int) -> dict[str, int]:
+def token_axes(name: str, skeleton: Skeleton, resolved: ModelConfig, rows: int) -> dict[str, int]:
     """From each such parameter to the axis that the ids run along."""
     sizes = size_entries(resolved, rows)
     lengths = {(entry.value, _other_size(entry)) for entry in sizes}
@@ -37,7 +37,7 @@ def token_axes(name: str, skeleton: Skeleton, resolved: Config, rows: int) -> di
     return axes
 
 
-def check_one_vocabulary(name: str, skeleton: Skeleton, resolved: Config, rows: int) -> None:
+def check_one_vocabulary(name: str, skeleton: Skeleton, resolved: ModelConfig, rows: int) -> None:
     """Refuse a second table that may well be indexed by text tokens, but has a size of its own."""
     known = size_entries(resolved, rows)
     for entry in entries(resolved):
@@ -50,7 +50,9 @@ def check_one_vocabulary(name: str, skeleton: Skeleton, resolved: Config, rows: 
             )
 
 
-def _changed_shapes(skeleton: Skeleton, resolved: Config, sizes: Sequence[Entry]) -> dict[str, Any]:
+def _changed_shapes(
+    skeleton: Skeleton, resolved: ModelConfig, sizes: Sequence[ConfigEntry]
+) -> dict[str, Any]:
     config = with_values(resolved, {entry.path: _other_size(entry) for entry in sizes})
     grown = Skeleton(type(skeleton.model), config).shapes
     return {
@@ -60,5 +62,5 @@ def _changed_shapes(skeleton: Skeleton, resolved: Config, sizes: Sequence[Entry]
     }
 
 
-def _other_size(entry: Entry) -> int:
+def _other_size(entry: ConfigEntry) -> int:
     return 2 * entry.value + 1  # far off and odd, so that a model which rounds it shows itself

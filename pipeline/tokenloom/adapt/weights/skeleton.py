@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tokenloom.adapt.weights.keys import Config
+from tokenloom.pretrained.config import ModelConfig
 
 # Those with a head over the vocabulary first.
 _KINDS = (
@@ -16,7 +16,7 @@ _KINDS = (
 
 
 class Skeleton:
-    def __init__(self, architecture: Any, config: Config) -> None:
+    def __init__(self, architecture: Any, config: ModelConfig) -> None:
         import torch
         from transformers.conversion_mapping import get_model_conversion_mapping
         from transformers.core_model_loading import WeightConverter, WeightRenaming
@@ -57,7 +57,7 @@ class Skeleton:
         return None
 
 
-def parse_config(config: Config) -> Any:
+def parse_config(config: ModelConfig) -> Any:
     from transformers import CONFIG_MAPPING
 
     kind = CONFIG_MAPPING[config["model_type"]]
@@ -65,12 +65,12 @@ def parse_config(config: Config) -> Any:
         return kind.from_dict(kind._decode_special_floats(copy.deepcopy(config)))
 
 
-def resolve(config: Config) -> Config:
+def resolve(config: ModelConfig) -> ModelConfig:
     """With the defaults that its class supplies: a file need not state its sizes and ids."""
     return parse_config(config).to_dict()
 
 
-def architectures(config: Config) -> list[Any]:
+def architectures(config: ModelConfig) -> list[Any]:
     """The class that the config names, then the others that `Auto` classes would load it as."""
     import transformers
     from transformers.models.auto import modeling_auto

@@ -3,9 +3,9 @@
 import re
 from importlib.util import find_spec
 
-from tokenloom.adapt.weights.keys import Config, entries
 from tokenloom.adapt.weights.skeleton import architectures
 from tokenloom.errors import UserError, how_to_install
+from tokenloom.pretrained.config import ModelConfig, entries
 from tokenloom.tokenizer.files import Files
 
 TOKENIZER_ALONE = "Pass weights=false to adapt the tokenizer alone."
@@ -19,7 +19,7 @@ def unsupported(name: str, cause: str) -> UserError:
     return UserError(f"The weights of {name} can't be adapted: {cause}.\n{TOKENIZER_ALONE}")
 
 
-def read_config(files: Files) -> Config:
+def read_config(files: Files) -> ModelConfig:
     """The `config.json` of a whole, unquantized model that transformers itself implements."""
     if "adapter_config.json" in files.names():
         raise UserError(
@@ -50,7 +50,7 @@ def read_config(files: Files) -> Config:
     return config
 
 
-def _check_known(name: str, config: Config) -> None:
+def _check_known(name: str, config: ModelConfig) -> None:
     from transformers import CONFIG_MAPPING, PreTrainedModel, __version__
 
     if config["model_type"] not in CONFIG_MAPPING:
@@ -61,7 +61,7 @@ def _check_known(name: str, config: Config) -> None:
         raise unsupported(name, f"transformers {__version__} has no architecture {named}")
 
 
-def check_ids_are_labels(name: str, resolved: Config) -> None:
+def check_ids_are_labels(name: str, resolved: ModelConfig) -> None:
     for entry in entries(resolved):
         if entry.value and _ARITHMETIC.fullmatch(entry.key):
             raise unsupported(name, f"it gives ranges of ids a meaning ({entry.name})")

@@ -7,10 +7,9 @@ from typing import Any
 
 from tokenloom.errors import UserError, first_line
 from tokenloom.measure.checks import chat, coverage, ids, loader, model, settings, vocabulary
-from tokenloom.measure.checks.embeddings import embeddings_of
 from tokenloom.measure.checks.finding import Finding, in_order
 from tokenloom.measure.checks.opening import Opened, open_tokenizer
-from tokenloom.pretrained.tensors import INDEX, SINGLE
+from tokenloom.pretrained.tensors import INDEX, SINGLE, embeddings_of
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained, load_by_name, load_pretrained
 

@@ -1,29 +1,21 @@
 """A model's config and embedding against its tokenizer."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from tokenloom.measure.checks.chat import end_of_turn
 from tokenloom.measure.checks.finding import Finding
 from tokenloom.measure.checks.labels import so_many
 from tokenloom.measure.checks.opening import Opened
+from tokenloom.pretrained.config import stated_ids, stated_rows
 
-_TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "decoder")
 # Rows are padded to a multiple of 64 to 1,024 for each of up to a few devices.
 _USUAL_PADDING = 4096
 
 
-def setting(config: Mapping[str, Any], key: str) -> Any:
-    """A model of several parts has the text model's keys in a section, and may repeat them."""
-    sections = [config[name] for name in _TEXT_SECTIONS if isinstance(config.get(name), dict)]
-    order = [*sections, config] if key == "vocab_size" else [config, *sections]
-    return next((each[key] for each in order if each.get(key) is not None), None)
-
-
 def embedding_size(opened: Opened, stored: Mapping[str, int]) -> Iterator[Finding]:
     """`stored` has the rows of each embedding in the weights, where those were read."""
-    stated = setting(opened.side_files.get("config.json", {}), "vocab_size")
-    sizes = {"vocab_size in config.json": stated} if isinstance(stated, int) else {}
+    stated = stated_rows(opened.side_files.get("config.json", {}))
+    sizes = {"vocab_size in config.json": stated} if stated is not None else {}
     if sizes and stored and stated not in stored.values():
         name, rows = next(iter(stored.items()))
         yield Finding(
@@ -111,8 +103,6 @@ def _stated(opened: Opened, key: str) -> list[tuple[str, list[int]]]:
     """Each file that gives this id or list of ids. Generation goes by the first."""
     found = []
     for file in ("generation_config.json", "config.json"):
-        value = setting(opened.side_files.get(file, {}), key)
-        values = value if isinstance(value, list) else [value]
-        if ids := [each for each in values if isinstance(each, int)]:
+        if ids := stated_ids(opened.side_files.get(file, {}), key):
             found.append((file, ids))
     return found
