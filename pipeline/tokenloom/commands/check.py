@@ -119,11 +119,11 @@ def _under_trained(
 def _ask_model(files: Files, pretrained: Pretrained) -> Repeat | str:
     if not find_spec("torch"):
         return f"asking the model needs torch ({how_to_install('adapt')})"
-    from tokenloom.adapt.probing import Prober
+    from tokenloom.modelling.repeat_test import RepeatTest
 
     tokenizer = pretrained.spec.backend()
     start = list(map(tokenizer.token_to_id, wrapping_of(pretrained.spec["post_processor"])[0]))
     try:
-        return Prober(files, tokenizer, start).repeat
+        return RepeatTest(files, tokenizer, start).repeat
     except Exception as error:  # transformers raises every kind, and the ranking is worth having
         return first_line(error).rstrip(".")

@@ -80,7 +80,7 @@ def _in_one_process(setups: Iterable[Setup]) -> AbstractContextManager[None]:
     program = getattr(sys.modules["__main__"], "main", None)
     if not sections or getattr(program, "__module__", None) != "tokenloom.cli":
         return nullcontext()
-    from tokenloom.adapt.tuning.launch import as_main_process
+    from tokenloom.modelling.launch import as_main_process
 
     return as_main_process(tunes=any(tune.minutes or tune.steps for tune in sections))
 

@@ -16,7 +16,7 @@ import tokenloom
 from support.models import load_model, logits, save_model
 from support.runs import in_this_process, manifest
 from support.texts import invented, write_jsonl
-from tokenloom.adapt.tuning.launch import as_main_process, launched_rank
+from tokenloom.modelling.launch import as_main_process, launched_rank
 
 DOCS = Path(__file__).resolve().parents[3] / "docs/tuning.md"
 

@@ -8,9 +8,9 @@ from tokenizers import Tokenizer
 import tokenloom
 from support.broken import SIZE, Draft
 from support.runs import in_this_process
-from tokenloom.adapt.probing import Prober
 from tokenloom.measure.checks.labels import Labels
 from tokenloom.measure.checks.undertrained import under_trained
+from tokenloom.modelling.repeat_test import RepeatTest
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.legacy import tokens_of
 
@@ -35,7 +35,9 @@ def test_gpt2s_glitch_tokens_are_confirmed_and_its_rare_words_are_not():
 
     # The trials end before this word, so ask about it too.
     tokenizer = Tokenizer.from_file(str(Files(GPT2).fetch("tokenizer.json")))
-    assert Prober(Files(GPT2), tokenizer, []).repeat(tokenizer.encode(" warheads").ids)[0] > 0.01
+    assert (
+        RepeatTest(Files(GPT2), tokenizer, []).repeat(tokenizer.encode(" warheads").ids)[0] > 0.01
+    )
 
 
 @pytest.mark.parametrize("tied", [True, False])

@@ -21,7 +21,7 @@ _CLEARED_ABOVE = 0.01
 _BATCH = 25
 
 
-class Prober:
+class RepeatTest:
     """Raises ValueError for a model that doesn't continue text."""
 
     def __init__(self, files: Files, tokenizer: Any, start: list[int]) -> None:
