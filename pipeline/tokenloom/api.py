@@ -309,7 +309,7 @@ class ExportKeys(TypedDict, total=False):
     """The keys of the command line. `tokenloom export --help` gives their meanings."""
 
     tokenizer: Any
-    format: Literal["gguf", "tiktoken"]
+    format: str
     out: Location | None
     overwrite: bool
 
@@ -364,7 +364,7 @@ class PublishResult(Result):
     @property
     def commit(self) -> str | None:
         """The commit that holds the files, new or not. None if a dry run would have made it."""
-        return self._outcome.receipt.commit
+        return self._outcome.published.commit
 
     @property
     def changes(self) -> dict[str, str]:

@@ -16,7 +16,7 @@ from transformers import AutoTokenizer
 
 import tokenloom
 from support.runtimes import llama_ids, tiktoken_ids
-from tokenloom.export.verdict import Refusal
+from tokenloom.export.format import Refusal
 
 HERE = Path(__file__).resolve().parent
 MESSAGES = [

@@ -144,7 +144,7 @@ def test_a_rate_limit_is_waited_out_unless_it_is_long(hub, publish, refusal, sma
 def test_waits_for_rate_limits_are_bounded_in_all(hub, refusal, small, pauses):
     hub.trouble("/preupload/", 429, ALWAYS, {"RateLimit": '"api";r=0;t=100'})
     assert "rate limit" in refusal(small)
-    assert 300 <= sum(pauses) <= connection.PATIENCE
+    assert 300 <= sum(pauses) <= connection.MOST_SECONDS_WAITED
 
 
 def test_a_server_that_never_answers_is_given_up_on(hub, publish, small, monkeypatch):

@@ -2,17 +2,12 @@
 
 from collections.abc import Mapping
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from tokenloom.errors import UserError, how_to_install
-from tokenloom.export.added import added_exceptions
+from tokenloom.export.bpe import added_exceptions, require_plain_bpe
+from tokenloom.export.format import Export, ExportFormat, Refusal, quoted
 from tokenloom.export.gguf_models import RUNTIME, byte_model, character_model
-from tokenloom.export.gguf_specials import Surroundings, special_keys, template_keys
-from tokenloom.export.merges import require_plain_bpe
-from tokenloom.export.verdict import Export, Refusal, quoted
-from tokenloom.tokenizer.legacy import maps_bytes, tokens_of, unknown_id
+from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained
 from tokenloom.tokenizer.spec import Token
 
@@ -20,34 +15,32 @@ _MARK, _VERSION = "tokenloom.format_version", 1
 _TYPES = {"piece": 1, "unknown": 2, "special": 3, "added": 4, "unused": 5, "fallback": 6}
 
 
-def require_library() -> None:
-    if not find_spec("gguf"):
-        raise UserError(f"format=gguf needs the gguf library: {how_to_install('gguf')}.")
-
-
-def files_of(target: Path) -> list[Path]:
-    return [target]
-
-
 def is_ours(target: Path) -> bool:
-    """It may be a whole model, so only peek: no tensors, and our key among the first."""
+    """Look for no tensors, and our key among the first. It may be a whole model, so only peek."""
     with target.open("rb") as file:
         head = file.read(128)
     return head.startswith(b"GGUF") and not any(head[8:16]) and _MARK.encode() in head
 
 
-def plan(source: Pretrained, around: Surroundings) -> Export:
-    spec = source.spec
-    require_plain_bpe(spec["model"], RUNTIME)
-    tokens = tokens_of(spec)
+def plan_gguf(source: Pretrained, files: Files | None) -> Export:
+    from tokenloom.export.gguf_specials import (
+        Surroundings,
+        special_keys,
+        surroundings_of,
+        template_keys,
+    )
+
+    spec, around = source.spec, surroundings_of(files) if files else Surroundings()
+    require_plain_bpe(spec.model, RUNTIME)
+    tokens = spec.tokens
     size = max(max(tokens, default=0) + 1, around.rows)  # llama.cpp wants a token for every row
-    model = byte_model(spec, tokens) if maps_bytes(spec) else character_model(spec, tokens, size)
+    model = byte_model(spec) if spec.maps_bytes else character_model(spec, size)
     exceptions = model.exceptions + added_exceptions(source, RUNTIME, longest_first=True)
     ids = {token.spelling: index for index, token in tokens.items()}
     specials, notes = special_keys(source, around, ids)
 
-    keys = model.keys | _token_keys(tokens, size, unknown_id(spec)) | specials
-    stored = {_MARK: _VERSION, "llama.vocab_size": size}
+    keys = model.keys | _token_keys(tokens, size, spec.model.unknown_id) | specials
+    stored: dict[str, object] = {_MARK: _VERSION, "llama.vocab_size": size}
     stored |= {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
     stored |= {f"tokenizer.{key}": value for key, value in template_keys(source).items()}
     shown = [f"{key}={value}" for key, value in keys.items() if not isinstance(value, list)]
@@ -57,7 +50,7 @@ def plan(source: Pretrained, around: Surroundings) -> Export:
     return Export(partial(_write, stored), size, facts, exceptions, notes)
 
 
-def _token_keys(tokens: Mapping[int, Token], size: int, unknown: int | None) -> dict[str, Any]:
+def _token_keys(tokens: Mapping[int, Token], size: int, unknown: int | None) -> dict[str, object]:
     texts = [f"[unused id {index}]" for index in range(size)]
     types = [_TYPES["unused"]] * size
     for index, token in tokens.items():
@@ -71,7 +64,7 @@ def _token_keys(tokens: Mapping[int, Token], size: int, unknown: int | None) -> 
     return {"tokens": texts, "token_type": types}
 
 
-def _write(keys: Mapping[str, Any], target: Path) -> None:
+def _write(keys: Mapping[str, object], target: Path) -> None:
     import gguf
 
     writer = gguf.GGUFWriter(target, "llama")
@@ -94,3 +87,6 @@ def _write(keys: Mapping[str, Any], target: Path) -> None:
     for key, value in keys.items():
         if key not in fields or fields[key].contents() != value:
             raise RuntimeError(f"{key} doesn't read back as it was written.")
+
+
+GGUF = ExportFormat("gguf", RUNTIME, plan_gguf, is_ours, library="gguf")

@@ -1,22 +1,27 @@
 """Which of llama.cpp's models cuts text as a given BPE does."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from tokenloom.export.byte_level import (
+from tokenloom.export.bpe import (
+    derive,
     listed_bytes,
     missing_bytes,
     refuse_normalizer,
     split_name,
     splits_of,
 )
-from tokenloom.export.merges import derive, merge_ranks
-from tokenloom.export.verdict import TRAIN_THE_DEFAULT, Refusal, quoted
+from tokenloom.export.format import TRAIN_THE_DEFAULT, Refusal, quoted
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
 from tokenloom.tokenizer.pipeline import named_splits, pipeline_of
-from tokenloom.tokenizer.spec import Token
-from tokenloom.tokenizer.steps import METASPACE, Step, pretokens, replace_text, word_splitter
+from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.tokenizer.steps import (
+    METASPACE,
+    Step,
+    metaspace_step,
+    pretokens,
+    replace_text,
+    word_splitter,
+)
 
 RUNTIME = "llama.cpp"
 
@@ -28,23 +33,23 @@ _LONG_S = "an apostrophe before a long s ('ſ)"
 _SPLIT_EXCEPTIONS = {"llama3": [_LONG_S], "qwen2": [_LONG_S], "qwen35": [_LONG_S]}
 # Control characters but for tab and line ends, and the first bytes of planes 4 to 16.
 _RARE_BYTES = {*range(0x20), 0x7F, *range(0xF1, 0xF5)} - set(b"\t\n\r")
-# llama.cpp insists on merges. This one can't apply, since no byte is spelt so.
+# llama.cpp insists on merges. This one can't apply, since no byte is written so.
 _IDLE_MERGE = f"{METASPACE} {METASPACE}"
 
 _SPACES = replace_text(" ", METASPACE)
-_PREFIX: Step = {"type": "Prepend", "prepend": METASPACE}
+_PREFIX = Step.of("Prepend", prepend=METASPACE)
 
 
 @dataclass(frozen=True)
-class Model:
-    keys: dict[str, Any]
+class GgufModel:
+    keys: dict[str, object]
     """Those under `tokenizer.ggml.`."""
     exceptions: list[str]
 
 
-def byte_model(spec: Mapping[str, Any], tokens: Mapping[int, Token]) -> Model:
-    model, name = spec["model"], split_name(splits_of(spec, RUNTIME))
-    merges = [" ".join(pair) for pair in model["merges"]]
+def byte_model(spec: TokenizerSpec) -> GgufModel:
+    model, name = spec.model, split_name(splits_of(spec, RUNTIME))
+    merges = [" ".join(pair) for pair in model.merges]
     if merges and name not in _PRE:
         raise Refusal(
             f"llama.cpp only approximates the {name} split, and misreads {_APPROXIMATED[name]}."
@@ -54,11 +59,11 @@ def byte_model(spec: Mapping[str, Any], tokens: Mapping[int, Token]) -> Model:
             "which has its own split.",
         )
     pre = _PRE.get(name or "", "gpt-2")  # without merges, any split gives the same ids
-    if model["ignore_merges"] and name == "llama3":
+    if model.ignore_merges and name == "llama3":
         pre = "llama-bpe"
-    elif model["ignore_merges"]:
-        spellings = (token.spelling for token in tokens.values() if token.kind == "piece")
-        if stray := derive(spellings, merge_ranks(model)).unreachable:
+    elif model.ignore_merges:
+        spellings = (token.spelling for token in spec.tokens.values() if token.kind == "piece")
+        if stray := derive(spellings, model).unreachable:
             raise Refusal(
                 f"Only ignore_merges reaches the token {quoted(stray[0])}, and llama.cpp has that "
                 "only with the llama3 split.",
@@ -69,27 +74,27 @@ def byte_model(spec: Mapping[str, Any], tokens: Mapping[int, Token]) -> Model:
         if not _RARE_BYTES.issuperset(missing):
             raise Refusal(f"The bytes {listed_bytes(missing)} have no token.", TRAIN_THE_DEFAULT)
         exceptions.append(f"the bytes {listed_bytes(missing)}, which have no token")
-    return Model({"model": "gpt2", "pre": pre, "merges": merges or [_IDLE_MERGE]}, exceptions)
+    return GgufModel({"model": "gpt2", "pre": pre, "merges": merges or [_IDLE_MERGE]}, exceptions)
 
 
-def character_model(spec: Mapping[str, Any], tokens: Mapping[int, Token], size: int) -> Model:
+def character_model(spec: TokenizerSpec, size: int) -> GgufModel:
     """llama.cpp's `llama` model: SentencePiece's BPE, which never splits."""
-    model, pipeline = spec["model"], pipeline_of(spec)
-    vocabulary = model["vocab"]
+    model, pipeline = spec.model, pipeline_of(spec)
+    vocabulary = model.vocabulary
     if strange := [step for step in pipeline.normalizers if step not in (_PREFIX, _SPACES)]:
         raise refuse_normalizer(strange[0], RUNTIME)
-    if not model["byte_fallback"] or not all(token in vocabulary for token in FALLBACK_TOKENS):
+    if not model.byte_fallback or not all(token in vocabulary for token in FALLBACK_TOKENS):
         raise Refusal("llama.cpp's BPE on characters needs byte fallback.", TRAIN_THE_DEFAULT)
-    spellings = [token.spelling for token in tokens.values() if token.kind == "piece"]
+    spellings = [token.spelling for token in spec.tokens.values() if token.kind == "piece"]
     _require_idle_splits(pipeline.normalizers, pipeline.splits, spellings)
 
-    derived = derive([*spellings, *FALLBACK_TOKENS], merge_ranks(model))
+    derived = derive([*spellings, *FALLBACK_TOKENS], model)
     # To llama.cpp a character without a token is a part like any other.
     stray = derived.unmerged + [
         text
         for text in derived.scattered
         if text not in FALLBACK_TOKENS
-        and (model["ignore_merges"] or not all(char in vocabulary for char in text))
+        and (model.ignore_merges or not all(char in vocabulary for char in text))
     ]
     if stray:
         raise Refusal(
@@ -100,24 +105,21 @@ def character_model(spec: Mapping[str, Any], tokens: Mapping[int, Token], size: 
     for spelling, rank in derived.ranks.items():
         scores[vocabulary[spelling]] = -1.0 - rank
     prefixed = _PREFIX in pipeline.normalizers
-    return Model({"model": "llama", "scores": scores, "add_space_prefix": prefixed}, [])
+    return GgufModel({"model": "llama", "scores": scores, "add_space_prefix": prefixed}, [])
 
 
 def _require_idle_splits(
     normalizers: tuple[Step, ...], splits: tuple[Step, ...], spellings: list[str]
 ) -> None:
     """Spaces must become ▁, and no token may span a place where the text is cut."""
-    if splits and splits[-1]["type"] == "Metaspace":
+    if splits and splits[-1].kind == "Metaspace":
         *earlier, last = splits
-        fits = last["replacement"] == METASPACE and last["prepend_scheme"] == "never"
-        fits = fits and not last["split"] and not normalizers
+        fits = last == metaspace_step("never") and not normalizers
         splits = tuple(earlier)
     else:
         fits = normalizers in ((_SPACES,), (_PREFIX, _SPACES), (_SPACES, _PREFIX))
         # Gemma cuts at spaces, of which none are left.
-        splits = tuple(
-            step for step in splits if step.get("pattern") != {"String": " "} or step["invert"]
-        )
+        splits = tuple(step for step in splits if step.literal != " " or step.invert)
     if not fits or splits not in ((), named_splits("metaspace")):
         raise Refusal(
             "llama.cpp's BPE on characters doesn't split text or mark its spaces as this one does.",

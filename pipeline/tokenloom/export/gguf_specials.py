@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokenloom.config.files import read_config
-from tokenloom.export.verdict import Refusal
 from tokenloom.pretrained.config import generation_stop_ids, read_model_config, stated_rows
+from tokenloom.export.format import Refusal
 from tokenloom.protocol.chat_check import check_template
 from tokenloom.protocol.specials import base_specials
 from tokenloom.runtime.manifest import MANIFEST, is_ours

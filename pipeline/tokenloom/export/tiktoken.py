@@ -1,51 +1,86 @@
 """A rank file, and beside it the pattern and the special tokens that tiktoken also needs."""
 
 import base64
-import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
-from tokenloom.export.added import added_exceptions
-from tokenloom.export.byte_level import listed_bytes, missing_bytes, split_name, splits_of
-from tokenloom.export.merges import derive, merge_ranks, require_plain_bpe
-from tokenloom.export.pattern import one_pattern
-from tokenloom.export.verdict import TRAIN_THE_DEFAULT, Export, Refusal, quoted
-from tokenloom.runtime.manifest import write_json
-from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, to_bytes
-from tokenloom.tokenizer.legacy import maps_bytes, tokens_of, wrapping_of
+from tokenloom.export.bpe import (
+    added_exceptions,
+    derive,
+    listed_bytes,
+    missing_bytes,
+    require_plain_bpe,
+    split_name,
+    splits_of,
+)
+from tokenloom.export.format import TRAIN_THE_DEFAULT, Export, ExportFormat, Refusal, quoted
+from tokenloom.runtime.manifest import file_sha256, write_json
+from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
+from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.model import Model
+from tokenloom.tokenizer.steps import Step, split_step
 
 RUNTIME = "tiktoken"
 _FORMAT, _VERSION = "tokenloom-tiktoken", 1
 _TRY_GGUF = "Try format=gguf, which keeps the merges, or train a new vocabulary."
 
 
-def files_of(target: Path) -> list[Path]:
-    return [target.with_name(f"{target.name}.json"), target]
+_REMEDY = "Train with a named pre_tokenizer such as qwen35, or with one plainer pattern."
+
+# In the patterns that stand for several splits, each part keeps to what the earlier splits left.
+_CJK = "一-龥぀-ゟ゠-ヿ"
+_JOINED = {
+    "smollm": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
+    "deepseek": "|".join(
+        [
+            r"\p{N}{1,3}",
+            r"[CJK&&[^\p{L}\p{P}\p{S}]]?[CJK&&[\p{L}\p{M}]]+",
+            r"[CJK&&[\p{P}\p{S}]]+",
+            r"(?:[CJK&&[^\p{L}\p{M}\p{P}\p{S}]](?![CJK&&[\p{L}\p{M}]]))+",
+            r"[!-/:-@\[-`{-~][A-Za-z]+",
+            r"[^\r\n\p{L}\p{P}\p{S}\p{N}CJK]?[\p{L}\p{M}&&[^CJK]]+",
+            r" ?[\p{P}\p{S}&&[^CJK]]+[\r\n]*",
+            r"\s*[\r\n]+|\s+(?![^\s\p{N}CJK])|\s+",
+            r"(?:[^\s\p{L}\p{M}\p{P}\p{S}\p{N}CJK](?![\p{L}\p{M}&&[^CJK]]))+",
+        ]
+    ).replace("CJK", _CJK),
+}
+
+# The syntax that Oniguruma and tiktoken's fancy-regex read alike. They differ on ^, $, \w, \b, \h,
+# flags, POSIX classes and {1,3}+, among others.
+_ESCAPE = r"\\[pP]\{[LMNPSZC][a-z]?\}|\\[sSdDrntf]|\\[-!-,./:;=?@\[-^{-~]"
+_CHARACTER = rf"{_ESCAPE}|\[\^?(?:{_ESCAPE}|(?!--|~~|&&)[^\[\]\\])+\]|[^\\\[\](){{}}|*+?^$]"
+_CONTRACTIONS = "|".join(map(re.escape, ["(?i:'s|'t|'re|'ve|'m|'ll|'d)", "(?i:[sdmt]|ll|ve|re)"]))
+_PART = re.compile(
+    rf"(?P<behind>\(\?<[=!](?:{_CHARACTER})\))|(?P<ahead>\(\?[=!])"
+    rf"|(?P<text>{_CONTRACTIONS}|{_CHARACTER})"
+    r"|\(\?:|\((?!\?)|[)|]|(?<!\()(?:[*+?][+?]?|\{\d{1,3}(?:,\d{0,3})?\})(?![*+?{])"
+)
 
 
 def is_ours(target: Path) -> bool:
-    """A rank file has no room for a mark, so the file beside it vouches for it."""
+    """Ask the JSON file beside it, since a rank file has no room for a mark."""
     try:
-        settings = json.loads(files_of(target)[0].read_bytes())
+        settings = json.loads(TIKTOKEN.files_of(target)[0].read_bytes())
         return settings["format"] == _FORMAT and (
-            not target.exists() or settings["sha256"] == _digest(target)
+            not target.exists() or settings["sha256"] == file_sha256(target)
         )
     except (OSError, ValueError, LookupError, TypeError):
         return False
 
 
-def plan(source: Pretrained) -> Export:
+def plan_tiktoken(source: Pretrained, files: Files | None) -> Export:
     spec = source.spec
-    require_plain_bpe(spec["model"], RUNTIME)
-    if not maps_bytes(spec):
+    require_plain_bpe(spec.model, RUNTIME)
+    if not spec.maps_bytes:
         raise Refusal("tiktoken merges bytes, and this BPE merges characters.", TRAIN_THE_DEFAULT)
     splits = splits_of(spec, RUNTIME)
-    pattern = one_pattern(splits)
+    pattern = _one_pattern(splits)
     if missing := missing_bytes(spec):
         raise Refusal(
             f"The bytes {listed_bytes(missing)} have no token, and tiktoken crashes on them.",
@@ -54,13 +89,13 @@ def plan(source: Pretrained) -> Export:
     exceptions = added_exceptions(source, RUNTIME, longest_first=False)
     if split_name(splits) == "smollm":  # Digits asks Rust, whose tables are newer
         exceptions.append("digits newer than Unicode 16")
-    tokens = tokens_of(spec)
+    tokens = spec.tokens
     pieces = {token.spelling: index for index, token in tokens.items() if token.kind == "piece"}
-    _require_same_merges(pieces, spec["model"])
+    _require_same_merges(pieces, spec.model)
 
-    added = {token["content"]: token["id"] for token in spec["added_tokens"]}
-    ids = spec["model"]["vocab"] | added
-    before, after = wrapping_of(spec["post_processor"])
+    added = spec.added_ids
+    ids = {**spec.model.vocabulary, **added}
+    before, after = spec.wrapping
     settings = {
         "pat_str": pattern,
         "special_tokens": added,
@@ -83,14 +118,13 @@ def plan(source: Pretrained) -> Export:
     return Export(partial(_write, ranks, settings), len(tokens), facts, exceptions, notes)
 
 
-def _require_same_merges(pieces: Mapping[str, int], model: Mapping[str, Any]) -> None:
-    alphabet = set(CHAR_OF_BYTE.values())
+def _require_same_merges(pieces: Mapping[str, int], model: Model) -> None:
     for spelling in pieces:
-        if not spelling or not alphabet.issuperset(spelling):
+        if not spelling or not is_mapped(spelling):
             raise Refusal(f"The token {quoted(spelling)} doesn't stand for bytes.", _TRY_GGUF)
-    derived = derive(pieces, merge_ranks(model))
+    derived = derive(pieces, model)
     # tiktoken looks a whole piece up first, which is what ignore_merges does.
-    if stray := derived.unmerged if model["ignore_merges"] else derived.unreachable:
+    if stray := derived.unmerged if model.ignore_merges else derived.unreachable:
         raise Refusal(
             f"tiktoken would make the token {quoted(stray[0])} where the merges don't.", _TRY_GGUF
         )
@@ -103,11 +137,16 @@ def _require_same_merges(pieces: Mapping[str, int], model: Mapping[str, Any]) ->
             )
 
 
-def _write(ranks: Mapping[bytes, int], settings: Mapping[str, Any], target: Path) -> None:
-    beside, _ = files_of(target)
+def _write(ranks: Mapping[bytes, int], settings: Mapping[str, object], target: Path) -> None:
+    beside, _ = TIKTOKEN.files_of(target)
     lines = (b"%s %d\n" % (base64.b64encode(data), rank) for data, rank in ranks.items())
     target.write_bytes(b"".join(lines))
-    stored = {"format": _FORMAT, "format_version": _VERSION, "sha256": _digest(target), **settings}
+    stored = {
+        "format": _FORMAT,
+        "format_version": _VERSION,
+        "sha256": file_sha256(target),
+        **settings,
+    }
     write_json(beside, stored)
 
     rows = map(bytes.split, target.read_bytes().splitlines())
@@ -116,6 +155,37 @@ def _write(ranks: Mapping[bytes, int], settings: Mapping[str, Any], target: Path
         raise RuntimeError(f"{target.name} doesn't read back as it was written.")
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _one_pattern(splits: tuple[Step, ...]) -> str:
+    """The split as the one pattern that tiktoken takes. It drops what that doesn't match."""
+    name = split_name(splits)
+    if name in _JOINED:
+        return _JOINED[name]
+    if not splits:
+        return r"[\s\S]+"
+    pattern = splits[0].regex
+    if pattern is None or splits != (split_step(pattern),):
+        steps = ", ".join(step.kind for step in splits)
+        raise Refusal(f"tiktoken splits by one pattern, which can't stand for {steps}.", _REMEDY)
+    if name:
+        return pattern
+    _require_portable(pattern)
+    return rf"{pattern}|(?:(?!{pattern})[\s\S])+"  # what lies between matches is a piece too
+
+
+def _require_portable(pattern: str) -> None:
+    at, skeleton = 0, ""
+    while at < len(pattern):
+        if not (part := _PART.match(pattern, at)):
+            raise Refusal(
+                f"tiktoken may read the split's pattern otherwise from {quoted(pattern[at:])} on.",
+                _REMEDY,
+            )
+        skeleton += {"behind": "(?:)", "ahead": "(?:|", "text": "a"}.get(
+            part.lastgroup or "", part[0]
+        )
+        at = part.end()
+    if re.match(skeleton, ""):
+        raise Refusal("The split's pattern can match nothing, which tiktoken can't take.", _REMEDY)
+
+
+TIKTOKEN = ExportFormat("tiktoken", RUNTIME, plan_tiktoken, is_ours, beside=(".json",))

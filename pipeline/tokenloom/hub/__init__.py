@@ -1,1 +1,5 @@
-"""Publishing: gather a parcel, plan its changes to a repository, and deliver them as one commit."""
+"""Publish a folder to the Hub, as one verified commit.
+
+`upload.py` stages the files, `changes.py` works out what a repository needs, `destination.py` finds
+where that goes, and `publisher.py` commits it.
+"""

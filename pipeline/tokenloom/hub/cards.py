@@ -3,17 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import yaml
 
+from tokenloom.config.commands import PublishConfig
 from tokenloom.errors import UserError
 from tokenloom.folder import card_parts as parts
 from tokenloom.folder.card import is_first_edition, is_training_record, render_card
-from tokenloom.folder.card_metadata import hub_metadata
+from tokenloom.folder.card_metadata import hub_metadata, is_language
 from tokenloom.hub.names import CARD
-from tokenloom.hub.parcel import Parcel
 from tokenloom.hub.repository import Snapshot
+from tokenloom.hub.upload import StagedUpload
+from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.loading import Pretrained
 
 _FRONT_MATTER = re.compile(r"\s*---\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
@@ -23,7 +24,7 @@ _OF_ONE_TOKENIZER = ("language", "datasets", "base_model")
 
 @dataclass(frozen=True)
 class Card:
-    metadata: dict[str, Any]
+    metadata: Json
     body: str
     content: bytes
 
@@ -41,16 +42,16 @@ def parse_card(content: bytes) -> Card:
     return Card(metadata or {}, text[front.end() :] if front else text, content)
 
 
-def card_for(parcel: Parcel, tokenizer: Pretrained, repo: str) -> Card:
-    card = _local_card(parcel) if CARD in parcel.files else None
-    manifest, template = parcel.manifest or {}, tokenizer.templates.get("default")
-    trained = is_training_record(parcel.config, manifest)
-    if card is None or (trained and is_first_edition(card.body, parcel.config, manifest)):
+def card_for(upload: StagedUpload, tokenizer: Pretrained, repo: str) -> Card:
+    card = _local_card(upload) if CARD in upload.files else None
+    manifest, template = upload.manifest or {}, tokenizer.templates.get("default")
+    trained = is_training_record(upload.config, manifest)
+    if card is None or (trained and is_first_edition(card.body, upload.config, manifest)):
         tokens = parts.special_tokens_of(tokenizer, manifest.get("stop_ids", ()))
         fresh = parse_card(
-            render_card(parcel.config, manifest, tokens, template).encode()
+            render_card(upload.config, manifest, tokens, template).encode()
             if trained
-            else _plain_card(parcel, tokenizer, tokens).encode()
+            else _plain_card(upload, tokenizer, tokens).encode()
         )
         card = Card(fresh.metadata | (card.metadata if card else {}), fresh.body, b"")
     if (text := parts.unedited_text(card.body)) is None:
@@ -60,13 +61,13 @@ def card_for(parcel: Parcel, tokenizer: Pretrained, repo: str) -> Card:
 
 
 def card_to_send(
-    card: Card, stated: Mapping[str, Any], there: Snapshot, *, same_tokenizer: bool
+    card: Card, stated: Mapping[str, object], remote: Snapshot, *, same_tokenizer: bool
 ) -> bytes | None:
-    """None where somebody else's card is to stay. `stated` is the metadata that keys gave."""
+    """The card with the `stated` metadata, or None where somebody else's card is to stay."""
     inherited = {}
-    if CARD in there.files:
+    if CARD in remote.files:
         try:
-            old = parse_card(there.read(CARD))
+            old = parse_card(remote.read(CARD))
         except (ValueError, yaml.YAMLError):
             return None
         # The Hub starts a repository with a card of metadata alone, if a licence was chosen.
@@ -76,7 +77,7 @@ def card_to_send(
                 for key, value in old.metadata.items()
                 if same_tokenizer or not old.is_ours or key not in _OF_ONE_TOKENIZER
             }
-        elif old.content != card.content and (card.is_ours or not there.came_from_us(CARD)):
+        elif old.content != card.content and (card.is_ours or not remote.came_from_us(CARD)):
             return None
     metadata = {**(inherited if card.is_ours else {}), **card.metadata, **stated}
     if metadata == card.metadata:
@@ -84,9 +85,9 @@ def card_to_send(
     return parts.with_metadata(metadata, card.body).encode()
 
 
-def _local_card(parcel: Parcel) -> Card:
+def _local_card(upload: StagedUpload) -> Card:
     try:
-        return parse_card(parcel.files[CARD].read())
+        return parse_card(upload.files[CARD].read())
     except UnicodeDecodeError as error:
         raise UserError(f"{CARD} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, yaml.YAMLError) as error:
@@ -94,15 +95,33 @@ def _local_card(parcel: Parcel) -> Card:
         raise UserError(f"{CARD} begins with invalid YAML: {problem}. Mend it.") from error
 
 
-def _plain_card(parcel: Parcel, tokenizer: Pretrained, tokens: str) -> str:
+def _plain_card(upload: StagedUpload, tokenizer: Pretrained, tokens: str) -> str:
     template = tokenizer.templates.get("default")
     return parts.write_card(
-        hub_metadata(parcel.config) | {"tags": ["tokenizer"]},
+        hub_metadata(upload.config) | {"tags": ["tokenizer"]},
         [
-            f"# A {tokenizer.spec['model']['type']} tokenizer of {tokenizer.size:,} tokens",
+            f"# A {tokenizer.spec.model.kind} tokenizer of {tokenizer.size:,} tokens",
             parts.usage(chat=bool(template)),
             tokens,
             parts.chat_template(template),
             parts.limits(["This card has no record of how it was made, and no figures."], {}),
         ],
     )
+
+
+def stated_metadata(config: PublishConfig) -> Json:
+    """The card's metadata that keys give. The Hub itself refuses a licence that it doesn't know."""
+    licence = config.license and config.license.lower()
+    if licence and not re.fullmatch(r"[a-z0-9][a-z0-9.+_-]*", licence):
+        raise UserError(
+            f"license={config.license} is not one of the Hub's names for a licence. "
+            "Write it as mit, apache-2.0, cc-by-4.0 or other."
+        )
+    for language in config.languages:
+        if not is_language(language):
+            raise UserError(
+                f"languages has {language}, which is not an ISO 639 code. Write each in two or "
+                "three small letters, as en or yue, or as code or multilingual."
+            )
+    stated = {"license": licence, "language": list(dict.fromkeys(config.languages))}
+    return {key: value for key, value in stated.items() if value}

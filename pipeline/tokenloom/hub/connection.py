@@ -22,7 +22,7 @@ from tokenloom.runtime.retry import with_retries
 Result = TypeVar("Result")
 
 LOGIN = "Run hf auth login, or set HF_TOKEN, with a token that may write."
-PATIENCE = 330
+MOST_SECONDS_WAITED = 330
 """The seconds that a run waits for rate limits in all. The Hub counts in windows of 300."""
 TIMEOUTS = {"connect": 30.0, "read": 300.0, "write": 300.0}
 
@@ -35,7 +35,7 @@ class Connection:
         self._waited = self._pause = 0
 
     def retrying(self, attempt: Callable[[], Result]) -> Result:
-        """`attempt` must be safe to repeat, whether or not its requests reached the Hub."""
+        """Run `attempt`, which must be safe to repeat whether or not it reached the Hub."""
 
         def after_pause() -> Result:
             pause, self._pause = self._pause, 0
@@ -56,7 +56,7 @@ class Connection:
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
-        """By itself the client waits for ever, and logs each retry with its signed URL."""
+        """Give the client timeouts and silence its log, which shows signed URLs."""
         hooks, logger = get_session().event_hooks, logging.getLogger("huggingface_hub")
         with ExitStack() as stack:
             for event, hook in (("request", _bound_waiting), ("response", self._note)):
@@ -72,7 +72,7 @@ class Connection:
         self._refusal = response if response.status_code >= 400 else None
         if not (wait := _asked_wait(response)):
             return
-        if self._waited + wait > PATIENCE:
+        if self._waited + wait > MOST_SECONDS_WAITED:
             raise UserError(
                 f"The Hub's rate limit is reached, and it asks to wait {wait:,} s. "
                 "Run the same command after that."

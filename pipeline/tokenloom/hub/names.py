@@ -42,12 +42,12 @@ def is_checkpoint_file(name: str) -> bool:
 
 
 def is_weights(name: str) -> bool:
-    """In any format and any folder."""
+    """Whether this is a file of weights, in any format and any folder."""
     return bool(_ANY_WEIGHTS.fullmatch(name))
 
 
 def has_model(names: set[str]) -> bool:
-    """An adapter is not one: it leaves a repository's own weights in use."""
+    """Whether these hold a checkpoint. An adapter is none: it leaves other weights in use."""
     return any(is_checkpoint_file(name) and not name.startswith("adapter_") for name in names)
 
 
@@ -62,8 +62,8 @@ def shadows_model(name: str, ours: set[str]) -> bool:
 
 
 def known_files(names: set[str]) -> set[str]:
-    """Pickled weights are taken only where there are no safetensors."""
+    """The files to send. Pickled weights are taken only where there are no safetensors."""
     safe = {name for name in names if _SAFETENSORS.fullmatch(name)}
-    kinds = [_TOKENIZER, _MODEL_SETTINGS, _TERMS, *[_PICKLES] * (not has_model(safe))]
+    kinds = [_TOKENIZER, _MODEL_SETTINGS, _TERMS, *([] if has_model(safe) else [_PICKLES])]
     others = {name for name in names if name == CARD or any(k.fullmatch(name) for k in kinds)}
     return safe | others

@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from huggingface_hub import get_session, hf_hub_url
 from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
@@ -13,6 +12,7 @@ from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from tokenloom.hub.connection import Connection
+from tokenloom.runtime.manifest import Json
 
 MAIN = "main"
 SIGNATURE = "Publish with tokenloom"
@@ -37,7 +37,7 @@ class Snapshot:
         with self.hub.asking():
             return b"".join(self._blocks(name))
 
-    def read_json(self, name: str) -> dict[str, Any]:
+    def read_json(self, name: str) -> Json:
         """Empty unless the file is there, and is a JSON object."""
         with suppress(ValueError):
             if name in self.files and isinstance(value := json.loads(self.read(name)), dict):
@@ -87,7 +87,7 @@ def branches_and_tags(hub: Connection) -> tuple[set[str], set[str]]:
     return {ref.name for ref in refs.branches}, {ref.name for ref in refs.tags}
 
 
-def open_proposals(hub: Connection, title: str) -> Iterator[tuple[int, Snapshot]]:
+def open_pull_requests(hub: Connection, title: str) -> Iterator[tuple[int, Snapshot]]:
     """The open pull requests of that title, by number."""
     with hub.asking() as api:
         found = api.get_repo_discussions(

@@ -1,5 +1,6 @@
 """The `manifest.json` that marks a folder as complete, and as ours."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -8,6 +9,8 @@ from typing import Any, Literal
 
 from tokenloom.errors import UserError
 
+Json = dict[str, Any]
+"""A JSON or YAML object as it was read, with values of any type."""
 Kind = Literal["tokenizer", "counts", "evaluation", "model"]
 
 MANIFEST = "manifest.json"
@@ -19,8 +22,8 @@ def files_in(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if not p.is_dir())
 
 
-def write_manifest(folder: Path, kind: Kind, contents: Mapping[str, Any]) -> dict[str, Any]:
-    """Write it last: it lists the files that are there."""
+def write_manifest(folder: Path, kind: Kind, contents: Mapping[str, object]) -> Json:
+    """Write the manifest. It lists the files that are there, so this comes last."""
     manifest = {
         "format": f"tokenloom-{kind}",
         "format_version": FORMAT_VERSIONS[kind],
@@ -32,7 +35,7 @@ def write_manifest(folder: Path, kind: Kind, contents: Mapping[str, Any]) -> dic
     return manifest
 
 
-def read_manifest(folder: Path, kind: Kind) -> dict[str, Any]:
+def read_manifest(folder: Path, kind: Kind) -> Json:
     if not folder.exists():
         raise UserError(f"There is no {kind} folder {folder}. Check the path.")
     try:
@@ -58,5 +61,14 @@ def is_ours(folder: Path) -> bool:
         return False
 
 
-def write_json(path: Path, value: Any) -> None:
-    path.write_bytes(json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n")
+def json_bytes(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n"
+
+
+def write_json(path: Path, value: object) -> None:
+    path.write_bytes(json_bytes(value))
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

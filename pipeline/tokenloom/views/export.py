@@ -7,7 +7,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
-from tokenloom.export.verdict import Export
+from tokenloom.export.format import Export
 from tokenloom.runtime.printable import printable
 from tokenloom.views.outcome import Outcome
 

@@ -1,6 +1,6 @@
 """Make the one commit, prove it by downloading, and take back what a failure leaves unfinished.
 
-Every attempt starts from a new survey. So one that follows a lost reply finds the commit that
+Every attempt looks at the repository anew. So one that follows a lost reply finds the commit that
 landed, and one that follows somebody else's commit weighs the risks again.
 """
 
@@ -12,16 +12,17 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from tokenloom.config.commands import PublishConfig
 from tokenloom.errors import TransientError, UserError
+from tokenloom.hub.changes import Proposal
 from tokenloom.hub.connection import Connection
+from tokenloom.hub.destination import Destination, find_destination, title_of
 from tokenloom.hub.repository import MAIN, take_snapshot
-from tokenloom.hub.survey import Planner, Survey, survey, title_of
 from tokenloom.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
-class Receipt:
-    survey: Survey
-    """The one that the commit was made from."""
+class PublishedCommit:
+    destination: Destination
+    """As it was found before the commit."""
     commit: str | None
     pull_request: int | None
     committed: bool
@@ -31,47 +32,49 @@ class _Mismatch(TransientError):
     pass
 
 
-class Delivery:
-    def __init__(self, hub: Connection, config: PublishConfig, plan: Planner) -> None:
-        self._hub, self._config, self._plan = hub, config, plan
+class Publisher:
+    def __init__(self, hub: Connection, config: PublishConfig, proposal: Proposal) -> None:
+        self._hub, self._config, self._proposal = hub, config, proposal
         self._branch = config.revision or MAIN
         # Each is set before its request, since a reply may be lost after the Hub has acted.
         self._made_repo = self._made_branch = False
-        self._sent: Survey | None = None
+        self._sent: Destination | None = None
         self._start: str | None = None
         self._looks_left = 0
 
-    def run(self, progress: Progress) -> Receipt:
+    def run(self, progress: Progress) -> PublishedCommit:
         try:
-            receipt = self._hub.retrying(self._attempt)
+            published = self._hub.retrying(self._attempt)
         except BaseException as error:
             left = self._take_back(self._start)
             if left and isinstance(error, UserError):
                 raise UserError(f"{error} {left}") from None
             raise
-        if receipt.committed:
+        if published.committed:
             with progress.stage("Downloading to compare"):
-                self._verify(receipt)
-        if self._config.tag and not receipt.survey.has_tag:
-            self._tag(self._config.tag, receipt)
-        return receipt
+                self._verify(published)
+        if self._config.tag and not published.destination.has_tag:
+            self._tag(self._config.tag, published)
+        return published
 
-    def _attempt(self) -> Receipt:
-        found = survey(self._hub, self._config, self._plan)
+    def _attempt(self) -> PublishedCommit:
+        found = find_destination(self._hub, self._config, self._proposal)
         if not found.has_repo:
             self._create_repo()
-            found = survey(self._hub, self._config, self._plan)
+            found = find_destination(self._hub, self._config, self._proposal)
             if not found.has_repo:
                 raise TransientError(
                     f"{self._hub.repo} exists, but your token can't read it. Use one that can."
                 )
         if not self._start:
-            self._start = found.there.commit
-            self._made_repo &= found.there.is_bare  # or else somebody else made it meanwhile
+            self._start = found.remote.commit
+            self._made_repo &= found.remote.is_bare  # or else somebody else made it meanwhile
         if not found.has_branch:
-            self._create_branch(found.there.commit)
-        if found.holder:
-            return Receipt(self._sent or found, found.holder, found.pull_request, bool(self._sent))
+            self._create_branch(found.remote.commit)
+        if found.existing_commit:
+            return PublishedCommit(
+                self._sent or found, found.existing_commit, found.pull_request, bool(self._sent)
+            )
         if self._looks_left:  # no parent commit stops a second pull request, so wait for the first
             self._looks_left -= 1
             raise TransientError("The Hub didn't confirm the pull request. Run the command again.")
@@ -98,7 +101,7 @@ class Delivery:
                     self._made_branch = asked_before
                 raise
 
-    def _commit(self, found: Survey) -> Receipt:
+    def _commit(self, found: Destination) -> PublishedCommit:
         changes, repo, create_pr = found.changes, self._hub.repo, self._config.create_pr
         sent = [changes.files[name].addition(name) for name in changes.added + changes.replaced]
         with self._hub.asking() as api:
@@ -108,7 +111,7 @@ class Delivery:
             # The client would leave these out of the commit without a word.
             if ignored := [each.path_in_repo for each in sent if each._should_ignore]:
                 raise UserError(f"The .gitignore of {repo} shuts out {ignored[0]}. Change it.")
-            self._sent, self._looks_left = found, 2 * create_pr
+            self._sent, self._looks_left = found, 2 if create_pr else 0
             try:
                 made = api.create_commit(
                     repo,
@@ -116,19 +119,19 @@ class Delivery:
                     commit_message=title_of(self._config),
                     revision=self._branch,
                     create_pr=create_pr,
-                    parent_commit=found.there.commit,
+                    parent_commit=found.remote.commit,
                 )
             except HfHubHTTPError as error:
                 if _had_no_effect(error):
                     self._looks_left = 0
                 raise
-        return Receipt(found, made.oid, made.pr_num, True)
+        return PublishedCommit(found, made.oid, made.pr_num, True)
 
-    def _verify(self, receipt: Receipt) -> None:
-        changes = receipt.survey.changes
+    def _verify(self, published: PublishedCommit) -> None:
+        changes = published.destination.changes
 
         def compare() -> None:
-            snapshot = take_snapshot(self._hub, receipt.commit or self._branch)
+            snapshot = take_snapshot(self._hub, published.commit or self._branch)
             if not snapshot:
                 raise TransientError(
                     "The Hub doesn't serve that commit yet. Run the command again."
@@ -144,25 +147,26 @@ class Delivery:
         try:
             self._hub.retrying(compare)
         except _Mismatch as error:
-            undo = f"Don't use commit {receipt.commit}; {receipt.survey.there.commit} was before."
+            before = published.destination.remote.commit
+            undo = f"Don't use commit {published.commit}; {before} was before."
             if self._made_repo or self._made_branch:
-                undo = self._take_back(receipt.commit) or "It was removed. Run the command again."
+                undo = self._take_back(published.commit) or "It was removed. Run the command again."
             raise UserError(f"The Hub gives back another {error} than was sent.\n{undo}") from None
         except UserError as error:
-            raise _after_commit(receipt, "could not be downloaded to compare", error) from None
+            raise _after_commit(published, "could not be downloaded to compare", error) from None
 
-    def _tag(self, tag: str, receipt: Receipt) -> None:
+    def _tag(self, tag: str, published: PublishedCommit) -> None:
         def create() -> None:
             with self._hub.asking() as api:
-                api.create_tag(self._hub.repo, tag=tag, revision=receipt.commit, exist_ok=True)
+                api.create_tag(self._hub.repo, tag=tag, revision=published.commit, exist_ok=True)
             tagged = take_snapshot(self._hub, tag)
-            if not tagged or tagged.commit != receipt.commit:
+            if not tagged or tagged.commit != published.commit:
                 raise UserError("Somebody else took that name meanwhile. Choose another tag.")
 
         try:
             self._hub.retrying(create)
         except UserError as error:
-            raise _after_commit(receipt, f"lacks the tag {tag}", error) from None
+            raise _after_commit(published, f"lacks the tag {tag}", error) from None
 
     def _take_back(self, head: str | None) -> str:
         """Delete the repository or branch that this run made, unless it has moved on from `head`.
@@ -194,6 +198,6 @@ def _had_no_effect(error: HfHubHTTPError) -> bool:
     return error.response.status_code < 500
 
 
-def _after_commit(receipt: Receipt, problem: str, error: UserError) -> UserError:
+def _after_commit(published: PublishedCommit, problem: str, error: UserError) -> UserError:
     cause = str(error).replace("\n", " ")
-    return UserError(f"Commit {receipt.commit} is complete, but {problem}.\n{cause}")
+    return UserError(f"Commit {published.commit} is complete, but {problem}.\n{cause}")
