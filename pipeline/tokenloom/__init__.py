@@ -25,7 +25,7 @@ from tokenloom.api import (
     transplant,
 )
 from tokenloom.errors import UserError
-from tokenloom.trainers.dropout import with_dropout
+from tokenloom.tokenizer.dropout import with_dropout
 
 __all__ = [
     "AdaptResult",

@@ -9,14 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerFast
+
+    from tokenloom.measure.checks.finding import Finding
+    from tokenloom.measure.comparison import Comparison
     from tokenloom.views.outcome import Outcome
 
 Location = str | PathLike[str]
-Section = Mapping[str, Any]
+Section = Mapping[str, object]
+AnyTokenizer = object
+"""A folder, file or Hub id, a result, or a loaded tokenizer."""
 
 
 class Result:
-    """`print` shows what the command line would, and so does a notebook."""
+    """What a command gives back. `print` and notebooks show what the command line would."""
 
     def __init__(self, outcome: "Outcome") -> None:
         self._outcome: Any = outcome
@@ -29,12 +35,14 @@ class Result:
             console.print(self._outcome, crop=False)
         return shown.get().rstrip("\n")
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+    def _repr_mimebundle_(
+        self, include: Sequence[str] | None = None, exclude: Sequence[str] | None = None
+    ) -> dict[str, str]:
         return self._outcome._repr_mimebundle_(include or (), exclude or ())
 
 
 class FolderResult(Result):
-    """Can stand wherever a path can."""
+    """The result of a command that wrote a folder. It can stand wherever a path can."""
 
     def __init__(self, outcome: "Outcome") -> None:
         super().__init__(outcome)
@@ -49,15 +57,13 @@ class FolderResult(Result):
 
 class TokenizerResult(FolderResult):
     @cached_property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> "PreTrainedTokenizerFast":
         from transformers import AutoTokenizer
 
         return AutoTokenizer.from_pretrained(self.path)
 
 
-def call(
-    name: str, data: object | None, file: Location | None, keys: Mapping[str, Any]
-) -> "Outcome":
+def call(name: str, data: object | None, file: Location | None, keys: Section) -> "Outcome":
     from tokenloom.commands.configure import configure
     from tokenloom.commands.dispatch import run_once
 
@@ -71,7 +77,7 @@ class TrainKeys(TypedDict, total=False):
     """The keys of the command line. `tokenloom train --help` gives their meanings."""
 
     recipe: str | None
-    base: Any
+    base: AnyTokenizer
     corpus: Section | Location
     counts: Location | Sequence[Location]
     mix: Section
@@ -123,7 +129,7 @@ def count(
 class EvaluateKeys(TypedDict, total=False):
     """The keys of the command line. `tokenloom evaluate --help` gives their meanings."""
 
-    tokenizers: Any
+    tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
     corpus: Section | Location
     counts: Location | Sequence[Location]
     parallel: Location | None
@@ -162,7 +168,7 @@ def evaluate(
 class InspectKeys(TypedDict, total=False):
     """The keys of the command line. `tokenloom inspect --help` gives their meanings."""
 
-    tokenizers: Any
+    tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
     messages: Sequence[Section] | Section | Location | None
     add_special_tokens: bool
 
@@ -184,22 +190,17 @@ def inspect(
     >>> inspect("Hello world", tokenizers=["openai-community/gpt2"]).ids
     {'openai-community/gpt2': [15496, 995]}
     """
-    given: dict[str, Any] = {**keys} if text is None else {**keys, "text": text}
+    given: dict[str, object] = {**keys} if text is None else {**keys, "text": text}
     if not isinstance(messages := keys.get("messages"), str | PathLike | None):
         given["messages"] = json.dumps(messages)
     return InspectResult(call("inspect", None, config, given))
 
 
-if TYPE_CHECKING:
-    from tokenloom.measure.checks.finding import Finding
-    from tokenloom.measure.comparison import Comparison
-
-
 class CheckKeys(TypedDict, total=False):
     """The keys of the command line. `tokenloom check --help` gives their meanings."""
 
-    tokenizer: Any
-    against: Any
+    tokenizer: AnyTokenizer
+    against: AnyTokenizer
     corpus: Section | Location
     weights: bool
     json: bool
@@ -234,7 +235,7 @@ def check(
 
 
 class _AdaptKeys(TypedDict, total=False):
-    base: Any
+    base: AnyTokenizer
     corpus: Section | Location
     counts: Location | Sequence[Location]
     mix: Section
@@ -267,7 +268,7 @@ class PruneKeys(_AdaptKeys, total=False):
 class TransplantKeys(_AdaptKeys, total=False):
     """The keys of the command line. `tokenloom transplant --help` gives their meanings."""
 
-    tokenizer: Any
+    tokenizer: AnyTokenizer
     tune: Section
 
 
@@ -308,7 +309,7 @@ def transplant(
 class ExportKeys(TypedDict, total=False):
     """The keys of the command line. `tokenloom export --help` gives their meanings."""
 
-    tokenizer: Any
+    tokenizer: AnyTokenizer
     format: str
     out: Location | None
     overwrite: bool
@@ -373,7 +374,7 @@ class PublishResult(Result):
 
 
 def publish(
-    tokenizer: Any = None, *, config: Location | None = None, **keys: Unpack[PublishKeys]
+    tokenizer: AnyTokenizer = None, *, config: Location | None = None, **keys: Unpack[PublishKeys]
 ) -> PublishResult:
     """Send a tokenizer or model to the Hub as one commit, after checking it.
 
@@ -381,5 +382,5 @@ def publish(
 
     >>> publish(train(texts), repo="user/name", license="apache-2.0").url
     """
-    given: dict[str, Any] = {**keys} if tokenizer is None else {**keys, "tokenizer": tokenizer}
+    given: dict[str, object] = {**keys} if tokenizer is None else {**keys, "tokenizer": tokenizer}
     return PublishResult(call("publish", None, config, given))

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from tokenloom import UserError
 from tokenloom.commands.configure import configure
+from tokenloom.commands.table import COMMANDS
 from tokenloom.config import groups
 from tokenloom.config.files import dump_config
 from tokenloom.config.groups import CONF
-from tokenloom.config.schema import TrainConfig
 from tokenloom.config.stored import stored_config
 
 
@@ -23,7 +23,7 @@ def layered(tmp_path):
 
 
 def test_without_keys_the_groups_give_the_schemas_defaults(layered):
-    config, schema = layered(), TrainConfig()
+    config, schema = layered(), COMMANDS["train"].keys()
     for group in ("normalizer", "model", "chat"):
         assert getattr(config, group) == getattr(schema, group)
     assert config.pre_tokenizer.name == schema.pre_tokenizer.name
@@ -58,7 +58,7 @@ def test_choosing_a_group_discards_the_lower_keys_under_it(layered):
     kept = layered(file).model
     assert (kept.min_frequency, kept.max_token_length) == (5, 16)
     fresh = layered(file, model="bpe", pre_tokenizer="gpt2")
-    assert fresh.model == TrainConfig().model
+    assert fresh.model == COMMANDS["train"].keys().model
     assert fresh.pre_tokenizer.pattern.startswith("'s|")
 
 

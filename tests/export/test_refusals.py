@@ -5,7 +5,7 @@ from support.bpes import on_bytes, on_characters
 from support.texts import SMALL
 from tokenloom import UserError
 from tokenloom.tokenizer.pipeline import named_splits
-from tokenloom.tokenizer.steps import split_step
+from tokenloom.tokenizer.steps import Step, split_step
 
 BOTH = ("gguf", "tiktoken")
 GGUF, TIKTOKEN = BOTH[:1], BOTH[1:]
@@ -25,7 +25,7 @@ def cut_by(*patterns):
 
 TWICE = processors.TemplateProcessing("<|end|> <|end|> $A", special_tokens=[("<|end|>", 257)])
 CASES = [
-    (BOTH, "NFC normalizer", on_bytes(normalizers=[{"type": "NFC"}])),
+    (BOTH, "NFC normalizer", on_bytes(normalizers=[Step.of("NFC")])),
     (BOTH, "share an id", Tokenizer(models.BPE({"a": 0, "b": 0}, []))),
     (BOTH, "dropout", on_bytes(dropout=0.1)),
     (BOTH, "place in its word", on_bytes(end_of_word_suffix="</w>")),

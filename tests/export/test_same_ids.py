@@ -14,10 +14,10 @@ from support.texts import SMALL, read_shared
 from tokenloom import UserError
 from tokenloom.export import gguf_models
 from tokenloom.tokenizer.pipeline import named_splits
-from tokenloom.tokenizer.steps import split_step
+from tokenloom.tokenizer.steps import SINGLE_DIGITS, Step, split_step
 
 EDGES = edge_texts(3000)
-SMOLLM = ({"type": "Digits", "individual_digits": True}, *named_splits("gpt2"))
+SMOLLM = (SINGLE_DIGITS, *named_splits("gpt2"))
 
 
 def splits(name):
@@ -147,7 +147,7 @@ IDLE_SPLIT = {**split_step(""), "pattern": {"String": " "}, "behavior": "MergedW
 @pytest.mark.parametrize(
     "layout",
     [
-        {"normalizers": [{"type": "Prepend", "prepend": "▁"}, SPACES]},
+        {"normalizers": [Step.of("Prepend", prepend="▁"), SPACES]},
         {"splits": [IDLE_SPLIT]},
     ],
     ids=["as Llama 2", "as Gemma"],

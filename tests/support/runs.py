@@ -71,9 +71,7 @@ def table(folder):
 
 def stock_merges(texts, size, split="qwen35", **options):
     """The merges of `tokenizers` trained directly, to `size` tokens without specials."""
-    steps = [
-        pre_tokenizers.Split(Regex(s["pattern"]["Regex"]), "isolated") for s in named_splits(split)
-    ]
+    steps = [pre_tokenizers.Split(Regex(s.regex), "isolated") for s in named_splits(split)]
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [*steps, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]

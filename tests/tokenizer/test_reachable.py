@@ -7,17 +7,18 @@ from tokenizers import Tokenizer
 
 from support.broken import SIZE, Draft
 from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 WORDS = ["".join(word) for size in range(1, 7) for word in product("abc", repeat=size)]
 
 
 def spec_of(model):
-    return json.loads(Tokenizer.from_str(json.dumps({"model": model})).to_str())
+    return TokenizerSpec.from_backend(Tokenizer.from_str(json.dumps({"model": model})))
 
 
 def never_produced(spec, size):
     """By trying every word. No token holds c, so it can stand before and after any."""
-    tokenize = Tokenizer.from_str(json.dumps(spec)).model.tokenize
+    tokenize = spec.backend().model.tokenize
     return sorted(set(range(size)) - {token.id for word in WORDS for token in tokenize(word)})
 
 

@@ -12,7 +12,7 @@ from tokenloom import UserError
 from tokenloom.counts.folder import open_counts
 from tokenloom.counts.holdout import hold_out
 from tokenloom.counts.running import RunningText
-from tokenloom.tokenizer.legacy import tokens_of
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 TEXTS = {"en": SMALL[:40], "zh": SMALL[40:45], "ru": SMALL[45:]}
 ROWS = [{"text": text, "lang": name} for name, texts in TEXTS.items() for text in texts]
@@ -47,7 +47,7 @@ def each(request, trained):
 
 
 def pieces(result):
-    tokens = tokens_of(spec(result)).values()
+    tokens = TokenizerSpec(spec(result)).tokens.values()
     return [token.data.decode(errors="ignore") for token in tokens if token.kind == "piece"]
 
 

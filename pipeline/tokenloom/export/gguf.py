@@ -24,20 +24,20 @@ def is_ours(target: Path) -> bool:
 
 def plan_gguf(source: Pretrained, files: Files | None) -> Export:
     from tokenloom.export.gguf_specials import (
-        Surroundings,
+        FolderSettings,
+        read_settings,
         special_keys,
-        surroundings_of,
         template_keys,
     )
 
-    spec, around = source.spec, surroundings_of(files) if files else Surroundings()
+    spec, settings = source.spec, read_settings(files) if files else FolderSettings()
     require_plain_bpe(spec.model, RUNTIME)
     tokens = spec.tokens
-    size = max(max(tokens, default=0) + 1, around.rows)  # llama.cpp wants a token for every row
+    size = max(max(tokens, default=0) + 1, settings.rows)  # llama.cpp wants a token for every row
     model = byte_model(spec) if spec.maps_bytes else character_model(spec, size)
     exceptions = model.exceptions + added_exceptions(source, RUNTIME, longest_first=True)
     ids = {token.spelling: index for index, token in tokens.items()}
-    specials, notes = special_keys(source, around, ids)
+    specials, notes = special_keys(source, settings, ids)
 
     keys = model.keys | _token_keys(tokens, size, spec.model.unknown_id) | specials
     stored: dict[str, object] = {_MARK: _VERSION, "llama.vocab_size": size}

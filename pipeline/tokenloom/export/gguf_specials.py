@@ -3,16 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from tokenloom.config.files import read_config
-from tokenloom.pretrained.config import generation_stop_ids, read_model_config, stated_rows
 from tokenloom.export.format import Refusal
+from tokenloom.pretrained.config import generation_stop_ids, read_model_config, stated_rows
 from tokenloom.protocol.chat_check import check_template
 from tokenloom.protocol.specials import base_specials
 from tokenloom.runtime.manifest import MANIFEST, is_ours
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.legacy import wrapping_of
 from tokenloom.tokenizer.loading import Pretrained
 
 # GGUF's own spelling.
@@ -20,23 +18,23 @@ _ROLES = {"unk": "unknown", "sep": "seperator", "pad": "padding", "mask": "mask"
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    """What the files around a tokenizer say of it."""
+class FolderSettings:
+    """What the files beside a tokenizer say of it."""
 
     stop_ids: Sequence[int] = ()
     fim: Sequence[str] = ()
     """Prefix, middle and suffix, if they have names of their own. llama.cpp knows the usual."""
     rows: int = 0
-    """Those of the model's embeddings."""
+    """How many embedding rows the model has."""
 
 
-def surroundings_of(files: Files) -> Surroundings:
+def read_settings(files: Files) -> FolderSettings:
     stop_ids, fim = generation_stop_ids(files), None
     if files.folder and is_ours(files.folder):
         stop_ids = [*(files.read_json(MANIFEST) or {}).get("stop_ids", ()), *stop_ids]
         if stored := files.fetch("config.yaml"):
             fim = read_config(stored).get("specials", {}).get("fim")
-    return Surroundings(
+    return FolderSettings(
         [index for index in stop_ids if isinstance(index, int)],
         fim if isinstance(fim, list) else (),
         stated_rows(read_model_config(files)) or 0,
@@ -44,22 +42,22 @@ def surroundings_of(files: Files) -> Surroundings:
 
 
 def special_keys(
-    source: Pretrained, around: Surroundings, ids: Mapping[str, int]
-) -> tuple[dict[str, Any], list[str]]:
+    source: Pretrained, settings: FolderSettings, ids: Mapping[str, int]
+) -> tuple[dict[str, object], list[str]]:
     """The keys under `tokenizer.ggml.`, and notes."""
-    before, after = wrapping_of(source.spec["post_processor"])
+    before, after = source.spec.wrapping
     bos, eos = _added_at("bos", before, source), _added_at("eos", after, source)
     end_of_turn, end_of_document = _end_of_turn(source), base_specials(source).eod
     # Without these keys llama.cpp would take ordinary tokens for them.
     eos = eos or end_of_turn or end_of_document
     named = {"bos": bos or end_of_document or eos, "eos": eos, "eot": end_of_turn}
     named |= {key: source.roles.get(f"{role}_token") for role, key in _ROLES.items()}
-    named |= dict(zip(("fim_pre", "fim_mid", "fim_suf"), around.fim, strict=False))
+    named |= dict(zip(("fim_pre", "fim_mid", "fim_suf"), settings.fim, strict=False))
     found = {key: ids[text] for key, text in named.items() if text and text in ids}
 
     # Generation ends at eos, eot and eom alike, so further stop ids take the free places.
     texts = {index: text for text, index in ids.items()}
-    stops = dict.fromkeys([*around.stop_ids, ids.get(end_of_document, -1)])
+    stops = dict.fromkeys([*settings.stop_ids, ids.get(end_of_document or "", -1)])
     waiting = [i for i in stops if i in texts and i not in (found.get("eos"), found.get("eot"))]
     for key in ("eos", "eot", "eom"):
         if waiting and key not in found:
@@ -71,18 +69,18 @@ def special_keys(
     return keys | {"add_bos_token": bool(before), "add_eos_token": bool(after)}, notes
 
 
-def template_keys(source: Pretrained) -> dict[str, Any]:
+def template_keys(source: Pretrained) -> dict[str, object]:
     """The keys under `tokenizer.`."""
-    keys: dict[str, Any] = {}
+    keys: dict[str, object] = {}
     for name, template in source.templates.items():
-        suffix = "." + re.sub("[^A-Za-z0-9]", "_", name)
-        keys["chat_template" + suffix * (name != "default")] = _mended(template, source.roles)
+        suffix = "" if name == "default" else "." + re.sub("[^A-Za-z0-9]", "_", name)
+        keys[f"chat_template{suffix}"] = _for_llama_cpp(template, source.roles)
     others = [key.partition(".")[2] for key in keys if "." in key]
     return keys | ({"chat_templates": others} if others else {})
 
 
-def _mended(template: str, roles: Mapping[str, str]) -> str:
-    """So that llama.cpp renders what transformers does."""
+def _for_llama_cpp(template: str, roles: Mapping[str, str]) -> str:
+    """Change a template so that llama.cpp renders what transformers does."""
     # It always supplies a date_string and a bos_token.
     template = re.sub(r"\bdate_string\b", "given_date", template)
     if "bos_token" in template and "bos_token" not in roles:
@@ -104,7 +102,7 @@ def _added_at(role: str, added: tuple[str, ...], source: Pretrained) -> str | No
 def _end_of_turn(source: Pretrained) -> str | None:
     if "default" not in source.templates:
         return None
-    added = [token["content"] for token in source.spec["added_tokens"]]
+    added = source.spec.added_texts
     return check_template(
         source.templates["default"], origin="", tokens=added, roles=source.roles, end_of_turn=None
     ).end_of_turn

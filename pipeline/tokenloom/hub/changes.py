@@ -4,15 +4,15 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tokenloom.errors import UserError, listed
 from tokenloom.hub import names
 from tokenloom.hub.cards import Card, card_to_send
 from tokenloom.hub.names import CARD, RUN_CONFIG
 from tokenloom.hub.repository import Snapshot
-from tokenloom.hub.upload import StagedUpload, UploadFile, json_bytes
+from tokenloom.hub.upload import StagedUpload, UploadFile
 from tokenloom.measure.comparison import compare
+from tokenloom.pretrained.config import stated_rows
 from tokenloom.runtime.manifest import MANIFEST, json_bytes
 from tokenloom.tokenizer.loading import Pretrained, load_pretrained
 
@@ -140,7 +140,7 @@ def _weigh_risks(
         notes.append(f"{holds} but no tokenizer, so nothing shows that this one fits them.")
 
     if not replaces_model and tokenizer.size > old_size:
-        rows = _rows(remote.read_json("config.json"))
+        rows = stated_rows(remote.read_json("config.json"))
         if tokenizer.size > (rows or old_size or tokenizer.size):
             objections.append(
                 f"{holds} for {rows or old_size:,} ids, and your tokenizer has {tokenizer.size:,}."
@@ -168,12 +168,4 @@ def _load(files: Mapping[str, bytes]) -> Pretrained | None:
                 return load_pretrained(source)
             except UserError:
                 continue
-    return None
-
-
-def _rows(config: Mapping[str, Any]) -> int | None:
-    """What transformers sizes the embeddings by. It refuses weights of another size."""
-    for section in (config.get("text_config"), config.get("decoder"), config):
-        if isinstance(section, dict) and isinstance(section.get("vocab_size"), int):
-            return section["vocab_size"]
     return None

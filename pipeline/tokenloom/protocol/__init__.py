@@ -1,0 +1,1 @@
+"""How a model is spoken to: special tokens and chat templates."""

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
 
 from tokenloom.errors import UserError, suggest
 from tokenloom.protocol.chat_check import check_template
@@ -23,7 +22,7 @@ class Chat:
     # Whether `end_of_turn` ends a document too.
     ends_documents: bool
     # What `parse_response` reads from tokenizer_config.json.
-    response_template: dict[str, Any] | None
+    response_template: dict[str, object] | None
     notes: tuple[str, ...]
 
 
@@ -65,18 +64,18 @@ def own_chat(
     `tokens` are the added tokens, and `roles` maps names such as "bos_token" to tokens. Problems
     are errors if `strict`, and otherwise notes: a base's template isn't the user's to correct.
     """
-    findings = check_template(
+    report = check_template(
         template, origin=origin, tokens=tokens, roles=roles, end_of_turn=end_of_turn
     )
-    if strict and findings.problems:
-        raise UserError(findings.problems[0])
+    if strict and report.problems:
+        raise UserError(report.problems[0])
     return Chat(
         name="custom" if strict else "base",
         template=template,
-        end_of_turn=findings.end_of_turn,
-        special=(findings.end_of_turn,) if findings.end_of_turn else (),
+        end_of_turn=report.end_of_turn,
+        special=(report.end_of_turn,) if report.end_of_turn else (),
         plain=(),
         ends_documents=False,
         response_template=None,
-        notes=findings.problems + findings.notes,
+        notes=report.problems + report.notes,
     )

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from jinja2 import TemplateSyntaxError
 
+from tokenloom.errors import listed
 from tokenloom.protocol.chat_families import FAMILIES
 from tokenloom.protocol.chat_sandbox import SandboxedTemplate
 
@@ -36,7 +36,7 @@ _FUNCTION = {
 _CALL = {"type": "function", "id": "abc123xyz", "function": {"name": "bearing", "arguments": {}}}
 _RESULT = {"role": "tool", "name": "bearing", "tool_call_id": "abc123xyz", "content": "12"}
 # A template may refuse these. Where it doesn't, they bring out markers that it builds from pieces.
-_FURTHER_TRIALS: tuple[dict[str, Any], ...] = (
+_FURTHER_TRIALS: tuple[dict[str, object], ...] = (
     {"messages": [_QUESTION, _REPLY, _QUESTION], "add_generation_prompt": True},
     {"messages": [_SYSTEM, _QUESTION, _REPLY]},
     {
@@ -47,7 +47,7 @@ _FURTHER_TRIALS: tuple[dict[str, Any], ...] = (
 
 
 @dataclass(frozen=True)
-class Findings:
+class TemplateReport:
     end_of_turn: str | None
     problems: tuple[str, ...]
     notes: tuple[str, ...]
@@ -60,19 +60,19 @@ def check_template(
     tokens: Collection[str],
     roles: Mapping[str, str],
     end_of_turn: str | None,
-) -> Findings:
+) -> TemplateReport:
     """Find the token that ends a reply, what is wrong (problems) and what may be (notes)."""
-    subject = f"The chat template of {origin}"
+    whose = f"The chat template of {origin}"
     try:
         template = SandboxedTemplate(source)
     except TemplateSyntaxError as error:
-        problem = f"{subject} has a syntax error on line {error.lineno}: {error.message}"
-        return Findings(end_of_turn, (problem,), ())
+        problem = f"{whose} has a syntax error on line {error.lineno}: {error.message}"
+        return TemplateReport(end_of_turn, (problem,), ())
 
     if end_of_turn:
         roles = {"eos_token": end_of_turn, **roles}
     known = {*tokens, *roles.values(), *filter(None, [end_of_turn])}
-    problems = [f"{subject} {fault}" for fault in _missing_roles(template, roles)]
+    problems = [f"{whose} {fault}" for fault in _missing_roles(template, roles)]
     notes = []
 
     try:
@@ -80,39 +80,39 @@ def check_template(
     except Exception as error:  # A template can fail in any way that Python can.
         exchange = ""
         problems.append(
-            f"{subject} can't render a user's message and a reply ({error}); "
+            f"{whose} can't render a user's message and a reply ({error}); "
             "correct it, or choose a built-in one such as chat=chatml."
         )
     texts = [*template.literals(), exchange, *_further_renderings(template, roles)]
     if markers := _unknown(_MARKER, texts, known):
         problems.append(
-            f"{subject} uses {_listed(markers)}, which the vocabulary lacks; "
+            f"{whose} uses {listed(markers, 8)}, which the vocabulary lacks; "
             f"add {'it' if len(markers) == 1 else 'them'} with {_extra_setting(markers)}."
         )
     if tags := _unknown(_TAG, [_MARKER.sub(" ", text) for text in texts], known):
         notes.append(
-            f"{subject} writes {_listed(tags)} as ordinary text; "
+            f"{whose} writes {listed(tags, 8)} as ordinary text; "
             "list in specials.extra any that should be one token."
         )
     if not template.marks_replies:
         notes.append(
-            f"{subject} has no {{% generation %}} block, so assistant masks will be all zeros."
+            f"{whose} has no {{% generation %}} block, so assistant masks will be all zeros."
         )
 
     if exchange:
         after_reply = exchange.rpartition(_REPLY["content"])[2]
         if end_of_turn and end_of_turn not in after_reply:
             problems.append(
-                f"{subject} doesn't write chat.end_of_turn={end_of_turn} after a reply, but "
+                f"{whose} doesn't write chat.end_of_turn={end_of_turn} after a reply, but "
                 f"{after_reply[:60]!r}; correct the template or that key."
             )
         end_of_turn = end_of_turn or _leading_token(after_reply, known)
         if end_of_turn is None:
             notes.append(
-                f"{subject} ends a reply with no token, so a model can't learn where to stop; "
+                f"{whose} ends a reply with no token, so a model can't learn where to stop; "
                 "write one there and name it in chat.end_of_turn."
             )
-    return Findings(end_of_turn, tuple(problems), tuple(notes))
+    return TemplateReport(end_of_turn, tuple(problems), tuple(notes))
 
 
 def written_texts(source: str, roles: Mapping[str, str]) -> list[str]:
@@ -142,7 +142,7 @@ def _missing_roles(template: SandboxedTemplate, roles: Mapping[str, str]) -> Ite
             yield f"uses {role}_token, which has no token; name one with specials.{role}=TOKEN."
 
 
-def _render(template: SandboxedTemplate, roles: Mapping[str, Any], **inputs: Any) -> str:
+def _render(template: SandboxedTemplate, roles: Mapping[str, object], **inputs: object) -> str:
     defaults = {"tools": None, "documents": None, "add_generation_prompt": False}
     return template.render({**defaults, **roles, **inputs})
 
@@ -162,7 +162,7 @@ def _render_exchange(template: SandboxedTemplate, roles: Mapping[str, str]) -> s
 
 
 def _render_in_full(
-    template: SandboxedTemplate, roles: Mapping[str, str], messages: Sequence[Mapping[str, Any]]
+    template: SandboxedTemplate, roles: Mapping[str, str], messages: Sequence[Mapping[str, object]]
 ) -> str:
     exchange = _render(template, roles, messages=messages)
     for message in (_QUESTION, _REPLY):
@@ -187,10 +187,6 @@ def _unknown(pattern: re.Pattern[str], texts: Iterable[str], known: Collection[s
 def _leading_token(text: str, known: Iterable[str]) -> str | None:
     text = text.lstrip()
     return max((token for token in known if text.startswith(token)), key=len, default=None)
-
-
-def _listed(strings: list[str]) -> str:
-    return ", ".join(strings[:8]) + (f" and {len(strings) - 8} more" if len(strings) > 8 else "")
 
 
 def _extra_setting(markers: list[str]) -> str:

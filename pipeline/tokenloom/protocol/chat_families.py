@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -14,14 +13,14 @@ class Family:
     always_bos: bool = False
     ends_documents: bool = False
     # The parts of a reply other than its text, in the terms of transformers' `response_template`.
-    reply_fields: dict[str, Any] = field(default_factory=dict)
+    reply_fields: dict[str, object] = field(default_factory=dict)
 
     @property
     def has_tools(self) -> bool:
         return "tool_calls" in self.reply_fields
 
     @property
-    def response_template(self) -> dict[str, Any]:
+    def response_template(self) -> dict[str, object]:
         # Without `join`, the line end between two tool calls would replace the text before them.
         content = {"close_pattern": _to_the_end(self.end_of_turn), "repeats": True, "join": ""}
         return {

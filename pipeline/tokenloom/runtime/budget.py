@@ -54,7 +54,7 @@ def machine_memory(proc: Path = Path("/proc"), cgroups: Path = Path("/sys/fs/cgr
 
 @contextmanager
 def hold_libraries_to(budget: Budget) -> Iterator[None]:
-    """`tokenizers` sizes its pool of threads once in a process, so for it the first run decides."""
+    """Limit the threads of Arrow and `tokenizers`. The latter keeps a process's first limit."""
     import pyarrow as pa
 
     arrow, rayon = pa.cpu_count(), os.environ.get("RAYON_NUM_THREADS")
@@ -73,7 +73,7 @@ def hold_libraries_to(budget: Budget) -> Iterator[None]:
 
 
 def format_size(size: float) -> str:
-    """As the keys take it, to three digits: 1.5GB."""
+    """A number of bytes as the keys take it, to three digits: 1.5GB."""
     power = min(int(math.log10(max(size, 1) * 1.0005) // 3), 4)
     return f"{size / 1000**power:.3g}{('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 

@@ -9,17 +9,21 @@ import pickle
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from types import TracebackType
-from typing import Any, Self
+from typing import Self, TypeVar, TypeVarTuple
 
 from tokenloom.errors import UserError
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
 _PROGRAM = "from tokenloom.runtime.child import serve; serve()"
 _QUIET = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 class Child:
-    """Starts at once, so that the import of `AutoTokenizer` overlaps the caller's work."""
+    """A child process. It starts at once, so that its imports overlap the caller's work."""
 
     def __init__(self) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
@@ -31,7 +35,7 @@ class Child:
             env=os.environ | _QUIET | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         )
 
-    def call(self, function: Any, *arguments: Any) -> Any:
+    def call(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         """Return `function(*arguments)`. A child serves one call."""
         reply, _ = self._process.communicate(pickle.dumps((function, arguments)))
         if not reply:

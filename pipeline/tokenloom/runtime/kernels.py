@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
@@ -130,3 +130,14 @@ def _read_module(name: str, file: str) -> tuple[bytes, list[str]]:
             imports += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
     package = (parent or name).partition(".")[0]
     return source, [other for other in imports if other.partition(".")[0] == package]
+
+
+def borrowing_kernel(function: Function) -> Function:
+    """A kernel that can neither make nor return an array, and so counts no references.
+
+    Otherwise each inlined helper that takes a tuple of arrays costs two atomic operations for
+    each of them, which is up to a third of the merge loop's time.
+    """
+    compiled = kernel(function)
+    cast(Any, compiled).targetoptions["_nrt"] = False
+    return compiled

@@ -13,7 +13,7 @@ WAITS = (1.0, 2.0, 4.0)
 
 
 def with_retries(attempt: Callable[[], Result], *, repeatable: bool) -> Result:
-    """What isn't `repeatable`, such as reading a generator, gets one attempt."""
+    """Call `attempt` up to four times; once if it isn't `repeatable`, like a generator."""
     for wait in WAITS if repeatable else ():
         with suppress(TransientError):
             return attempt()

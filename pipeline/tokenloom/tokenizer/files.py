@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tokenloom.errors import UserError, first_line
+from tokenloom.runtime.manifest import Json
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Files:
                 folder = cached.parent
         return {file.name for file in folder.iterdir() if file.is_file()}
 
-    def read_json(self, filename: str) -> dict[str, Any] | None:
+    def read_json(self, filename: str) -> Json | None:
         if not (file := self.fetch(filename)):
             return None
         try:

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-Json = dict[str, Any]
+from tokenloom.runtime.manifest import Json
 
 
 class JsonView(dict[str, Any]):

@@ -12,7 +12,7 @@ from tokenloom.config.files import read_config
 from tokenloom.config.groups import choice_file, choices
 from tokenloom.config.schema import NormalizerConfig, PreTokenizerConfig
 from tokenloom.errors import UserError, suggest
-from tokenloom.tokenizer.json_view import Json
+from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import (
     SINGLE_DIGITS,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from tokenloom.tokenizer.json_view import Json
+from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.steps import Step
 
 Wrapping = tuple[tuple[str, ...], tuple[str, ...]]

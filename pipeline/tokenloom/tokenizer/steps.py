@@ -7,7 +7,8 @@ from typing import Self
 
 from tokenizers import Tokenizer
 
-from tokenloom.tokenizer.json_view import Json, JsonView
+from tokenloom.runtime.manifest import Json
+from tokenloom.tokenizer.json_view import JsonView
 
 METASPACE = "▁"
 

@@ -3,9 +3,8 @@
 import numpy as np
 from numba import uint64
 
-from tokenloom.runtime.kernels import inline, prefetch
+from tokenloom.runtime.kernels import borrowing_kernel, inline, prefetch
 from tokenloom.trainers.native import tally as tallies
-from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.pairs import (
     BIN,
     NO_ROW,
@@ -17,14 +16,16 @@ from tokenloom.trainers.native.pairs import (
     row_of,
     tokens_of,
 )
-from tokenloom.trainers.native.tally import COUNT, SEAMS, Tally
+from tokenloom.trainers.native.tally import COUNT, SEAMS, NeighbourSums
 from tokenloom.trainers.native.text import GAP, Text, run_at
 
 _AHEAD = 32
 
 
 @borrowing_kernel
-def apply_merge(text: Text, pairs: Pairs, before: Tally, after: Tally, row: int, new: int) -> bool:
+def apply_merge(
+    text: Text, pairs: Pairs, before: NeighbourSums, after: NeighbourSums, row: int, new: int
+) -> bool:
     """Join the pair of `row` into the token `new`, and append rows for the pairs that this makes.
 
     If the pool has no room for their seams the result is False: the text is merged all the same,
@@ -47,7 +48,13 @@ def apply_merge(text: Text, pairs: Pairs, before: Tally, after: Tally, row: int,
 
 @borrowing_kernel
 def _join(
-    text: Text, seams: np.ndarray, left: int, right: int, new: int, before: Tally, after: Tally
+    text: Text,
+    seams: np.ndarray,
+    left: int,
+    right: int,
+    new: int,
+    before: NeighbourSums,
+    after: NeighbourSums,
 ) -> tuple[int, int, int]:
     """Rewrite the text, tally the tokens on both sides, and move the joined seams to the front."""
     cells = text.cells
@@ -84,9 +91,9 @@ def _prefetch_neighbours(cells: np.ndarray, seam: int, left_length: int, right_l
 def _recount(
     text: Text,
     pairs: Pairs,
-    before: Tally,
+    before: NeighbourSums,
     met_before: int,
-    after: Tally,
+    after: NeighbourSums,
     met_after: int,
     left: int,
     right: int,

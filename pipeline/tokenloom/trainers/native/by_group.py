@@ -7,7 +7,7 @@ fall, so a pair is counted anew when it gets to the top of a heap.
 
 import heapq
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64
@@ -19,6 +19,8 @@ from tokenloom.trainers.native.text import BLOCK, GAP, Text, run_at
 
 MAX_GROUPED_CELLS = 2**32 // 6 - 1  # places in the pool are 32 bits
 _BEFORE, _AFTER = -1, 0  # from a seam, the cell of the token on that side
+
+Heaps = list[list[tuple[int, int, int]]]
 
 
 class _State(NamedTuple):
@@ -88,7 +90,7 @@ class GroupedMerges:
 
 
 @kernel
-def _start(state: _State, alphabet_size: int) -> Any:
+def _start(state: _State, alphabet_size: int) -> Heaps:
     heaps, cells = List(), state.text.cells
     for _ in state.spans:
         heap = List([(0, 0, 0)])  # (minus the count, the pair's key, its list)
@@ -108,7 +110,7 @@ def _start(state: _State, alphabet_size: int) -> Any:
 
 
 @kernel
-def _list_pairs(state: _State, heaps: Any, seams: np.ndarray, token: int, side: int) -> None:
+def _list_pairs(state: _State, heaps: Heaps, seams: np.ndarray, token: int, side: int) -> None:
     """List the pairs of `token` and each of its neighbours on one side, and offer them."""
     cells, lengths, pool, sizes = state.text.cells, state.text.lengths, state.pool, state.sizes
     distinct = 0
@@ -132,7 +134,7 @@ def _list_pairs(state: _State, heaps: Any, seams: np.ndarray, token: int, side: 
 
 
 @kernel
-def _offer(state: _State, heaps: Any, key: int, listed: int) -> None:
+def _offer(state: _State, heaps: Heaps, key: int, listed: int) -> None:
     seams, spans = _seams(state.pool, listed), state.spans
     entry = group = in_all = 0
     while entry < len(seams):
@@ -157,7 +159,7 @@ def _seams(pool: np.ndarray, listed: int) -> np.ndarray:
 
 
 @kernel
-def _best_count(state: _State, heaps: Any, which: int) -> int:
+def _best_count(state: _State, heaps: Heaps, which: int) -> int:
     heap, text = heaps[which], state.text
     while len(heap):
         claimed, key, listed = heap[0]
@@ -176,7 +178,7 @@ def _best_count(state: _State, heaps: Any, which: int) -> int:
 
 
 @kernel
-def _merge(state: _State, heaps: Any, which: int, new: int) -> tuple[int, int]:
+def _merge(state: _State, heaps: Heaps, which: int, new: int) -> tuple[int, int]:
     _, key, listed = heapq.heappop(heaps[which])
     (left, right), text = tokens_of(key), state.text
     cells, lengths, seams = text.cells, text.lengths, _seams(state.pool, listed)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenloom.runtime.kernels import inline
-from tokenloom.trainers.native.borrowing import borrowing_kernel
+from tokenloom.runtime.kernels import borrowing_kernel, inline
 from tokenloom.trainers.native.memory import Sizes
 from tokenloom.trainers.native.pairs import FLOOR_COUNT, NO_ROW, ROWS, Pairs, reaches_floor, row_of
 

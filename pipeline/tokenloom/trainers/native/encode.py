@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from tokenloom.runtime.kernels import inline
-from tokenloom.trainers.native.borrowing import borrowing_kernel
+from tokenloom.runtime.kernels import borrowing_kernel, inline
 
 _NONE = 2**31 - 1
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

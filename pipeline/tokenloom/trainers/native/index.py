@@ -6,9 +6,8 @@ All seams are sorted by their left token, in the pool, and one such group is cou
 import numpy as np
 from numba import int64, uint64
 
-from tokenloom.runtime.kernels import inline, prefetch
+from tokenloom.runtime.kernels import borrowing_kernel, inline, prefetch
 from tokenloom.trainers.native import tally as tallies
-from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.pairs import (
     NO_ROW,
     Pairs,
@@ -21,13 +20,13 @@ from tokenloom.trainers.native.pairs import (
     prune,
     row_of,
 )
-from tokenloom.trainers.native.tally import COUNT, SEAMS, Tally
+from tokenloom.trainers.native.tally import COUNT, SEAMS, NeighbourSums
 from tokenloom.trainers.native.text import GAP, Text, run_at
 
 _AHEAD = 32
 
 
-def index_pairs(text: Text, pairs: Pairs, tally: Tally) -> None:
+def index_pairs(text: Text, pairs: Pairs, tally: NeighbourSums) -> None:
     """Forget the table, and track the best pairs of the text as it now stands."""
     clear(pairs)
     ends = np.zeros(len(text.lengths), np.int64)
@@ -67,7 +66,9 @@ def _group_seams(text: Text, merged: bool, pool: np.ndarray, ends: np.ndarray) -
 
 
 @borrowing_kernel
-def _track_groups(text: Text, pairs: Pairs, tally: Tally, ends: np.ndarray, first: int) -> int:
+def _track_groups(
+    text: Text, pairs: Pairs, tally: NeighbourSums, ends: np.ndarray, first: int
+) -> int:
     """Track the pairs of each left token from `first` on. Returns where it ran out of rows."""
     cells, pool, sums, met = text.cells, pairs.pool, tally.sums, tally.met
     for left in range(first, len(ends)):

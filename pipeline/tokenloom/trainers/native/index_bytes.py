@@ -9,8 +9,7 @@ from functools import partial
 import numpy as np
 from numba import uint64
 
-from tokenloom.runtime.kernels import inline, prefetch
-from tokenloom.trainers.native.borrowing import borrowing_kernel
+from tokenloom.runtime.kernels import borrowing_kernel, inline, prefetch
 from tokenloom.trainers.native.memory import MAX_THREADS
 from tokenloom.trainers.native.pairs import (
     BIN,

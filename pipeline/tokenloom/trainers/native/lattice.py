@@ -7,7 +7,7 @@ and each piece links to its longest prefix that is still alive. Pruning only men
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numba import int64, uint64
@@ -18,6 +18,8 @@ from tokenloom.trainers.native.memory import MAX_THREADS
 NO_PIECE = -1
 LENGTH, SHORTER, ALIVE = range(3)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+Result = TypeVar("Result")
 
 
 class Lattice(NamedTuple):
@@ -54,7 +56,7 @@ def keep_only(lattice: Lattice, alive: np.ndarray) -> None:
     _relink(lattice.links, lattice.prefixes, alive)
 
 
-def in_parts(lattice: Lattice, threads: int, work: Callable[[int, int], Any]) -> list[Any]:
+def in_parts(lattice: Lattice, threads: int, work: Callable[[int, int], Result]) -> list[Result]:
     """`work(first, last)` for each thread's stretch of the words."""
     threads = min(threads, MAX_THREADS)
     shares = np.linspace(0, len(lattice.longest), threads + 1)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tokenloom.errors import UserError
+from tokenloom.runtime.kernels import borrowing_kernel
 from tokenloom.trainers.native.apply import apply_merge
-from tokenloom.trainers.native.borrowing import borrowing_kernel
 from tokenloom.trainers.native.choose import Heap, best_row, new_heap, start_over
 from tokenloom.trainers.native.index import index_pairs
 from tokenloom.trainers.native.index_bytes import index_byte_pairs
@@ -22,7 +22,7 @@ from tokenloom.trainers.native.pairs import (
     prune,
     tokens_of,
 )
-from tokenloom.trainers.native.tally import Tally, new_tally
+from tokenloom.trainers.native.tally import NeighbourSums, new_tally
 from tokenloom.trainers.native.text import Text, lay_out
 
 # Why the compiled loop came back.
@@ -114,8 +114,8 @@ def _merge_a_while(
     text: Text,
     pairs: Pairs,
     heap: Heap,
-    before: Tally,
-    after: Tally,
+    before: NeighbourSums,
+    after: NeighbourSums,
     parts: np.ndarray,
     token: int,
     may_pack: bool,

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint32, uint64
 
-from tokenloom.runtime.kernels import inline, prefetch
-from tokenloom.trainers.native.borrowing import borrowing_kernel
+from tokenloom.runtime.kernels import borrowing_kernel, inline, prefetch
 from tokenloom.trainers.native.memory import Sizes
 from tokenloom.trainers.native.text import GAP
 

@@ -10,13 +10,13 @@ from tokenloom.runtime.kernels import inline
 COUNT, SEAMS = range(2)
 
 
-class Tally(NamedTuple):
+class NeighbourSums(NamedTuple):
     sums: np.ndarray  # a row for each token, all zero between uses
     met: np.ndarray  # the tokens whose rows are in use
 
 
-def new_tally(tokens: int) -> Tally:
-    return Tally(np.zeros((tokens, 2), np.int64), np.zeros(tokens + 1, np.uint32))
+def new_tally(tokens: int) -> NeighbourSums:
+    return NeighbourSums(np.zeros((tokens, 2), np.int64), np.zeros(tokens + 1, np.uint32))
 
 
 @inline
@@ -30,6 +30,6 @@ def add(sums: np.ndarray, met: np.ndarray, distinct: int, token: int, count: int
 
 
 @inline
-def reset(tally: Tally, distinct: int) -> None:
+def reset(tally: NeighbourSums, distinct: int) -> None:
     for token in tally.met[:distinct]:
         tally.sums[token, COUNT] = tally.sums[token, SEAMS] = 0

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from tokenloom.runtime.kernels import inline
-from tokenloom.trainers.native.borrowing import borrowing_kernel
+from tokenloom.runtime.kernels import borrowing_kernel, inline
 from tokenloom.trainers.native.memory import Sizes
 
 GAP = 0  # so a token's number here is its id + 1
