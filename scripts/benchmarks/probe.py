@@ -20,7 +20,8 @@ from transformers import LlamaConfig, LlamaModel, get_cosine_schedule_with_warmu
 
 from tokenloom import UserError
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.corpus import Tally, plan_shards
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.plan import plan_shards
 from tokenloom.tokenizer.loading import load_each
 
 PASSAGE = re.compile(r"(?s).{1,512}(?=\s|\Z)|.{512}")
@@ -39,7 +40,7 @@ def passages(path: str, megabytes: float) -> list[str]:
     """A seeded sample, from at most 100 times as much text."""
     corpus = CorpusConfig(path=path, max_bytes=int(megabytes * 1e8))
     shards = plan_shards(corpus, None, splits_cleanly=lambda left, right: True)
-    batches = (batch for shard in shards for batch in shard.batches(Tally()))
+    batches = (batch for shard in shards for batch in shard.batches(ReadTally()))
     found = [
         p for batch in batches for text in batch.texts.to_pylist() for p in PASSAGE.findall(text)
     ]

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import pytest
 
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.corpus import MAX_DOCUMENT_BYTES, Shard, Tally, plan_shards
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.limits import MAX_DOCUMENT_BYTES
+from tokenloom.corpus.plan import plan_shards
+from tokenloom.corpus.shards import Shard
 from tokenloom.errors import UserError
 
 
@@ -13,7 +16,7 @@ from tokenloom.errors import UserError
 class Read:
     shards: list[Shard]
     groups: dict[str, list[str]]
-    tally: Tally
+    tally: ReadTally
 
     @property
     def texts(self):
@@ -40,11 +43,11 @@ class Corpus:
 
     def read(self, path=None, **keys):
         """Also holds each shard to what it promises."""
-        result = Read(self.plan(path, **keys), {}, Tally())
+        result = Read(self.plan(path, **keys), {}, ReadTally())
         for shard in result.shards:
             if shard.portable and "splits_cleanly" not in keys:
                 shard = pickle.loads(pickle.dumps(shard))
-            tally = Tally()
+            tally = ReadTally()
             for batch in shard.batches(tally):
                 batch.texts.validate(full=True)
                 texts = batch.texts.to_pylist()

@@ -3,7 +3,8 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 
-from tokenloom.corpus import Tally, partition
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.formats import columnar
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_arrow_files_and_streams(corpus):
 
 
 def test_row_groups_become_shards_and_rows_keep_their_numbers(corpus, parquet, monkeypatch):
-    monkeypatch.setattr(partition, "PART_BYTES", 2000)
+    monkeypatch.setattr(columnar, "PART_BYTES", 2000)
     texts = [f"{number:050}" for number in range(300)]
     stored = [b"\xff" if number == 250 else text.encode() for number, text in enumerate(texts)]
     path = parquet({"text": pa.array(stored).view(pa.string())}, row_group_size=20)
@@ -60,7 +61,7 @@ def test_a_huge_row_group_is_never_in_memory_whole(corpus, parquet, repeated):
     del texts
     [shard] = corpus.plan(path)
     before = pa.total_allocated_bytes()
-    held = [pa.total_allocated_bytes() - before for _ in shard.batches(Tally())]
+    held = [pa.total_allocated_bytes() - before for _ in shard.batches(ReadTally())]
     assert len(held) == 15
     assert max(held) < 30_000_000
 

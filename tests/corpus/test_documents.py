@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenloom.corpus import MAX_DOCUMENT_BYTES as LIMIT
-from tokenloom.corpus import Tally
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.limits import MAX_DOCUMENT_BYTES as LIMIT
 
 
 @settings(max_examples=12)
@@ -41,7 +41,7 @@ def test_the_search_for_a_cut_is_bounded(corpus):
 
 
 def test_a_document_at_the_limit_stays_whole(corpus):
-    assert corpus.read(data=["a " * (LIMIT // 2)]).tally == Tally(documents=1)
+    assert corpus.read(data=["a " * (LIMIT // 2)]).tally == ReadTally(documents=1)
 
 
 @pytest.mark.parametrize("inside", ["secret word\n" * 9, "secret word\n" * 15_000, "s" * 5000])
@@ -112,4 +112,4 @@ def test_a_budget_that_holds_no_document_is_an_error(corpus):
 
 def test_small_documents_are_gathered_into_even_batches(corpus):
     [shard] = corpus.plan(data=["x" * 1000] * 9000)
-    assert [len(batch.texts) for batch in shard.batches(Tally())] == [4000, 4000, 1000]
+    assert [len(batch.texts) for batch in shard.batches(ReadTally())] == [4000, 4000, 1000]

@@ -16,7 +16,8 @@ from support.hub import LoopbackHub
 READER = """
 import dataclasses, json, pickle, sys, time
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.corpus import Tally, plan_shards
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.plan import plan_shards
 from tokenloom.errors import UserError
 
 time.sleep = lambda seconds: None  # The client's own pauses between retries
@@ -24,7 +25,7 @@ hosts = set()
 sys.addaudithook(lambda event, args: event == "socket.getaddrinfo" and hosts.add(args[0]))
 shards = []
 for line in sys.stdin:
-    keys, tally, answer = json.loads(line), Tally(), {"groups": {}}
+    keys, tally, answer = json.loads(line), ReadTally(), {"groups": {}}
     try:
         if keys:
             shards = plan_shards(CorpusConfig(**keys), splits_cleanly=max)

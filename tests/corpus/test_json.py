@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokenloom.corpus import partition, streams
-from tokenloom.corpus.formats import json_lines, json_values
+from tokenloom.corpus import streams
+from tokenloom.corpus.formats import json_records
 
 
 def as_lines(rows):
@@ -115,7 +115,7 @@ def test_an_array_reads_alike_wherever_blocks_end(corpus, rows, indent, escape, 
     content = json.dumps(records, indent=indent, ensure_ascii=escape)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "BLOCK_BYTES", block)
-        patch.setattr(json_values, "BLOCK_BYTES", block)
+        patch.setattr(json_records, "BLOCK_BYTES", block)
         assert corpus.texts("a.json", content) == [text for text, _ in rows]
 
 
@@ -125,7 +125,7 @@ def test_byte_ranges_give_each_line_once_with_its_number(corpus, texts, part_byt
     path = corpus.write("a.jsonl", "\ufeff" + "\r\n".join(lines))
     whole = corpus.read(path, on_error="skip")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(partition, "PART_BYTES", part_bytes)
+        patch.setattr(json_records, "PART_BYTES", part_bytes)
         parts = corpus.read(path, on_error="skip")
     assert len(parts.shards) == max(1, whole.tally.stored_bytes // part_bytes)
     assert parts.texts == whole.texts == ["a", *filter(None, texts)]
@@ -134,13 +134,12 @@ def test_byte_ranges_give_each_line_once_with_its_number(corpus, texts, part_byt
 
 
 def test_a_record_over_the_limit_is_refused(corpus, write, monkeypatch):
-    monkeypatch.setattr(json_lines, "MAX_RECORD_BYTES", 1000)
-    monkeypatch.setattr(json_values, "MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr(json_records, "MAX_RECORD_BYTES", 1000)
     path = write('{"text": "a"}', json.dumps({"text": "x" * 900_000}), '{"text": "b"}')
     assert f"{path}:2: a record is over the limit" in corpus.failure(path)
 
 
 def test_skipping_a_line_over_the_limit_keeps_the_next(corpus, monkeypatch):
-    monkeypatch.setattr(json_lines, "MAX_RECORD_BYTES", 1000)
+    monkeypatch.setattr(json_records, "MAX_RECORD_BYTES", 1000)
     rows = [{"text": "x" * 900_000}, {"text": "b"}]
     assert corpus.texts("a.jsonl", rows, on_error="skip") == ["b"]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from tokenloom.config.schema import SourceConfig
-from tokenloom.corpus import Tally
+from tokenloom.corpus.faults import ReadTally
 from tokenloom.errors import TransientError, UserError
 
 TEXTS = ['a, "b"; c', "if x:\r\n\ty\n", "007", "NA", "数据 🦊", "2024-03-01"]
@@ -98,7 +98,7 @@ def test_an_endless_generator_stops_at_max_bytes(corpus):
 def test_a_generator_is_not_read_a_second_time(corpus):
     [shard] = corpus.read(data=(text for text in TEXTS)).shards
     with pytest.raises(UserError, match="can't be read again"):
-        list(shard.batches(Tally()))
+        list(shard.batches(ReadTally()))
 
 
 @pytest.mark.parametrize(("raised", "seen"), [(TimeoutError, TransientError), (KeyError, KeyError)])

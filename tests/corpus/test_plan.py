@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from tokenloom.config.schema import GIVEN_IN_PYTHON, SourceConfig
-from tokenloom.corpus import Tally, partition
+from tokenloom.corpus import plan
+from tokenloom.corpus.faults import ReadTally
 
 
 @pytest.fixture
@@ -106,7 +107,7 @@ def test_format_overrides_names(corpus, folder):
 
 
 def test_small_text_files_share_shards_and_records_do_not(corpus, folder, monkeypatch):
-    monkeypatch.setattr(partition, "BUNDLE_BYTES", 10_000)
+    monkeypatch.setattr(plan, "BUNDLE_BYTES", 10_000)
     folder({f"{name}.txt": name * 4000 for name in "abc"} | {"d.jsonl": [{"text": "d"}]})
     assert [(s.name, s.size, s.holds_gil, s.groups) for s in corpus.plan(".")] == [
         ("a.txt and 1 more", 8000, False, ("all",)),
@@ -186,9 +187,9 @@ def test_identity_follows_the_file_and_every_setting(corpus, folder):
 
 
 def test_tallies_add_up_and_survive_json():
-    first = Tally(files=1, broken=4, broken_examples=list("aceg"))
-    second = Tally(**json.loads(json.dumps(dataclasses.asdict(first))))
-    assert first + second == Tally(files=2, broken=8, broken_examples=list("aacce"))
+    first = ReadTally(files=1, broken=4, broken_examples=list("aceg"))
+    second = ReadTally(**json.loads(json.dumps(dataclasses.asdict(first))))
+    assert first + second == ReadTally(files=2, broken=8, broken_examples=list("aacce"))
 
 
 def test_the_default_corpus_is_the_standard_library_without_its_tests(corpus):
@@ -203,9 +204,10 @@ def test_local_files_need_no_heavy_import(corpus):
     script = f"""
 import sys
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.corpus import Tally, plan_shards
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.plan import plan_shards
 [shard] = plan_shards(CorpusConfig({path!r}, group_by="lang", drop=("x",)), splits_cleanly=max)
 heavy = "datasets", "pandas", "huggingface_hub", "torch", "fsspec"
-print(len(list(shard.batches(Tally()))), *filter(sys.modules.get, heavy))
+print(len(list(shard.batches(ReadTally()))), *filter(sys.modules.get, heavy))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.hub import LoopbackHub
-from tokenloom.corpus import Tally
+from tokenloom.corpus.faults import ReadTally
 from tokenloom.errors import TransientError
 
 
@@ -61,9 +61,9 @@ def test_a_fault_of_the_network_is_not_taken_for_a_broken_file(corpus, web, name
     [shard] = corpus.plan(web.add_file(name, content), on_error="skip")
     web.fail(name, how)
     with pytest.raises(TransientError, match=name):
-        list(shard.batches(Tally()))
+        list(shard.batches(ReadTally()))
     web.faults.clear()
-    assert [batch.texts.to_pylist() for batch in shard.batches(Tally())] == [["some text"]]
+    assert [batch.texts.to_pylist() for batch in shard.batches(ReadTally())] == [["some text"]]
 
 
 def test_a_server_that_has_gone_is_a_passing_fault(corpus, web):
@@ -79,7 +79,7 @@ def test_a_server_that_falls_silent_is_a_passing_fault(corpus, web, monkeypatch)
     del shard.parts[0].file.storage.opened
     gate = web.block("a.txt")
     with pytest.raises(TransientError):
-        list(shard.batches(Tally()))
+        list(shard.batches(ReadTally()))
     assert gate.reached.wait(10)
 
 

@@ -221,13 +221,13 @@ def test_a_small_machine_stops_the_run_and_keeps_the_counts(
 
 
 @given(st.integers(1, 256), st.integers(LEAST_MEMORY, 10**11), st.integers(0, 999), st.booleans())
-def test_the_crew_fits_its_budget(threads, memory, tasks, processes):
-    crew = workers.plan_crew(
+def test_the_workers_fit_their_budget(threads, memory, tasks, processes):
+    planned = workers.plan_workers(
         Budget(threads, memory, True), tasks=tasks, native=True, processes=processes
     )
-    counting = crew.workers * crew.threads_each
+    counting = planned.count * planned.threads_each
     assert 1 <= counting <= threads
-    assert crew.table_bytes >= 10_000_000
+    assert planned.table_bytes >= 10_000_000
     assert (
-        1 + crew.workers * crew.processes
-    ) * 200_000_000 + counting * 3 * crew.table_bytes < memory
+        1 + planned.count * planned.processes
+    ) * 200_000_000 + counting * 3 * planned.table_bytes < memory

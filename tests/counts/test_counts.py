@@ -14,13 +14,12 @@ from support.texts import SMALL, invented, write_jsonl
 from tokenloom import UserError
 from tokenloom.counts.folder import open_counts, write_parquet
 from tokenloom.counts.holdout import hold_out
+from tokenloom.counts.mix import histogram, least_threshold, thin
 from tokenloom.counts.samples import Sampler, Sampling, hashes_of
-from tokenloom.counts.table import make_table, sum_rows
-from tokenloom.counts.thinning import histogram, least_threshold, thin
-from tokenloom.counts.word_hash import word_hashes
+from tokenloom.counts.table import make_table, sum_rows, word_hashes
 from tokenloom.tokenizer.pipeline import named_splits
 
-PATTERN = regex.compile(named_splits("qwen35")[0]["pattern"]["Regex"])
+PATTERN = regex.compile(named_splits("qwen35")[0].regex)
 BIG = invented("en", 4000)  # over 1 MB, so some of it is held out
 BIG += BIG[:500]
 

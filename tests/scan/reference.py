@@ -7,7 +7,7 @@ import pyarrow as pa
 import yaml
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from tokenloom.scan import NativeCounter
+from tokenloom.counts.native import NativeCounter
 
 CONF = Path(__file__).resolve().parents[2] / "conf"
 

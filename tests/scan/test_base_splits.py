@@ -8,12 +8,15 @@ from support.texts import SMALL
 from tokenloom.counts.counter import Counting
 from tokenloom.scan.characters import every_character
 from tokenloom.tokenizer.pipeline import TextPipeline, named_splits
-from tokenloom.tokenizer.steps import BYTE_LEVEL, step_keeping_marks
+from tokenloom.tokenizer.steps import BYTE_LEVEL, SINGLE_DIGITS, step_keeping_marks
 
-DIGITS = {"type": "Digits", "individual_digits": True}
 SPLITS = {
-    "digits+gpt2": (DIGITS, BYTE_LEVEL | {"use_regex": True}),
-    "digits+gpt2+marks": (DIGITS, *map(step_keeping_marks, named_splits("gpt2")), BYTE_LEVEL),
+    "digits+gpt2": (SINGLE_DIGITS, BYTE_LEVEL.with_settings(use_regex=True)),
+    "digits+gpt2+marks": (
+        SINGLE_DIGITS,
+        *map(step_keeping_marks, named_splits("gpt2")),
+        BYTE_LEVEL,
+    ),
     "llama3+marks": (*map(step_keeping_marks, named_splits("llama3")), BYTE_LEVEL),
 }
 
@@ -33,5 +36,5 @@ def test_the_native_counter_agrees_with_tokenizers(name):
 
 
 def test_runs_of_digits_are_left_to_the_generic_counter():
-    splits = (DIGITS | {"individual_digits": False}, *SPLITS["digits+gpt2"][1:])
+    splits = (SINGLE_DIGITS.with_settings(individual_digits=False), *SPLITS["digits+gpt2"][1:])
     assert TextPipeline("base", (), "base", splits).known_names is None

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scan.reference import CONF, assert_same_counts, count_natively, read_patterns
+from tokenloom.scan.automata import Pattern
 from tokenloom.scan.characters import every_character
-from tokenloom.scan.nfa import Pattern
 from tokenloom.scan.splits import PATTERNS
 
 SPLITS = [*PATTERNS, "bert"]

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any
 
 from tokenloom.config.commands import AdaptConfig
-from tokenloom.corpus import Shard, Tally
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, held_out_part, hold_out
 from tokenloom.counts.mix import mix_factors
@@ -94,7 +95,7 @@ def peek(shards: Sequence[Shard]) -> Texts:
     firsts = {(shard.source, shard.groups): shard for shard in reversed(shards) if shard.portable}
     texts: Texts = {}
     for shard in islice(firsts.values(), _PEEKED_SHARDS):
-        batches: Any = shard.batches(Tally())
+        batches: Any = shard.batches(ReadTally())
         with suppress(TransientError), closing(batches):  # counting retries, and reports what stays
             for batch in islice(batches, 1):
                 texts.setdefault(batch.group, batch.texts[:_PEEKED_DOCUMENTS].to_pylist())

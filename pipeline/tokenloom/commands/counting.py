@@ -7,8 +7,8 @@ from tokenloom.commands.run import Run
 from tokenloom.config.commands import AdaptConfig
 from tokenloom.config.schema import TrainConfig
 from tokenloom.config.stored import stored_config
-from tokenloom.corpus import Shard
-from tokenloom.counts.build import Job, add_counts, count_corpus, is_small
+from tokenloom.corpus.shards import Shard
+from tokenloom.counts.build import CountJob, add_counts, count_corpus, is_small
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.counts.mix import check_mix
@@ -102,5 +102,5 @@ def obtain_counts(
         "shards": len(shards),
         "first_shards": [shard.name for shard in shards[:100]],
     }
-    job = Job(shards, counting, Sampling(config.corpus.holdout, running_text), described)
+    job = CountJob(shards, counting, Sampling(config.corpus.holdout, running_text), described)
     return count_corpus(job, workspace, budget, cluster, progress)

@@ -12,8 +12,10 @@ from tokenloom.config.commands import EvaluateConfig
 from tokenloom.config.files import dump_config
 from tokenloom.config.schema import CorpusConfig
 from tokenloom.config.stored import stored_config
-from tokenloom.corpus import Batch, Shard, Tally
+from tokenloom.corpus.batches import Batch
+from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.parallel import Parallel, read_parallel
+from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.errors import UserError
 from tokenloom.measure.evaluation.census import Census, take_census
@@ -114,7 +116,7 @@ def _measure(plan: Plan, progress: Progress) -> dict[str, Any]:
 
 def _read_text(plan: Plan, progress: Progress) -> tuple[Census, dict[str, Any]]:
     """The census, and what `metrics.json` says of where its text came from."""
-    tally, sizes = Tally(), [shard.size for shard in plan.shards]
+    tally, sizes = ReadTally(), [shard.size for shard in plan.shards]
     trained_on: list[str] = []
     total = None if None in sizes else sum(filter(None, sizes)) or None
     with progress.stage("encode", total, "bytes" if plan.shards else "") as report:
@@ -131,11 +133,11 @@ def _read_text(plan: Plan, progress: Progress) -> tuple[Census, dict[str, Any]]:
             f"The corpus holds no text: {tally.empty:,} documents are empty, {tally.filtered:,} "
             f"fail corpus.where and {tally.broken:,} are broken. Check the corpus keys."
         )
-    read = asdict(tally + Tally())  # adding puts the examples in order
+    read = asdict(tally + ReadTally())  # adding puts the examples in order
     return census, {"source": source, "read": read, "training_groups": trained_on}
 
 
-def _corpus_batches(plan: Plan, tally: Tally, report: Report) -> Iterator[Batch]:
+def _corpus_batches(plan: Plan, tally: ReadTally, report: Report) -> Iterator[Batch]:
     for shard in plan.shards:
         for batch in shard.batches(tally):
             yield batch

@@ -14,7 +14,7 @@ from tokenloom.runtime.workspace import Workspace, open_workspace
 from tokenloom.tokenizer.loading import Pretrained, load_each
 
 if TYPE_CHECKING:
-    from tokenloom.corpus import Shard
+    from tokenloom.corpus.shards import Shard
 
 
 class ChecksPassed(Exception):
@@ -44,7 +44,7 @@ class Run:
         self, corpus: CorpusConfig, splits_cleanly: Callable[[str, str], bool]
     ) -> "list[Shard]":
         """Find and check the corpus. A long document is cut where `splits_cleanly` allows."""
-        from tokenloom.corpus import plan_shards
+        from tokenloom.corpus.plan import plan_shards
 
         corpus = corpus if self.data is None else replace(corpus, path=None)
         return with_retries(

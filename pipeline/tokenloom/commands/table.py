@@ -5,6 +5,7 @@ from dataclasses import dataclass, make_dataclass
 from tokenloom.config import commands as keys
 from tokenloom.config.keys import Tables
 from tokenloom.config.schema import ModelConfig, TrainConfig, key
+from tokenloom.corpus.formats.table import CORPUS_FORMATS
 from tokenloom.export.formats import EXPORT_FORMATS
 from tokenloom.runtime.manifest import Kind
 from tokenloom.trainers.methods import METHODS
@@ -30,7 +31,7 @@ def _with_every_methods_keys() -> type:
 
 _TRAIN_KEYS = _with_every_methods_keys()
 
-TABLES: Tables = {"export formats": EXPORT_FORMATS}
+TABLES: Tables = {"corpus formats": CORPUS_FORMATS, "export formats": EXPORT_FORMATS}
 
 COMMANDS = {
     "train": Command(

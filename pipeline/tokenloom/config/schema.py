@@ -47,8 +47,8 @@ class SourceConfig:
         "a file, folder, glob, fsspec URL or Hub dataset id, or a list of them; "
         "without one, train and count read the source of Python's standard library",
     )
-    format: Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "arrow"] | None = key(
-        None, "how to read the files, where their names don't say"
+    format: str | None = key(
+        None, "how to read the files, where their names don't say", table="corpus formats"
     )
     column: str | tuple[str, ...] | None = key(
         None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokenloom.corpus.limits import BATCH_BYTES, MAX_GROUPS
@@ -40,22 +41,19 @@ class Documents:
 
     def offsets(self) -> NDArray[np.int64]:
         """Where each text starts and the last one ends, in bytes from the start of the first."""
-        stored = np.frombuffer(
-            self.texts.buffers()[1], np.int64, len(self) + 1, 8 * self.texts.offset
-        )
-        return stored - stored[0]
+        return buffers_of(self.texts)[1]
 
     def size(self) -> int:
         return int(self.offsets()[-1])
 
-    def fitting(self, size: int) -> int:
+    def count_within(self, size: int) -> int:
         """How many of the first texts fit in `size` bytes."""
         return int(np.searchsorted(self.offsets(), size, side="right")) - 1
 
 
 @dataclass(frozen=True)
-class Pieces:
-    """One document that may not fit in memory, already split."""
+class StreamedDocument:
+    """One document that may not fit in memory, as the pieces that it is split into."""
 
     pieces: Iterator[bytes]
     group: str
@@ -70,8 +68,32 @@ def text_array(texts: Sequence[bytes]) -> pa.LargeStringArray:
 
 
 def take_rows(array: pa.Array, rows: Sequence[int] | NDArray[np.intp]) -> pa.Array:
+    """`array.take(rows)`, likewise without importing pandas."""
     indices = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
     return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+
+
+def buffers_of(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of a large binary or string array end to end, and where each value starts."""
+    if not len(words):
+        return np.empty(0, np.uint8), np.zeros(1, np.int64)
+    _, raw_offsets, data = words.buffers()
+    offsets = np.frombuffer(raw_offsets, np.int64, len(words) + 1, 8 * words.offset)
+    first, last = offsets[0], offsets[-1]
+    return np.frombuffer(data or b"", np.uint8)[first:last], offsets - first if first else offsets
+
+
+def lengths_of(words: pa.Array) -> np.ndarray:
+    """The size of each value, in bytes."""
+    return np.asarray(pc.binary_length(words))
+
+
+def character_boundary(text: bytes, position: int) -> int:
+    """The last place up to `position` that is not inside a character."""
+    for place in range(position, max(position - 4, -1), -1):
+        if place >= len(text) or text[place] & 0xC0 != 0x80:
+            return place
+    return position
 
 
 def check_group_count(groups: int) -> None:
@@ -94,7 +116,7 @@ def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
 
     for documents in stream:
         while len(documents):
-            head = documents[: documents.fitting(room)]
+            head = documents[: documents.count_within(room)]
             documents = documents[len(head) :]
             if len(head):
                 room -= head.size()

@@ -1,26 +1,44 @@
-"""What happens to every document, whatever it came from: split, drop, shorten, budget."""
+"""What happens to every document, whatever it came from: split, drop, shorten, budget.
 
+A long document is split at places that its bytes alone fix, however they arrive in blocks.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.corpus.batches import Documents, Pieces, text_array
-from tokenloom.corpus.drop import without_matches
+from tokenloom.corpus.batches import Documents, StreamedDocument, character_boundary, text_array
+from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.limits import MAX_DOCUMENT_BYTES
-from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.splitting import character_boundary, split_document
-from tokenloom.corpus.tally import Tally
+from tokenloom.corpus.rules import Rules, match_spans, without_matches
 from tokenloom.errors import UserError
 
+_LOOKAHEAD_BYTES = 250_000
+"""A match of `drop` up to this long is seen whole, and so is never cut."""
+_REACH_BYTES = 64_000
+_CONTEXT_CHARS = 200
+_TRIES_PER_KIND = 8
 
-def finish(
-    stream: Iterable[Documents | Pieces], rules: Rules, tally: Tally, name: str
+# Searched in reversed text, so that the places nearest to the limit come first.
+_LIKELY_CUTS = (
+    re.compile(r"(?<= )(?=\S)"),  # before a space that follows a word
+    re.compile(r"(?<=[^\r\n])(?=[\r\n])"),  # after line ends
+    re.compile(r"(?<=[\r\n])(?=\S)"),  # before line ends
+    re.compile(r"(?<=[^\w\s])(?=\w)"),  # before punctuation
+    re.compile(r"(?<=\w)(?=[^\w\s])|(?<=\d)(?=\D)"),  # after punctuation, before a number
+)
+
+
+def prepare_documents(
+    stream: Iterable[Documents | StreamedDocument], rules: Rules, tally: ReadTally, name: str
 ) -> Iterator[Documents]:
     """The documents as they are counted. Nothing is taken from `stream` beyond `max_bytes`."""
     room = rules.max_bytes
     for documents in _trimmed(stream, rules, tally):
-        kept = documents if room is None else documents[: documents.fitting(room)]
+        kept = documents if room is None else documents[: documents.count_within(room)]
         tally.documents += len(kept)
         if len(kept):
             yield kept
@@ -35,12 +53,26 @@ def finish(
                 return
 
 
+def split_document(blocks: Iterable[bytes], rules: Rules) -> Iterator[bytes]:
+    """Pieces of at most `MAX_DOCUMENT_BYTES` that join to the document. An empty one has none."""
+    window = MAX_DOCUMENT_BYTES + _LOOKAHEAD_BYTES
+    rest = bytearray()
+    for block in blocks:
+        rest += block
+        while len(rest) >= window:
+            yield _take_piece(rest, window, rules)
+    while len(rest) > MAX_DOCUMENT_BYTES:
+        yield _take_piece(rest, window, rules)
+    if rest:
+        yield bytes(rest)
+
+
 def _trimmed(
-    stream: Iterable[Documents | Pieces], rules: Rules, tally: Tally
+    stream: Iterable[Documents | StreamedDocument], rules: Rules, tally: ReadTally
 ) -> Iterator[Documents]:
     for item in stream:
-        for part in [item] if isinstance(item, Pieces) else _split_long(item, rules):
-            if isinstance(part, Pieces):
+        for part in [item] if isinstance(item, StreamedDocument) else _split_long(item, rules):
+            if isinstance(part, StreamedDocument):
                 yield from _trim_pieces(part, rules, tally)
                 continue
             # Drop comes first: half a secret would no longer match its pattern.
@@ -51,7 +83,7 @@ def _trimmed(
                 yield part if len(filled) == len(part) else part.take(filled)
 
 
-def _split_long(documents: Documents, rules: Rules) -> Iterator[Documents | Pieces]:
+def _split_long(documents: Documents, rules: Rules) -> Iterator[Documents | StreamedDocument]:
     if not len(documents):
         return
     start = 0
@@ -59,13 +91,13 @@ def _split_long(documents: Documents, rules: Rules) -> Iterator[Documents | Piec
         if row > start:
             yield documents[start:row]
         group = documents.groups if isinstance(documents.groups, str) else documents.groups[row]
-        yield Pieces(split_document([documents.texts[row].as_buffer()], rules), group)
+        yield StreamedDocument(split_document([documents.texts[row].as_buffer()], rules), group)
         start = row + 1
     if start < len(documents):
         yield documents[start:]
 
 
-def _trim_pieces(document: Pieces, rules: Rules, tally: Tally) -> Iterator[Documents]:
+def _trim_pieces(document: StreamedDocument, rules: Rules, tally: ReadTally) -> Iterator[Documents]:
     room = rules.max_document_bytes
     yielded = 0
     broken_before = tally.broken
@@ -82,7 +114,7 @@ def _trim_pieces(document: Pieces, rules: Rules, tally: Tally) -> Iterator[Docum
     tally.empty += not yielded and tally.broken == broken_before
 
 
-def _drop(documents: Documents, rules: Rules, tally: Tally) -> Documents:
+def _drop(documents: Documents, rules: Rules, tally: ReadTally) -> Documents:
     if not rules.drop:
         return documents
     kept = Documents(without_matches(documents.texts, rules.drop), documents.groups)
@@ -90,10 +122,38 @@ def _drop(documents: Documents, rules: Rules, tally: Tally) -> Documents:
     return kept
 
 
-def _shorten(documents: Documents, size: int | None, tally: Tally) -> Documents:
+def _shorten(documents: Documents, size: int | None, tally: ReadTally) -> Documents:
     if size is None or not (too_long := int((np.diff(documents.offsets()) > size).sum())):
         return documents
     tally.shortened += too_long
     texts = documents.texts.view(pa.large_binary()).to_pylist()
     shortened = [text[: character_boundary(text, size)] for text in texts]
     return Documents(text_array(shortened), documents.groups)
+
+
+def _take_piece(rest: bytearray, window: int, rules: Rules) -> bytes:
+    text = bytes(rest[:window])
+    cut = _find_cut(text, rules)
+    del rest[:cut]
+    return text[:cut]
+
+
+def _find_cut(text: bytes, rules: Rules) -> int:
+    limit = character_boundary(text, MAX_DOCUMENT_BYTES)
+    spans = sorted(match_spans(text, rules.drop), reverse=True)
+    for start, end in spans:
+        if _REACH_BYTES < start < limit < end:
+            limit = start
+    spans = [(start, end) for start, end in spans if start < limit and end > limit - _REACH_BYTES]
+
+    backwards = text[limit - _REACH_BYTES : limit].decode(errors="surrogateescape")[::-1]
+    for kind in _LIKELY_CUTS:
+        for match in islice(kind.finditer(backwards), _TRIES_PER_KIND):
+            cut = limit - len(backwards[: match.start()].encode(errors="surrogateescape"))
+            if any(start < cut < end for start, end in spans):
+                continue
+            left = text[max(cut - 4 * _CONTEXT_CHARS, 0) : cut].decode(errors="ignore")
+            right = text[cut : cut + 4 * _CONTEXT_CHARS].decode(errors="ignore")
+            if rules.splits_cleanly(left[-_CONTEXT_CHARS:], right[:_CONTEXT_CHARS]):
+                return cut
+    return limit

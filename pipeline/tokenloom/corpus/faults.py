@@ -1,11 +1,10 @@
-"""What goes wrong while reading, and whether it stops the run, is skipped or may be retried."""
+"""What goes wrong while reading, whether it stops the run, and the tally of what was read."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 
 from tokenloom.corpus.limits import MAX_RECORD_BYTES, MB
-from tokenloom.corpus.tally import MAX_EXAMPLES, Tally
 from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.redact import redact
 
@@ -25,7 +24,10 @@ _NETWORK_FAULTS = frozenset(
 )
 
 
-class Broken(Exception):
+_MAX_EXAMPLES = 5
+
+
+class BrokenInput(Exception):
     """A record or file that can't be read. Neither the cause nor the remedy quotes the corpus."""
 
     def __init__(self, cause: str, remedy: str = "Repair it", line: int | None = None) -> None:
@@ -35,37 +37,74 @@ class Broken(Exception):
         self.line = line
 
 
-def wrong_encoding(encoding: str, line: int | None = None) -> Broken:
-    return Broken(f"not valid {encoding}", "Set corpus.encoding to the file's encoding", line)
+def wrong_encoding(encoding: str, line: int | None = None) -> BrokenInput:
+    return BrokenInput(f"not valid {encoding}", "Set corpus.encoding to the file's encoding", line)
 
 
-def record_too_long(line: int | None = None) -> Broken:
+def record_too_long(line: int | None = None) -> BrokenInput:
     cause = f"a record is over the limit of {MAX_RECORD_BYTES // MB} MB"
-    return Broken(cause, "Split it, check corpus.format", line)
+    return BrokenInput(cause, "Split it, check corpus.format", line)
 
 
 @dataclass
-class Faults:
+class ReadTally:
+    """What was read, and what was left out and why. The manifest stores these fields."""
+
+    stored_bytes: int = 0
+    """Bytes of the files as stored, compressed or not, that reading has passed."""
+    files: int = 0
+    documents: int = 0
+    """The texts that were yielded. Each piece of a split document is one."""
+    empty: int = 0
+    """Null or empty texts, and those of which `drop` left nothing."""
+    filtered: int = 0
+    """Rows that did not meet `where`."""
+    broken: int = 0
+    """Records, or the rests of files, that `on_error=skip` passed over."""
+    broken_examples: list[str] = field(default_factory=list)
+    dropped_bytes: int = 0
+    shortened: int = 0
+    """Documents that `max_document_bytes` cut short."""
+    split: int = 0
+    """Documents that were too long to stay in one piece."""
+    unread_files: int = 0
+    """Files that lay beyond `max_bytes`."""
+    ignored_files: int = 0
+    """Files in a folder that are not corpus. A folder such as `.git` counts as one."""
+    json_as_text: int = 0
+    """Files that were read as text, though they start like JSON Lines."""
+
+    def __add__(self, other: "ReadTally") -> "ReadTally":
+        total = ReadTally(
+            **{key.name: getattr(self, key.name) + getattr(other, key.name) for key in fields(self)}
+        )
+        # Sorted, so that the order in which shards finish doesn't show.
+        total.broken_examples = sorted(total.broken_examples)[:_MAX_EXAMPLES]
+        return total
+
+
+@dataclass
+class FaultHandler:
     """Raises or counts what is broken in one file or object."""
 
     name: str
     skip: bool
-    tally: Tally
+    tally: ReadTally
     by_row: bool = False
     lines_before: Callable[[], int] = int
-    """For a part from the middle of a file. It is asked only when a message needs it."""
+    """Counts the lines before a part that starts in mid-file. Only a message calls it."""
 
-    def report(self, fault: Broken, line: int | None = None) -> None:
+    def report(self, fault: BrokenInput, line: int | None = None) -> None:
         if not self.skip:
             raise UserError(
                 f"{self.describe(fault, line)}.\n"
                 f"{fault.remedy}, or pass corpus.on_error=skip to leave it out."
             ) from None
         self.tally.broken += 1
-        if len(self.tally.broken_examples) < MAX_EXAMPLES:
+        if len(self.tally.broken_examples) < _MAX_EXAMPLES:
             self.tally.broken_examples.append(self.describe(fault, line))
 
-    def describe(self, fault: Broken, line: int | None = None) -> str:
+    def describe(self, fault: BrokenInput, line: int | None = None) -> str:
         line = line or fault.line
         if line is None:
             return f"{self.name}: {fault.cause}"
@@ -74,12 +113,14 @@ class Faults:
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, its cause, the cause of that, and so on."""
     while error is not None:
         yield error
         error = error.__cause__
 
 
-def first_line(error: BaseException) -> str:
+def redacted_reason(error: BaseException) -> str:
+    """The first line of a library's error, without credentials or a full stop."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return redact(text.splitlines()[0])[:300].rstrip(".")
 
@@ -109,19 +150,21 @@ def network_fault(error: BaseException, name: str) -> TransientError | None:
 
 
 @contextmanager
-def reaching(name: str) -> Iterator[None]:
+def read_errors(name: str) -> Iterator[None]:
     """Turn whatever a file system raises into a message, which `on_error=skip` never swallows."""
     try:
         yield
     except (UserError, MemoryError):
         raise
     except Exception as error:
-        if passing := network_fault(error, name):
-            raise passing from None
+        if transient := network_fault(error, name):
+            raise transient from None
         if status := http_status(error):
             what = f"the server answered {status}"
         else:
-            what = "no such file" if isinstance(error, FileNotFoundError) else first_line(error)
+            what = (
+                "no such file" if isinstance(error, FileNotFoundError) else redacted_reason(error)
+            )
         raise UserError(
             f"Can't read {name}: {what}. Check corpus.path, and that you may read it."
         ) from None

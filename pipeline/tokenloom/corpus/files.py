@@ -1,11 +1,16 @@
-"""A file of the corpus, here or elsewhere, and what its name says about it."""
+"""A local or remote file of the corpus, and what its name says about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
+from tokenloom.corpus.formats.table import TEXT, CorpusFormat
 from tokenloom.runtime.redact import redact
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 COMPRESSIONS = {
     ".bz2": "bz2",
@@ -17,18 +22,6 @@ COMPRESSIONS = {
     ".zst": "zstd",
     ".zstd": "zstd",
 }
-RECORD_FORMATS = {
-    ".arrow": "arrow",
-    ".csv": "csv",
-    ".feather": "arrow",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".tsv": "tsv",
-}
-COLUMNAR_FORMATS = ("arrow", "parquet")
 _SILENCE_SECONDS = 60
 
 
@@ -46,7 +39,7 @@ class Storage:
         return Storage, (self.url,)
 
     @cached_property
-    def opened(self) -> tuple[Any, str]:
+    def opened(self) -> tuple["AbstractFileSystem", str]:
         """The file system, and the URL's path in it."""
         from fsspec.core import url_to_fs
 
@@ -59,7 +52,7 @@ class Storage:
         return url_to_fs(self.url, client_kwargs={"timeout": timeout, "trust_env": True})
 
     @property
-    def fs(self) -> Any:
+    def fs(self) -> "AbstractFileSystem":
         return self.opened[0]
 
     @property
@@ -77,7 +70,7 @@ class File:
     version: str | None
     """Changes with the content: a time, an ETag or a commit."""
     storage: Storage | None = field(default=None, compare=False, repr=False)
-    format: str = "text"
+    format: CorpusFormat = TEXT
     named: bool = True
     """Whether the user named it, as opposed to a folder or a glob holding it."""
 
@@ -91,7 +84,7 @@ class File:
 
     @cached_property
     def suffix(self) -> str:
-        """The one before any compression's: `.jsonl` for `en.jsonl.zst`."""
+        """The ending, without that of a compression: `.jsonl` for `en.jsonl.zst`."""
         name = PurePosixPath(self.basename.lower())
         return (PurePosixPath(name.stem) if self.compression else name).suffix
 
@@ -104,29 +97,32 @@ class File:
     def remote(self) -> bool:
         return self.storage is not None and self.storage.remote
 
-    def open(self, *, seekable: bool = False) -> BinaryIO:
+    def open(self, *, seekable: bool = False, read_ahead: bool = True) -> BinaryIO:
         if self.storage is None:
             return Path(self.path).open("rb", buffering=0)
         fs = self.storage.fs
         if not seekable and self.storage.url.startswith(("hf://", "http://", "https://")):
             return fs.open(self.path, "rb", block_size=0)  # One request for the whole file.
-        if self.format == "parquet" and self.remote:
-            return fs.open(self.path, "rb", cache_type="none")  # Ahead lie unwanted columns.
+        if not read_ahead and self.remote:
+            return fs.open(self.path, "rb", cache_type="none")
         return fs.open(self.path, "rb")
 
 
 @dataclass(frozen=True)
-class Part:
-    """A file, or a range of it: bytes of JSONL, or row groups of Parquet."""
+class FilePart:
+    """A file, or the range of it that its format's divider chose."""
 
     file: File
     size: int | None
     text_bytes: int | None
     span: range | None = None
+    unit: str = "bytes"
+    """What `span` counts."""
+    records_before: Callable[[], int] = int
+    """Counts the lines or rows before `span`, for the place in an error message."""
 
     @property
     def name(self) -> str:
         if self.span is None:
             return self.file.name
-        unit = "row groups" if self.file.format == "parquet" else "bytes"
-        return f"{self.file.name} ({unit} {self.span.start}-{self.span.stop - 1})"
+        return f"{self.file.name} ({self.unit} {self.span.start}-{self.span.stop - 1})"

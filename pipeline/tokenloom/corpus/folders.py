@@ -1,13 +1,26 @@
-"""Which of a folder's files are corpus, and how each is read."""
+"""Find the files in a folder, a glob or a URL, and choose those that are corpus."""
 
+import glob
+import os
 import re
+import stat
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
 
-from tokenloom.corpus.files import COLUMNAR_FORMATS, RECORD_FORMATS, File
+from tokenloom.corpus.faults import read_errors
+from tokenloom.corpus.files import File, Storage, is_web_address
+from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING, TEXT
+from tokenloom.errors import UserError
+from tokenloom.runtime.manifest import is_ours
+from tokenloom.runtime.redact import redact
 
 
 def _suffixes(names: str) -> frozenset[str]:
-    return frozenset(f".{name}" for name in names.split())
+    """These endings, but for any that a corpus format has."""
+    return frozenset(f".{name}" for name in names.split()).difference(FORMAT_OF_ENDING)
 
 
 _ARCHIVES = _suffixes("7z rar tar tgz zip")
@@ -36,6 +49,20 @@ _JSON_PER_CODE = 10
 """A source tree may hold this many bytes of .json and .csv for each of code, as in lock files."""
 
 
+# What S3, GCS, Azure, the Hub, web servers, SFTP and archives each call a file's version.
+_VERSION_KEYS = (
+    "ETag",
+    "etag",
+    "generation",
+    "blob_id",
+    "CRC",
+    "Last-Modified",
+    "LastModified",
+    "last_modified",
+    "mtime",
+)
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name in _GENERATED_FOLDERS
 
@@ -52,34 +79,123 @@ def is_archive(file: File) -> bool:
     return file.suffix in _ARCHIVES
 
 
-def with_format(file: File, chosen: str | None) -> File:
-    return replace(file, format=chosen or RECORD_FORMATS.get(file.suffix, "text"))
+def local_file(path: Path) -> File:
+    # A name that isn't UTF-8 must still be printable.
+    name = os.fsencode(path).decode(errors="replace")
+    with read_errors(name):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise UserError(f"{name} is a pipe or a device, not a file. Save its text to a file first.")
+    return File(str(path.absolute()), name, status.st_size, str(status.st_mtime_ns))
 
 
-def choose_corpus(found: list[File], chosen_format: str | None) -> list[File]:
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[File | None]:
+    """Each file under `folder`, through links too, and None for each entry that is passed over."""
+    with read_errors(str(folder)):
+        real = folder.resolve()
+        entries = [] if real in above else list(folder.iterdir())
+    for entry in entries:
+        if is_hidden(entry.name):
+            yield None
+        elif entry.is_dir():
+            yield from [None] if is_ours(entry) else walk(entry, (*above, real))
+        else:
+            yield _found(entry)
+
+
+def expand_glob(pattern: Path) -> Iterator[File | None]:
+    # The folders that exist are meant literally, even with brackets in their names.
+    root = next(parent for parent in pattern.parents if parent.is_dir())
+    rest = str(pattern.relative_to(root))
+    written_by_us = cache(is_ours)
+    for match in glob.iglob(rest, root_dir=root, recursive=True):  # noqa: PTH207
+        path = root / match
+        if any(is_hidden(name) and name not in rest for name in Path(match).parts[:-1]):
+            continue
+        if any(written_by_us(root / folder) for folder in Path(match).parents[:-1]):
+            continue
+        if not path.is_dir():
+            yield _found(path)
+        elif "**" not in rest:
+            yield from [None] if is_hidden(path.name) or is_ours(path) else walk(path)
+
+
+def remote_file(storage: Storage, info: Mapping[str, Any]) -> File:
+    path = info["name"]
+    inner, chained, outer = storage.url.partition("::")
+    if is_web_address(storage.url):
+        name = storage.url
+    else:
+        name = f"{inner.partition('://')[0]}://{path}{chained}{outer}"
+    version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key) is not None), None)
+    return File(path, redact(name), info.get("size"), version, storage)
+
+
+def single_file(storage: Storage) -> File | None:
+    """The file at a URL, or None if that is a folder or a glob."""
+    with read_errors(redact(storage.url)):
+        fs, path = storage.opened
+        fs.invalidate_cache()
+        if not is_web_address(storage.url) and (
+            not path or (glob.has_magic(path) and not fs.isfile(path))
+        ):
+            return None
+        info = fs.info(path)
+    return remote_file(storage, info) if info["type"] == "file" else None
+
+
+def walk_url(storage: Storage) -> Iterator[File | None]:
+    """Each file in a folder or glob, and None for each that is hidden."""
+    with read_errors(redact(storage.url)):
+        fs, path = storage.opened
+        if glob.has_magic(path) and not fs.isdir(path):
+            found = fs.glob(path, detail=True)
+        else:
+            found = fs.find(path, detail=True)
+    typed = path.split("/")
+    for name, info in found.items():
+        if info["type"] == "file":
+            hidden = any(is_hidden(part) and part not in typed for part in name.split("/"))
+            yield None if hidden else remote_file(storage, info)
+
+
+def with_format(file: File, name: str | None) -> File:
+    """The file with the format of this name, or else with that of its ending."""
+    chosen = CORPUS_FORMATS[name] if name else FORMAT_OF_ENDING.get(file.suffix, TEXT)
+    return replace(file, format=chosen)
+
+
+def choose_corpus(found: list[File], format_name: str | None) -> list[File]:
     """The corpus among the files that a folder or a glob holds, each with its format."""
     files = [
         with_format(replace(file, named=False), None)
         for file in found
         if not is_binary_by_name(file)
     ]
-    if chosen_format == "text":
-        return [with_format(file, "text") for file in files if file.format not in COLUMNAR_FORMATS]
-    described = [file for file in files if not _ABOUT_A_DATASET.fullmatch(file.basename)]
-    if chosen_format or _is_dataset(described):
-        return [with_format(file, chosen_format) for file in described if file.suffix not in _CODE]
-    return [with_format(file, "text") for file in files if not _is_surely_data(file)]
+    if format_name and CORPUS_FORMATS[format_name].is_text:
+        return [with_format(file, format_name) for file in files if not file.format.is_columnar]
+    contents = [file for file in files if not _ABOUT_A_DATASET.fullmatch(file.basename)]
+    if format_name or _is_dataset(contents):
+        return [with_format(file, format_name) for file in contents if file.suffix not in _CODE]
+    source_tree = [file for file in files if not _is_surely_data(file)]
+    return [file if file.format.is_text else replace(file, format=TEXT) for file in source_tree]
 
 
-def _is_surely_data(file: File) -> bool:
-    """Plain .json and .csv files also lie about in source trees, as settings and fixtures."""
-    if file.format in ("json", "csv", "tsv"):
-        return file.compression is not None
-    return file.format != "text"
+def _found(path: Path) -> File | None:
+    """The file, or None for a dangling link. Under a data file's name, that is an error."""
+    is_data = any(suffix in FORMAT_OF_ENDING or suffix == ".txt" for suffix in path.suffixes)
+    return local_file(path) if is_data or path.is_file() else None
 
 
 def _is_dataset(files: list[File]) -> bool:
-    records = [file for file in files if file.format != "text"]
+    """Whether the files of records outweigh the code."""
+    records = [file for file in files if not file.format.is_text]
     code_bytes = sum(file.size or 0 for file in files if file.suffix in _CODE)
     weight = sum((f.size or 0) * (_JSON_PER_CODE if _is_surely_data(f) else 1) for f in records)
     return bool(records) and weight >= _JSON_PER_CODE * code_bytes
+
+
+def _is_surely_data(file: File) -> bool:
+    if file.format.in_source_trees:
+        return file.compression is not None
+    return not file.format.is_text

@@ -14,3 +14,7 @@ BATCH_BYTES = 4 * MB
 BLOCK_BYTES = 256 * 1024
 SAMPLE_ROWS = 100
 """The rows that planning looks at to learn a source's columns."""
+
+
+PART_BYTES = 64 * MB
+"""A local file that can be divided is read in parts of this size, up to twice that."""

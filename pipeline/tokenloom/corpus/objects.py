@@ -6,23 +6,23 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from tokenloom.corpus.batches import Documents, Pieces
-from tokenloom.corpus.cells import DEFAULT_COLUMN
-from tokenloom.corpus.columns import settle_columns
-from tokenloom.corpus.faults import Broken, Faults, network_fault
+from tokenloom.corpus.batches import Documents, StreamedDocument
+from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
+from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally, network_fault
 from tokenloom.corpus.limits import SAMPLE_ROWS
-from tokenloom.corpus.rows import documents_in_rows
+from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import BY_FILE, Rules
-from tokenloom.corpus.saved import choose_split
 from tokenloom.corpus.shards import Shard
-from tokenloom.corpus.sources import Source
-from tokenloom.corpus.tables import documents_in_tables, sample_of
-from tokenloom.corpus.tally import Tally
+from tokenloom.corpus.sources import CorpusSource, choose_split
 from tokenloom.errors import UserError
+
+if TYPE_CHECKING:
+    from datasets import Dataset, IterableDataset
+    from pandas import DataFrame
 
 _NAME = "data"
 _ROWS_AT_ONCE = 500
@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 500
 
 @dataclass(frozen=True)
 class _Contents:
-    read: Callable[[], Iterable[Any]]
+    read: Callable[[], Iterable[object]]
     """Rows, or Arrow batches, from the start."""
     in_arrow: bool = False
     text_bytes: int | None = None
@@ -40,8 +40,8 @@ class _Contents:
 class ObjectShard(Shard):
     contents: _Contents = field(repr=False)
 
-    def _read(self, tally: Tally) -> Generator[Documents | Pieces, None, None]:
-        faults = Faults(self.name, self.rules.skip, tally, by_row=True)
+    def _read(self, tally: ReadTally) -> Generator[Documents | StreamedDocument, None, None]:
+        faults = FaultHandler(self.name, self.rules.skip, tally, by_row=True)
         try:
             with _network_faults():
                 items = self.contents.read()
@@ -50,11 +50,12 @@ class ObjectShard(Shard):
                 else:
                     rows = enumerate(items, 1)
                     yield from documents_in_rows(rows, self.rules, self.rules.group, faults)
-        except Broken as fault:
+        except BrokenInput as fault:
             faults.report(fault)
 
 
-def object_shard(data: Any, source: Source, rules: Rules) -> Shard:
+def object_shard(data: Any, source: CorpusSource, rules: Rules) -> Shard:
+    """The one shard that reads `data`."""
     if _is(data, "datasets", "DatasetDict", "IterableDatasetDict"):
         data = data[choose_split(data, source, _NAME)]
     else:
@@ -67,7 +68,7 @@ def object_shard(data: Any, source: Source, rules: Rules) -> Shard:
     with _network_faults():
         contents = _contents(data)
         if contents.in_arrow:
-            sample = sample_of(contents.read())
+            sample = list(sample_of(contents.read()))
         else:
             sample = list(islice(contents.read(), SAMPLE_ROWS))
     if not sample:
@@ -87,12 +88,12 @@ def object_shard(data: Any, source: Source, rules: Rules) -> Shard:
         portable=False,
         holds_gil=not contents.in_arrow,
         groups=None if rules.group_by else (rules.group,),
-        rules=settle_columns(sample, _NAME, rules, source),
+        rules=choose_columns(sample, _NAME, rules, source),
         contents=contents,
     )
 
 
-def _is(data: Any, module: str, *classes: str) -> bool:
+def _is(data: object, module: str, *classes: str) -> bool:
     """Like `isinstance`. An object can't come from a module that nobody has imported."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(data, tuple(getattr(loaded, name) for name in classes))
@@ -131,7 +132,7 @@ def _contents(data: Any) -> _Contents:
     return _Contents(lambda: data)
 
 
-def _dataset_contents(dataset: Any) -> _Contents:
+def _dataset_contents(dataset: "Dataset") -> _Contents:
     size = dataset.data.nbytes * len(dataset) // max(dataset.data.num_rows, 1)
     form = dataset.format
     if form["type"] == "custom":  # `with_transform`, which another format would replace
@@ -140,12 +141,12 @@ def _dataset_contents(dataset: Any) -> _Contents:
     return _Contents(lambda: _dataset_batches(shown), True, size)
 
 
-def _dataset_batches(dataset: Any) -> Iterator[pa.RecordBatch]:
+def _dataset_batches(dataset: "Dataset | IterableDataset") -> Iterator[pa.RecordBatch]:
     for table in dataset.iter(batch_size=_ROWS_AT_ONCE):
         yield from table.combine_chunks().to_batches()
 
 
-def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
+def _frame_rows(frame: "DataFrame") -> Iterator[dict[str, object]]:
     names = list(map(str, frame.columns))
     for start in range(0, len(frame), _ROWS_AT_ONCE):
         rows = frame.iloc[start : start + _ROWS_AT_ONCE].astype(object)
@@ -153,11 +154,11 @@ def _frame_rows(frame: Any) -> Iterator[dict[str, Any]]:
             yield dict(zip(names, cells, strict=True))
 
 
-def _once(rows: Iterator[Any]) -> Callable[[], Iterator[Any]]:
-    """A second reading of a generator would quietly give only what the first one left."""
+def _once(rows: Iterator[object]) -> Callable[[], Iterator[object]]:
+    """Let a generator be read once. A second reading would quietly give only what is left."""
     unread = [rows]
 
-    def read() -> Iterator[Any]:
+    def read() -> Iterator[object]:
         if not unread:
             raise UserError(
                 "The data is a generator, which can't be read again. Pass a list or a dataset."
@@ -169,10 +170,10 @@ def _once(rows: Iterator[Any]) -> Callable[[], Iterator[Any]]:
 
 @contextmanager
 def _network_faults() -> Iterator[None]:
-    """Other errors come from the caller's own code, and keep their traceback."""
+    """Report a fault of the network. Other errors are the caller's, and keep their traceback."""
     try:
         yield
     except Exception as error:
-        if passing := network_fault(error, _NAME):
-            raise passing from error
+        if transient := network_fault(error, _NAME):
+            raise transient from error
         raise

@@ -29,7 +29,7 @@ class Parallel:
 
 
 def read_parallel(location: str, key: str = "parallel") -> Parallel:
-    """`key` is what messages call the folder."""
+    """Read the folder's translations. `key` is what messages call the folder."""
     folder = Path(location).expanduser()
     if not folder.is_dir():
         raise UserError(f"{key}={location} is not a folder. {_REMEDY}")

@@ -1,20 +1,32 @@
-"""Turn the `corpus` keys into shards, and find every mistake that can be known before reading."""
+"""Turn the `corpus` keys into shards, and find every mistake that can be known before reading.
 
+Small files are bundled into one shard, and large ones divided among several.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
-from tokenloom.corpus.cells import DEFAULT_COLUMN
-from tokenloom.corpus.columns import settle_columns
-from tokenloom.corpus.files import COLUMNAR_FORMATS, File
-from tokenloom.corpus.listing import DATASET_KEYS, Listing, list_files
+from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
+from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
+from tokenloom.corpus.files import File, FilePart
+from tokenloom.corpus.formats.table import import_function
+from tokenloom.corpus.limits import MB
+from tokenloom.corpus.listing import list_files
 from tokenloom.corpus.objects import object_shard
-from tokenloom.corpus.partition import partition
-from tokenloom.corpus.reading import sample_file
-from tokenloom.corpus.rules import Rules, SplitsCleanly, rules_for
-from tokenloom.corpus.shards import Shard
-from tokenloom.corpus.sources import Source, as_tuple, flatten_sources
-from tokenloom.corpus.stdlib import standard_library
-from tokenloom.errors import UserError
+from tokenloom.corpus.rules import BY_FILE, Rules, SplitsCleanly, rules_for
+from tokenloom.corpus.shards import FileShard, Shard, sample_file
+from tokenloom.corpus.sources import CorpusSource, as_tuple, flatten_sources
+from tokenloom.errors import UserError, listed
+
+BUNDLE_BYTES = 16 * MB
+# Opening a file takes about as long as reading this many bytes of it.
+_LEAST_WEIGHT = 2_000
+_LEAST_REMOTE_WEIGHT = 250_000
+_USUAL_COMPRESSION = 4
+_READER_VERSION = 1
+"""Raise it when the same files and keys come to give other documents, so no run resumes wrongly."""
 
 
 def plan_shards(
@@ -38,37 +50,122 @@ def plan_shards(
     return [shard for source, rules in sources for shard in _file_shards(source, rules)]
 
 
-def _file_shards(source: Source, rules: Rules) -> list[Shard]:
-    if source.config.path is None:
-        source.refuse([*DATASET_KEYS, "format"], "the default corpus, which corpus.path replaces")
-        listing = Listing(standard_library())
-    else:
-        listing = list_files(source)
+def total_size(sizes: Iterable[int | None]) -> int | None:
+    """The sum of the sizes, or None if one is unknown."""
+    known = list(sizes)
+    return None if None in known else sum(filter(None, known))
+
+
+def _file_shards(source: CorpusSource, rules: Rules) -> list[Shard]:
+    listing = list_files(source)
     files = listing.files
     if not files:
         raise UserError(f"{source.key('path')} is empty. Name a file, a folder or a dataset.")
     if all(file.size == 0 for file in files):
-        raise UserError(f"{source.key('path')}: {_brief(files)} empty. Name files that hold text.")
+        names, verb = listed([file.name for file in files], 1), "are" if files[1:] else "is"
+        raise UserError(f"{source.key('path')}: {names} {verb} empty. Name files that hold text.")
 
-    texts = [file for file in files if file.format == "text"]
-    records = [file for file in files if file.format != "text"]
+    texts = [file for file in files if file.format.is_text]
+    records = [file for file in files if not file.format.is_text]
     if texts:
         keys = ["where", "group_by"] if rules.group_column else ["where"]
         source.refuse(keys if records else ["column", *keys], f"text files such as {texts[0].name}")
-    if all(file.format in COLUMNAR_FORMATS for file in files):
+    if all(file.format.is_columnar for file in files):
         source.refuse(["encoding"], "Parquet and Arrow, which are always UTF-8")
     if records:
         rules = _with_columns(records, rules, source)
-    return partition(files, rules, source.name, listing.ignored)
+    return _make_shards(files, rules, source.name, listing.ignored)
 
 
-def _with_columns(files: list[File], rules: Rules, source: Source) -> Rules:
+def _with_columns(files: list[File], rules: Rules, source: CorpusSource) -> Rules:
     for file in files:
         if sample := sample_file(file, rules):
-            return settle_columns(sample, file.name, rules, source)
+            return choose_columns(sample, file.name, rules, source)
     return replace(rules, columns=rules.columns or (DEFAULT_COLUMN,))
 
 
-def _brief(files: list[File]) -> str:
-    others = len(files) - 1
-    return f"{files[0].name} and {others:,} more are" if others else f"{files[0].name} is"
+def _make_shards(files: list[File], rules: Rules, source: str, ignored_files: int) -> list[Shard]:
+    if rules.max_bytes is not None:
+        bundles = [list(map(_whole, files))]
+    else:
+        bundles = list(_bundles(files, rules))
+    return [
+        _shard(parts, rules, source, 0 if index else ignored_files)
+        for index, parts in enumerate(bundles)
+    ]
+
+
+def _bundles(files: list[File], rules: Rules) -> Iterator[list[FilePart]]:
+    bundle: list[FilePart] = []
+    size = 0
+    for file in files:
+        part = _whole(file)
+        weight = BUNDLE_BYTES if part.text_bytes is None else part.text_bytes
+        if not file.format.is_text or file.name.startswith("hf://") or weight >= BUNDLE_BYTES:
+            yield from ([part] for part in _divide(file, rules) or [part])
+            continue
+        weight = max(weight, _LEAST_REMOTE_WEIGHT if file.remote else _LEAST_WEIGHT)
+        if size + weight > BUNDLE_BYTES:
+            yield bundle
+            bundle, size = [], 0
+        bundle.append(part)
+        size += weight
+    if bundle:
+        yield bundle
+
+
+def _whole(file: File) -> FilePart:
+    factor = _USUAL_COMPRESSION if file.compression else file.format.expansion
+    return FilePart(file, file.size, None if file.size is None else file.size * factor)
+
+
+def _divide(file: File, rules: Rules) -> list[FilePart]:
+    """The parts of a large file, or none if it can only be read whole."""
+    if file.format.divider and file.size and file.storage is None and not file.compression:
+        try:
+            return import_function(file.format.divider)(file, file.size, rules)
+        except BrokenInput as fault:
+            # If the fault is skipped, reading counts it.
+            FaultHandler(file.name, rules.skip, ReadTally()).report(fault)
+    return []
+
+
+def _shard(parts: list[FilePart], rules: Rules, source: str, ignored_files: int) -> Shard:
+    files = [part.file for part in parts]
+    text_bytes = total_size(part.text_bytes for part in parts)
+    if rules.max_bytes is not None:
+        text_bytes = rules.max_bytes if text_bytes is None else min(text_bytes, rules.max_bytes)
+    groups = tuple(dict.fromkeys(rules.group_of(file) for file in files))
+    by_column = rules.group_column and any(not file.format.is_text for file in files)
+    may_stop_short = rules.max_bytes is not None and rules.group_by == BY_FILE and len(groups) > 1
+    return FileShard(
+        name=listed([part.name for part in parts], 1),
+        source=source,
+        identity=_identity(parts, rules, source),
+        size=total_size(part.size for part in parts) if rules.max_bytes is None else None,
+        text_bytes=text_bytes,
+        remote=any(file.remote for file in files),
+        portable=not any(file.storage and "memory://" in file.storage.url for file in files),
+        holds_gil=any(_is_parsed_by_python(file, rules) for file in files),
+        groups=None if by_column or may_stop_short else groups,
+        rules=rules,
+        parts=tuple(parts),
+        ignored_files=ignored_files,
+    )
+
+
+def _is_parsed_by_python(file: File, rules: Rules) -> bool:
+    return not rules.plain if file.format.is_columnar else not file.format.is_text
+
+
+def _identity(parts: list[FilePart], rules: Rules, source: str) -> str | None:
+    """A digest of the files and the rules. A resumed run finds its finished shards by it."""
+    if any(part.file.version is None for part in parts):
+        return None
+    digest = hashlib.sha256(ascii((_READER_VERSION, source, rules)).encode())
+    for part in parts:
+        file = part.file
+        place = file.name if file.storage else ""
+        facts = (place, file.path, file.size, file.version, file.format.name, file.named, part.span)
+        digest.update(ascii(facts).encode())
+    return digest.hexdigest()[:32]

@@ -1,16 +1,20 @@
-"""A shard is a stretch of the corpus that one worker reads from end to end."""
+"""Shards, the stretches of a corpus that one worker reads from end to end, and their reading."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
 
-from tokenloom.corpus.batches import Batch, Documents, Pieces, regroup
-from tokenloom.corpus.documents import finish
-from tokenloom.corpus.files import Part
-from tokenloom.corpus.reading import read_part
+from tokenloom.corpus.batches import Batch, Documents, StreamedDocument, regroup
+from tokenloom.corpus.documents import prepare_documents
+from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
+from tokenloom.corpus.files import File, FilePart
+from tokenloom.corpus.formats.table import import_function
+from tokenloom.corpus.limits import BATCH_BYTES, SAMPLE_ROWS
+from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.tally import Tally
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,28 +38,82 @@ class Shard(ABC):
     """The groups that it yields, if they are known before reading."""
     rules: Rules = field(repr=False)
 
-    def batches(self, tally: Tally) -> Iterator[Batch]:
+    def batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Read the shard from its start, adding to `tally` on the way."""
         with closing(self._read(tally)) as stream:
-            yield from regroup(finish(stream, self.rules, tally, self.name))
+            yield from regroup(prepare_documents(stream, self.rules, tally, self.name))
 
     @abstractmethod
-    def _read(self, tally: Tally) -> Generator[Documents | Pieces, None, None]: ...
+    def _read(self, tally: ReadTally) -> Generator[Documents | StreamedDocument, None, None]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileShard(Shard):
-    parts: tuple[Part, ...] = field(repr=False)
+    parts: tuple[FilePart, ...] = field(repr=False)
     ignored_files: int
-    """Those of its whole source, in the source's first shard."""
+    """How many files its source's folders held besides. Only a source's first shard has any."""
 
-    def _read(self, tally: Tally) -> Generator[Documents | Pieces, None, None]:
+    def _read(self, tally: ReadTally) -> Generator[Documents | StreamedDocument, None, None]:
         tally.ignored_files += self.ignored_files
         opened = 0
         try:
             for part in self.parts:
                 opened += 1
-                yield from read_part(part, self.rules, tally)
+                yield from _read_part(part, self.rules, tally)
         except GeneratorExit:
             tally.unread_files += len(self.parts) - opened
             raise
+
+
+def sample_file(file: File, rules: Rules) -> Sequence[object]:
+    """The first rows of a file of records. A fault after the first is left for reading to find."""
+    part = FilePart(file, file.size, None)
+    read = import_function(file.format.reader)
+    faults = FaultHandler(file.name, rules.skip, ReadTally())
+    rows = []
+
+    def on_read(size: int) -> None:
+        faults.tally.stored_bytes += size
+        if faults.tally.broken > SAMPLE_ROWS:
+            raise BrokenInput("there is nothing to learn from this file")
+
+    try:
+        if file.format.is_columnar:
+            return sample_of(read(part, None, faults, on_read))
+        with closing(read(part, rules, faults, on_read)) as numbered:
+            for _, row in islice(numbered, SAMPLE_ROWS):
+                rows.append(row)
+                faults.skip = True
+                if faults.tally.stored_bytes > BATCH_BYTES:
+                    break
+    except BrokenInput as fault:
+        faults.report(fault)
+    return rows
+
+
+def _read_part(
+    part: FilePart, rules: Rules, tally: ReadTally
+) -> Iterator[Documents | StreamedDocument]:
+    """Read a file, or a part of one, with its format's reader."""
+    file, group = part.file, rules.group_of(part.file)
+    by_row, lines_before = file.format.is_columnar, cache(part.records_before)
+    faults = FaultHandler(file.name, rules.skip, tally, by_row, lines_before)
+    if part.span is None or part.span.start == 0:
+        tally.files += 1
+    end = None if part.size is None else tally.stored_bytes + part.size
+
+    def on_read(size: int) -> None:
+        total = tally.stored_bytes + size
+        tally.stored_bytes = total if end is None else min(total, end)
+
+    try:
+        contents = import_function(file.format.reader)(part, rules, faults, on_read)
+        if file.format.is_text:
+            yield from contents
+        elif file.format.is_columnar:
+            yield from documents_in_tables(contents, rules, group, faults)
+        else:
+            yield from documents_in_rows(contents, rules, group, faults)
+    except BrokenInput as fault:
+        faults.report(fault)
+    on_read(part.size or 0)

@@ -4,19 +4,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 
 from tokenloom.config.schema import ByteSize, CorpusConfig, SourceConfig
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, suggest
 
 SINGLE_GROUP = "all"
 _DEFAULTS = SourceConfig()
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusSource:
+    """One entry of `corpus.sources`, or the whole corpus if it has none."""
+
     name: str
     group: str
     config: SourceConfig
     """Its `name` is one name at most, and its `max_bytes` is this source's share."""
     inherited: frozenset[str]
+    """The keys whose values come from `corpus`."""
 
     def key(self, key: str) -> str:
         """The key as the user typed it."""
@@ -24,10 +27,11 @@ class Source:
         return f"corpus.sources.{self.name}.{key}" if own else f"corpus.{key}"
 
     def sets(self, key: str) -> bool:
+        """Whether the user gave this source a value of its own for the key."""
         return key not in self.inherited and getattr(self.config, key) != getattr(_DEFAULTS, key)
 
     def refuse(self, keys: Iterable[str], subject: str) -> None:
-        """Stop at a key that would otherwise be ignored. A source may inherit such a key."""
+        """Refuse any of these keys, which don't apply to `subject`, unless it is inherited."""
         for key in filter(self.sets, keys):
             raise UserError(f"{self.key(key)} doesn't apply to {subject}. Leave it out.")
 
@@ -38,13 +42,13 @@ def as_tuple(value: str | Iterable[str] | None) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
 
 
-def flatten_sources(corpus: CorpusConfig) -> list[Source]:
+def flatten_sources(corpus: CorpusConfig) -> list[CorpusSource]:
     keys = [key.name for key in fields(SourceConfig)]
     if not corpus.sources:
         config = SourceConfig(**{key: getattr(corpus, key) for key in keys})
-        return list(_by_name(Source("", SINGLE_GROUP, config, frozenset())))
+        return list(_by_name(CorpusSource("", SINGLE_GROUP, config, frozenset())))
 
-    sources: list[Source] = []
+    sources: list[CorpusSource] = []
     sharing = sum(config.max_bytes is None for config in corpus.sources.values())
     for name, config in corpus.sources.items():
         if not config.path:
@@ -52,7 +56,7 @@ def flatten_sources(corpus: CorpusConfig) -> list[Source]:
         inherited = frozenset(key for key in keys if getattr(config, key) == getattr(corpus, key))
         if config.max_bytes is None:
             config = replace(config, max_bytes=_share(corpus.max_bytes, sharing))
-        sources += _by_name(Source(name, name, config, inherited))
+        sources += _by_name(CorpusSource(name, name, config, inherited))
     if corpus.path and not any("path" in source.inherited for source in sources):
         raise UserError(
             "corpus.path would not be read, as each of corpus.sources has a path of its own. "
@@ -61,7 +65,20 @@ def flatten_sources(corpus: CorpusConfig) -> list[Source]:
     return sources
 
 
-def _by_name(source: Source) -> Iterator[Source]:
+def choose_split(splits: Iterable[str], source: CorpusSource, name: str) -> str:
+    """The split that the user named, else train, else the only one."""
+    splits = [str(split) for split in splits]
+    wanted = source.config.split or (splits[0] if len(splits) == 1 else "train")
+    if wanted in splits:
+        return wanted
+    if wanted.partition("[")[0] in splits:
+        advice = "Name a whole split, and set corpus.max_bytes to read a part of it."
+    else:
+        advice = suggest(wanted, splits)
+    raise UserError(f"{source.key('split')}: {name} has no split {wanted}. {advice}")
+
+
+def _by_name(source: CorpusSource) -> Iterator[CorpusSource]:
     """One source for each of a dataset's configurations."""
     config = source.config
     if config.group and config.group_by:

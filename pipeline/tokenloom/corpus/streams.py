@@ -9,18 +9,21 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from tokenloom.corpus.faults import Broken, first_line, reaching, wrong_encoding
+from tokenloom.corpus.faults import BrokenInput, read_errors, redacted_reason, wrong_encoding
 from tokenloom.corpus.files import File
 from tokenloom.corpus.limits import BLOCK_BYTES
 
-Progress = Callable[[int], None]
-"""Told of each number of stored bytes that was read."""
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
-_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+OnRead = Callable[[int], None]
+"""Called with the number of stored bytes after each read."""
+
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     "bz2": bz2.open,
     "gzip": gzip.open,
     "xz": lzma.open,
@@ -35,14 +38,16 @@ codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", getattr(error, "en
 
 
 class StoredFile(io.RawIOBase):
-    """Tells faults of the disk or the network from those of the content, and reports progress."""
+    """An open file that reports progress, and turns faults of disk or network into messages."""
 
-    def __init__(self, file: File, progress: Progress, *, seekable: bool = False) -> None:
+    def __init__(
+        self, file: File, on_read: OnRead, *, seekable: bool = False, read_ahead: bool = True
+    ) -> None:
         self._file = file
-        self._progress = progress
+        self._on_read = on_read
         self._position = 0
-        with reaching(file.name):
-            self._raw = file.open(seekable=seekable)
+        with read_errors(file.name):
+            self._raw = file.open(seekable=seekable, read_ahead=read_ahead)
 
     def readable(self) -> bool:
         return True
@@ -51,8 +56,8 @@ class StoredFile(io.RawIOBase):
         return True
 
     def read(self, size: int = -1) -> bytes:
-        """Short only at the end, so that nothing depends on how a network delivers."""
-        with reaching(self._file.name):
+        """Read `size` bytes, fewer only at the end, however a network delivers them."""
+        with read_errors(self._file.name):
             block = self._raw.read(size)
             while 0 < len(block) < size and (more := self._raw.read(size - len(block))):
                 block += more
@@ -61,11 +66,11 @@ class StoredFile(io.RawIOBase):
                 raise (
                     ConnectionError if self._file.remote else OSError("it shrank while being read")
                 )
-        self._progress(len(block))
+        self._on_read(len(block))
         return block
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        with reaching(self._file.name):
+        with read_errors(self._file.name):
             self._position = self._raw.seek(offset, whence)
         return self._position
 
@@ -80,14 +85,14 @@ class StoredFile(io.RawIOBase):
 
 
 @contextmanager
-def utf8_blocks(file: File, encoding: str, progress: Progress) -> Iterator[Iterator[bytes]]:
+def utf8_blocks(file: File, encoding: str, on_read: OnRead) -> Iterator[Iterator[bytes]]:
     """The file's text without its byte order mark. What was invalid is still invalid."""
-    with StoredFile(file, progress) as stored:
+    with StoredFile(file, on_read) as stored:
         blocks = _decompressed(stored, file) if file.compression else read_blocks(stored)
         yield _without_mark(blocks if encoding == "utf-8" else _recoded(blocks, encoding))
 
 
-def read_blocks(stream: Any) -> Iterator[bytes]:
+def read_blocks(stream: io.RawIOBase) -> Iterator[bytes]:
     return iter(partial(stream.read, BLOCK_BYTES), b"")
 
 
@@ -101,7 +106,7 @@ def first_invalid(text: str) -> int | None:
 
 
 def as_stream(blocks: Iterable[bytes]) -> io.BufferedReader:
-    """Blocks as a file, which finds lines at the speed of C."""
+    """Wrap blocks as a file, which finds lines at the speed of C."""
     return io.BufferedReader(_BlockReader(iter(blocks)), BLOCK_BYTES)
 
 
@@ -113,10 +118,11 @@ class _BlockReader(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer)
         rest = self._rest or memoryview(next(self._blocks, b""))
-        size = min(len(buffer), len(rest))
-        buffer[:size], self._rest = rest[:size], rest[size:]
+        size = min(len(target), len(rest))
+        target[:size], self._rest = rest[:size], rest[size:]
         return size
 
 
@@ -128,9 +134,9 @@ def _decompressed(stored: StoredFile, file: File) -> Iterator[bytes]:
             yield from read_blocks(stream)
     except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
         # gzip would quote the file's first bytes.
-        detail = first_line(error).partition(" (b")[0]
+        detail = redacted_reason(error).partition(" (b")[0]
         cause = f"the {file.compression} archive is cut off or damaged ({detail})"
-        raise Broken(cause, "Fetch or compress it again") from None
+        raise BrokenInput(cause, "Fetch or compress it again") from None
 
 
 def _recoded(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:

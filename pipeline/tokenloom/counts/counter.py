@@ -1,4 +1,4 @@
-"""What a counter does, and the generic one, which serves any text pipeline at Rust's speed."""
+"""Choose a counter of pre-tokens: the native one, or the generic one that serves any pipeline."""
 
 import json
 from dataclasses import dataclass
@@ -9,12 +9,15 @@ import pyarrow as pa
 from tokenizers import AddedToken
 from tokenizers.trainers import WordLevelTrainer
 
+from tokenloom.corpus.batches import text_array
 from tokenloom.counts.table import make_table, sum_rows
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.pipeline import TextPipeline
 
 
-class Counter(Protocol):
+class WordCounter(Protocol):
+    """Counts the pre-tokens of batches of documents."""
+
     def add(self, texts: pa.Array) -> None: ...
 
     @property
@@ -33,22 +36,21 @@ class Counting:
     native: bool
 
     def prepare(self) -> None:
-        """Compile once, here, rather than in every worker."""
-        if self.native and (names := self.pipeline.known_names):
-            from tokenloom.scan import prepare
+        """Build or load the native counter's tables and kernels, so that workers needn't each."""
+        counter = self.counter()
+        counter.add(text_array([b"a"]))
+        counter.drain()
 
-            prepare(names[1], names[0])
-
-    def counter(self) -> Counter:
+    def counter(self) -> WordCounter:
         if self.native and (names := self.pipeline.known_names):
-            from tokenloom.scan import NativeCounter
+            from tokenloom.counts.native import NativeCounter
 
             return NativeCounter(split=names[1], normalizer=names[0], specials=self.cut)
         return GenericCounter(self.pipeline, self.cut)
 
 
 class GenericCounter:
-    """Has a `WordLevelTrainer` count, and reads the counts from its pickled state."""
+    """Counts with a `WordLevelTrainer` of `tokenizers`, whose pickled state holds the counts."""
 
     def __init__(self, pipeline: TextPipeline, cut: tuple[str, ...]) -> None:
         self._pipeline, self._cut = pipeline, cut

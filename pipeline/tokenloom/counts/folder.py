@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenloom.counts.parts import GroupSize
 from tokenloom.counts.samples import SAMPLE_SCHEMA, Sampling
 from tokenloom.counts.table import SCHEMA
 from tokenloom.errors import UserError
@@ -19,7 +18,26 @@ _ROWS_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True)
+class GroupSize:
+    """How much text a group has."""
+
+    documents: int = 0
+    bytes: int = 0
+    # What its rows of the table stand for: the text after normalizing, without specials.
+    counted_bytes: int = 0
+
+    def __add__(self, other: Self) -> "GroupSize":
+        return GroupSize(
+            self.documents + other.documents,
+            self.bytes + other.bytes,
+            self.counted_bytes + other.counted_bytes,
+        )
+
+
+@dataclass(frozen=True)
 class Counts:
+    """A finished counts folder, read on demand."""
+
     folder: Path
     manifest: dict[str, Any]
 

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tokenloom.corpus.batches import lengths_of
 from tokenloom.counts.counter import Counting
-from tokenloom.counts.folder import Counts
-from tokenloom.counts.parts import GroupSize
+from tokenloom.counts.folder import Counts, GroupSize
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.table import SCHEMA, cut_long, lengths_of, make_table, sum_rows
+from tokenloom.counts.table import SCHEMA, cut_long, make_table, sum_rows
 
 _LEAST_GROUP_BYTES = 1_000_000
 _LARGEST_SHARE_OF_BYTES = 0.05
@@ -21,6 +21,8 @@ _LEAST_MEASURED_BYTES_A_GROUP = 2_000
 
 @dataclass(frozen=True)
 class GroupSample:
+    """The text on which a group's figures are measured."""
+
     texts: list[str]
     held_out_documents: int
     """With none held out, `texts` are training text."""
@@ -29,6 +31,8 @@ class GroupSample:
 
 @dataclass(frozen=True)
 class Holdout:
+    """The held-out text of every group, and the counts of its words."""
+
     groups: dict[str, GroupSample]
     words: pa.Array
     """The distinct held-out words."""
@@ -46,14 +50,6 @@ class Holdout:
         return counts
 
 
-def _keys(table: pa.Table, groups: list[str], words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The rows whose word is among `words`, and a number for the group and word of each."""
-    places = pc.index_in(table["pretoken"], words).fill_null(-1).to_numpy()
-    rows = np.flatnonzero(places >= 0)
-    named = pc.index_in(table["group"].take(rows).cast(pa.string()), pa.array(groups))
-    return rows, named.to_numpy().astype(np.int64) * len(words) + places[rows]
-
-
 def held_out_part(sample: pa.Table, size: GroupSize, boundary: np.uint64, share: float) -> pa.Table:
     """The documents of a group's sample that training leaves out. A small group can spare none."""
     allowed = np.cumsum(sample["copies"].to_numpy()) <= share * size.documents
@@ -64,6 +60,7 @@ def held_out_part(sample: pa.Table, size: GroupSize, boundary: np.uint64, share:
 
 
 def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
+    """Choose at most `share` of each group's documents, and count their words."""
     boundary = Sampling(min(share, counts.sampling.holdout), 0).boundary
     counting = Counting(counts.pipeline, counts.cut, native)
     quota = max(_MEASURED_BYTES // len(counts.groups), _LEAST_MEASURED_BYTES_A_GROUP)
@@ -87,6 +84,7 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
 
 
 def count_documents(group: str, documents: pa.Table, counting: Counting) -> pa.Table:
+    """The table of a sample's documents, each counted as often as it has copies."""
     tables, counter = [], counting.counter()
     copies = documents["copies"].to_numpy()
     for times in np.unique(copies):
@@ -99,8 +97,16 @@ def count_documents(group: str, documents: pa.Table, counting: Counting) -> pa.T
     return sum_rows(tables, native=counting.native)
 
 
+def _keys(table: pa.Table, groups: list[str], words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose word is among `words`, and a number for the group and word of each."""
+    places = pc.index_in(table["pretoken"], words).fill_null(-1).to_numpy()
+    rows = np.flatnonzero(places >= 0)
+    named = pc.index_in(table["group"].take(rows).cast(pa.string()), pa.array(groups))
+    return rows, named.to_numpy().astype(np.int64) * len(words) + places[rows]
+
+
 def _first_bytes(documents: pa.Table, quota: int) -> list[str]:
-    """No document takes over a quarter of the quota, so that a figure rests on several."""
+    """The first `quota` bytes. A document gives a quarter at most, so that several count."""
     texts, longest = [], quota // 4
     for text in documents["text"]:
         texts.append(text.as_py().encode()[: min(quota, longest)].decode(errors="ignore"))

@@ -1,4 +1,4 @@
-"""Count a few shards into a part: a folder of spills that appears whole or not at all.
+"""Count a few shards into a part: a folder of tables on disk that appears whole or not at all.
 
 A part is the unit of work of threads, processes and Dask alike, and the unit of resume.
 """
@@ -18,11 +18,14 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from tokenloom.corpus import Batch, Shard, Tally, check_group_count
-from tokenloom.counts.counter import Counter, Counting
+from tokenloom.corpus.batches import Batch, check_group_count, lengths_of
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.shards import Shard
+from tokenloom.counts.counter import Counting, WordCounter
+from tokenloom.counts.folder import GroupSize
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.spill import spill_samples, spill_words
-from tokenloom.counts.table import cut_long, lengths_of, make_table
+from tokenloom.counts.table import cut_long, make_table
 from tokenloom.runtime.manifest import write_json
 from tokenloom.runtime.retry import with_retries
 from tokenloom.runtime.workspace import flush
@@ -30,27 +33,12 @@ from tokenloom.runtime.workspace import flush
 _SUMMARY = "part.json"
 
 
-@dataclass(frozen=True)
-class GroupSize:
-    documents: int = 0
-    bytes: int = 0
-    # What its rows of the table stand for: the text after normalizing, without specials.
-    counted_bytes: int = 0
-
-    def __add__(self, other: Self) -> "GroupSize":
-        return GroupSize(
-            self.documents + other.documents,
-            self.bytes + other.bytes,
-            self.counted_bytes + other.counted_bytes,
-        )
-
-
 @dataclass(eq=False)
 class Part:
     """What a part's folder holds, and what was read to make it."""
 
     folder: Path
-    tally: Tally = field(default_factory=Tally)
+    tally: ReadTally = field(default_factory=ReadTally)
     groups: dict[str, GroupSize] = field(default_factory=dict)
     long_pretokens: int = 0
     word_files: list[str] = field(default_factory=list)
@@ -68,12 +56,14 @@ class Part:
         stored = json.loads((folder / _SUMMARY).read_bytes())
         groups = {name: GroupSize(**size) for name, size in stored["groups"].items()}
         return cls(
-            **stored | {"folder": folder, "tally": Tally(**stored["tally"]), "groups": groups}
+            **stored | {"folder": folder, "tally": ReadTally(**stored["tally"]), "groups": groups}
         )
 
 
 @dataclass(frozen=True)
-class Task:
+class CountTask:
+    """The shards that one worker counts into the part `folder`."""
+
     shards: tuple[Shard, ...]
     counting: Counting
     sampling: Sampling
@@ -84,17 +74,17 @@ class Task:
     """What each thread may hold before it spills."""
 
     @property
-    def meter(self) -> Path:
-        """Holds the bytes read so far. Once its folder is gone the run is over, and work stops."""
-        return self.scratch / "meters" / self.folder.name
+    def progress_file(self) -> Path:
+        """The file that holds the bytes read so far. Work stops once its folder is gone."""
+        return self.scratch / "progress" / self.folder.name
 
 
-class Meters:
-    """Watches tasks' progress from outside, and stops them when it is left."""
+class TaskMonitor:
+    """Reads the tasks' progress files. Leaving its `with` block stops the tasks."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self._folder = tasks[0].meter.parent
-        self._parts = {task.meter.name: task.folder for task in tasks}
+    def __init__(self, tasks: Sequence[CountTask]) -> None:
+        self._folder = tasks[0].progress_file.parent
+        self._parts = {task.progress_file.name: task.folder for task in tasks}
         self._readings: dict[str, tuple[int, int]] = {}
 
     def __enter__(self) -> None:
@@ -105,25 +95,26 @@ class Meters:
 
     def read(self) -> tuple[int, int]:
         """The stored bytes and the bytes of text that all tasks have read."""
-        for meter in self._folder.iterdir():
-            finished = self._parts[meter.name].exists()
+        for file in self._folder.iterdir():
+            finished = self._parts[file.name].exists()
             with suppress(ValueError):  # caught while it is being rewritten
-                stored, text = map(int, meter.read_text().split())
-                self._readings[meter.name] = stored, text
+                stored, text = map(int, file.read_text().split())
+                self._readings[file.name] = stored, text
             if finished:
-                meter.unlink()
+                file.unlink()
         readings = self._readings.values()
         return sum(stored for stored, _ in readings), sum(text for _, text in readings)
 
 
-def count_part(task: Task) -> None:
+def count_part(task: CountTask) -> None:
+    """Do a task, and try it again after a fault of the network."""
     with_retries(partial(_attempt, task), repeatable=all(shard.portable for shard in task.shards))
 
 
-def _attempt(task: Task) -> None:
+def _attempt(task: CountTask) -> None:
     part = Part(Path(tempfile.mkdtemp(dir=task.scratch)))
     try:
-        _Reader(task, part).run()
+        _PartCounter(task, part).run()
         part.save()
         flush(part.folder)
         try:
@@ -135,13 +126,13 @@ def _attempt(task: Task) -> None:
         shutil.rmtree(part.folder, ignore_errors=True)
 
 
-class _Reader:
-    """Deals a task's batches out to its threads, so that one big file uses them all."""
+class _PartCounter:
+    """Counts a task's batches on all its threads, so that even one big file uses them all."""
 
-    def __init__(self, task: Task, part: Part) -> None:
+    def __init__(self, task: CountTask, part: Part) -> None:
         self._task, self._part = task, part
         self._batches = self._read()
-        self._reading, self._noting = threading.Lock(), threading.Lock()
+        self._reading, self._updating = threading.Lock(), threading.Lock()
         self._failed = False
 
     def run(self) -> None:
@@ -155,30 +146,28 @@ class _Reader:
                 text_bytes += batch.texts.nbytes
                 if time.monotonic() - shown > 0.1:
                     shown = time.monotonic()
-                    self._task.meter.write_text(f"{tally.stored_bytes} {text_bytes}")
+                    self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
                 yield batch
-        self._task.meter.write_text(f"{tally.stored_bytes} {text_bytes}")
+        self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
 
     def _next(self) -> Batch | None:
         with self._reading:
             return None if self._failed else next(self._batches, None)
 
     def _count(self, thread: int) -> None:
-        counters: dict[str, Counter] = defaultdict(self._task.counting.counter)
+        counters: dict[str, WordCounter] = defaultdict(self._task.counting.counter)
         samplers: dict[str, Sampler] = defaultdict(lambda: Sampler(self._task.sampling))
         held: dict[str, int] = {}
         held_bytes = spills = 0
         try:
             while (batch := self._next()) is not None:
                 group, texts = batch.group, batch.texts
-                with self._noting:
+                with self._updating:
                     self._part.grow(group, GroupSize(len(texts), int(lengths_of(texts).sum())))
                 counters[group].add(texts)
                 samplers[group].add_texts(texts)
-                before, held[group] = (
-                    held.get(group, 0),
-                    counters[group].nbytes + samplers[group].nbytes,
-                )
+                before = held.get(group, 0)
+                held[group] = counters[group].nbytes + samplers[group].nbytes
                 held_bytes += held[group] - before
                 if held_bytes > self._task.table_bytes:
                     self._spill(f"{thread}-{spills}", counters, samplers)
@@ -189,7 +178,9 @@ class _Reader:
             self._failed = True
             raise
 
-    def _spill(self, name: str, counters: dict[str, Counter], samplers: dict[str, Sampler]) -> None:
+    def _spill(
+        self, name: str, counters: dict[str, WordCounter], samplers: dict[str, Sampler]
+    ) -> None:
         part, tables = self._part, []
         word_file, sample_file = f"words-{name}.arrow", f"samples-{name}.arrow"
         spill_samples(part.folder / sample_file, {g: s.table() for g, s in samplers.items()})
@@ -197,7 +188,7 @@ class _Reader:
         while counters:
             group, counter = counters.popitem()
             words, counts, long_pretokens = cut_long(*counter.drain())
-            with self._noting:
+            with self._updating:
                 part.grow(group, GroupSize(counted_bytes=int(lengths_of(words) @ counts)))
                 part.long_pretokens += long_pretokens
                 part.sample_files.setdefault(group, []).append(sample_file)

@@ -8,17 +8,17 @@ from dataclasses import asdict
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.corpus import Tally
+from tokenloom.corpus.batches import lengths_of
+from tokenloom.corpus.faults import ReadTally
 from tokenloom.counts.folder import Counts, write_parquet
-from tokenloom.counts.parts import GroupSize, Part
+from tokenloom.counts.parts import Part
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.spill import BUCKETS, read_sample, spill_samples, spill_words, sum_buckets
-from tokenloom.counts.table import MAX_PRETOKEN_BYTES, lengths_of
+from tokenloom.counts.table import MAX_PRETOKEN_BYTES
 from tokenloom.counts.workers import run_all
 from tokenloom.runtime.manifest import write_manifest
 
@@ -31,12 +31,12 @@ def reduce_parts(
     folder: Path,
     *,
     sampling: Sampling,
-    described: Mapping[str, Any],
+    described: Mapping[str, object],
     executor: Executor,
     table_bytes: int,
     native: bool,
 ) -> Counts:
-    """`described` is what the manifest says besides the sums."""
+    """Write the sum of the parts to `folder`. `described` goes into its manifest."""
     total = Part(folder)
     sample_files: dict[str, list[Path]] = {}
     for part in parts:
@@ -83,6 +83,22 @@ def reduce_parts(
     return Counts(folder, write_manifest(folder, "counts", contents))
 
 
+def as_part(counts: Counts, folder: Path) -> Part:
+    """Spill a counts folder, so that it can be added to others."""
+    folder.mkdir()
+    groups = counts.groups
+    part = Part(
+        folder, ReadTally(**counts.manifest["read"]), groups, counts.manifest["long_pretokens"]
+    )
+    for index, table in enumerate(counts.tables()):
+        part.word_files.append(f"words-{index}.arrow")
+        spill_words(folder / part.word_files[-1], [table])
+    for index, group in enumerate(groups):
+        part.sample_files[group] = [f"samples-{index}.arrow"]
+        spill_samples(folder / part.sample_files[group][0], {group: counts.sample(group)})
+    return part
+
+
 def _sum_words(
     files: list[Path], limit: int, native: bool, buckets: range, path: Path
 ) -> tuple[int, int]:
@@ -99,21 +115,7 @@ def _sum_samples(files: list[Path], group: str, sampling: Sampling, path: Path) 
 
 
 def _write_whole(path: Path, table: pa.Table) -> None:
-    """A worker may die midway, or run twice; its half-written file must not be in the folder."""
+    """Write a file elsewhere and rename it, since a worker may die midway or run twice."""
     draft = path.parents[2] / secrets.token_hex(8)
     write_parquet(draft, table)
     draft.replace(path)
-
-
-def as_part(counts: Counts, folder: Path) -> Part:
-    """Spill a counts folder, so that it can be added to others."""
-    folder.mkdir()
-    groups: dict[str, GroupSize] = counts.groups
-    part = Part(folder, Tally(**counts.manifest["read"]), groups, counts.manifest["long_pretokens"])
-    for index, table in enumerate(counts.tables()):
-        part.word_files.append(f"words-{index}.arrow")
-        spill_words(folder / part.word_files[-1], [table])
-    for index, group in enumerate(groups):
-        part.sample_files[group] = [f"samples-{index}.arrow"]
-        spill_samples(folder / part.sample_files[group][0], {group: counts.sample(group)})
-    return part

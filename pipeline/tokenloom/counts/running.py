@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from tokenloom.corpus.batches import lengths_of
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, count_documents
-from tokenloom.counts.table import lengths_of
 from tokenloom.counts.words import Words
 from tokenloom.tokenizer.pipeline import TextPipeline
 
@@ -18,6 +18,8 @@ _RESOLUTION = 16  # of a weight, which is a whole number
 
 @dataclass(frozen=True)
 class RunningText:
+    """At most `most_bytes` of whole documents, none of them held out."""
+
     counts: Counts
     holdout: Holdout
     shares: Mapping[str, float]
@@ -38,6 +40,7 @@ class RunningText:
                 yield documents, max(round(_RESOLUTION * quota / size), 1)
 
     def count(self, counting: Counting) -> Words:
+        """Count this text anew, by another split."""
         tables = [(count_documents("", each, counting), weight) for each, weight in self.groups()]
         texts = pa.chunked_array(
             [t["pretoken"].combine_chunks() for t, _ in tables], "large_binary"

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from tokenloom.counts.table import buffers_of, lengths_of
+from tokenloom.corpus.batches import buffers_of, lengths_of
 
 HELD_OUT_BYTES = 1_000_000
 RUNNING_TEXT_BYTES = 16_000_000
@@ -23,6 +23,8 @@ SAMPLE_SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class Sampling:
+    """The sizes of a group's samples: a share to hold out, and a cap on running text."""
+
     holdout: float
     running_text_bytes: int
 
@@ -33,7 +35,7 @@ class Sampling:
 
 
 def hashes_of(values: pa.Array) -> np.ndarray:
-    """Stored samples rest on this hash, so it can never change."""
+    """Hash each document. Stored samples rest on this hash, so it can never change."""
     data, offsets = buffers_of(values)
     view = data.data
     hashes = (xxh3_64_intdigest(view[a:b]) for a, b in pairwise(offsets.tolist()))
@@ -41,6 +43,8 @@ def hashes_of(values: pa.Array) -> np.ndarray:
 
 
 class Sampler:
+    """Keeps both samples of the documents that it is given."""
+
     def __init__(self, sampling: Sampling) -> None:
         self._boundary = sampling.boundary
         self._samples = (_Lowest(HELD_OUT_BYTES), _Lowest(sampling.running_text_bytes))

@@ -1,4 +1,4 @@
-"""Tables on disk, sorted into buckets, so that any share of the words can be summed alone.
+"""Spills: tables on disk, sorted into buckets, so that any bucket can be summed alone.
 
 Spills are read, not mapped: the kernel maps far more than is touched, and that counts as memory.
 """
@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.counts.table import sum_rows
-from tokenloom.counts.word_hash import word_hashes
+from tokenloom.counts.table import sum_rows, word_hashes
 
 BUCKETS = 256
 _SORTED_ROWS = 100_000  # at a time, which stays in the processor's cache

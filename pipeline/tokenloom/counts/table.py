@@ -1,10 +1,11 @@
-"""The table of (group, pre-token, count), and NumPy's view of its columns."""
+"""The table of (group, pre-token, count): make one, add several up, and hash its words."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+
+from tokenloom.corpus.batches import buffers_of, character_boundary, lengths_of
 
 MAX_PRETOKEN_BYTES = 4096
 
@@ -15,6 +16,9 @@ SCHEMA = pa.schema(
         ("count", pa.int64()),
     ]
 )
+
+
+_LOW_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 
 
 def make_table(group: str, words: pa.Array, counts: np.ndarray) -> pa.Table:
@@ -29,25 +33,11 @@ def sum_rows(tables: Sequence[pa.Table], *, native: bool = False) -> pa.Table:
         keys = ["group", "pretoken"]
         summed = table.group_by(keys, use_threads=False).aggregate([("count", "sum")])
         return pa.table([summed["group"], summed["pretoken"], summed["count_sum"]], schema=SCHEMA)
-    from tokenloom.scan.repeats import fold_repeats
+    from tokenloom.counts.native import fold_repeats
 
     groups, words, counts = (column.combine_chunks() for column in table.columns)
     counts = fold_repeats(*buffers_of(words), groups.indices.to_numpy(), counts.to_numpy())
     return pa.table([groups, words, counts], schema=SCHEMA).filter(counts > 0)
-
-
-def buffers_of(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of a large binary or string array end to end, and where each value starts."""
-    if not len(words):
-        return np.empty(0, np.uint8), np.zeros(1, np.int64)
-    _, raw_offsets, data = words.buffers()
-    offsets = np.frombuffer(raw_offsets, np.int64, len(words) + 1, 8 * words.offset)
-    first, last = offsets[0], offsets[-1]
-    return np.frombuffer(data or b"", np.uint8)[first:last], offsets - first if first else offsets
-
-
-def lengths_of(words: pa.Array) -> np.ndarray:
-    return np.asarray(pc.binary_length(words))
 
 
 def replace_rows(
@@ -70,13 +60,36 @@ def cut_long(words: pa.Array, counts: np.ndarray) -> tuple[pa.Array, np.ndarray,
     return words, counts[origins], int(counts[rows].sum())
 
 
+def word_hashes(words: pa.Array, seed: int) -> np.ndarray:
+    """Hash many words at once. Mixes and thinning rest on this hash, so it can never change.
+
+    It starts from the seed and the length, and mixes in eight bytes at a time, little-endian.
+    """
+    data, offsets = buffers_of(words)
+    padded = np.concatenate([data, np.zeros(8, np.uint8)])
+    eight_at = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
+    starts, left = offsets[:-1], np.diff(offsets)
+    hashes = _splitmix(left.astype(np.uint64) + np.uint64(seed << 32))
+    rows = np.arange(len(words))
+    while len(rows):
+        hashes[rows] = _splitmix(
+            hashes[rows] ^ (eight_at[starts] & _LOW_BYTES[np.minimum(left, 8)])
+        )
+        longer = np.flatnonzero(left > 8)
+        rows, starts, left = rows[longer], starts[longer] + 8, left[longer] - 8
+    return hashes
+
+
 def _short_pieces(word: bytes) -> Iterator[bytes]:
     start = 0
     while start < len(word):
-        limit = start + MAX_PRETOKEN_BYTES
-        between_characters = (
-            at for at in range(limit, limit - 4, -1) if at >= len(word) or word[at] & 0xC0 != 0x80
-        )
-        end = next(between_characters, limit)
+        end = character_boundary(word, start + MAX_PRETOKEN_BYTES)
         yield word[start:end]
         start = end
+
+
+def _splitmix(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's output function."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
+    return values ^ (values >> np.uint64(31))

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokenloom.config.schema import MixConfig
+from tokenloom.corpus.batches import lengths_of
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, count_documents, hold_out
-from tokenloom.counts.mix import mix_factors, scale
-from tokenloom.counts.table import lengths_of, replace_rows
-from tokenloom.counts.thinning import histogram, least_threshold, thin
+from tokenloom.counts.mix import histogram, least_threshold, mix_factors, scale, thin
+from tokenloom.counts.table import replace_rows
 from tokenloom.counts.workers import thread_pool
 from tokenloom.tokenizer.layout import HASH_GUARD, Layout
 from tokenloom.tokenizer.steps import METASPACE
@@ -30,7 +30,7 @@ _MOST_THREADS = 2
 
 @dataclass(frozen=True)
 class Words:
-    """A word may stand in several rows, whose counts then add up."""
+    """Pre-tokens with their counts. A word may stand in several rows, whose counts add up."""
 
     texts: pa.Array
     counts: np.ndarray
@@ -40,6 +40,7 @@ class Words:
     """Each row's group, by its place among those of the counts, where that was asked for."""
 
     def with_rows(self, texts: pa.Array, origins: np.ndarray) -> "Words":
+        """Other texts, each with the counts and the group of the row that `origins` names."""
         real = None if self.real_counts is None else self.real_counts[origins]
         groups = None if self.groups is None else self.groups[origins]
         return Words(texts, self.counts[origins], real, groups)
@@ -47,6 +48,8 @@ class Words:
 
 @dataclass(frozen=True)
 class _Rows:
+    """A piece of the table, less the held-out words and mixed, but not yet thinned."""
+
     groups: pa.DictionaryArray
     texts: pa.Array
     counts: np.ndarray
@@ -55,6 +58,8 @@ class _Rows:
 
 @dataclass(frozen=True)
 class WordSource:
+    """Loads the words of a counts folder. `factors` scale each group, as the mix asks."""
+
     counts: Counts
     holdout: Holdout
     factors: Mapping[str, float]
@@ -68,7 +73,7 @@ class WordSource:
         """The least thinning after which `fits(words, bytes)`."""
         if fits(self.counts.manifest["rows"], self.counts.manifest["pretoken_bytes"]):
             return 1
-        histograms = self._map(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
+        histograms = self._map_pieces(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
         return least_threshold(np.sum(histograms, axis=0), fits)
 
     def load(self, thinning: int, *, grouped: bool = False) -> tuple[Words, dict[str, float]]:
@@ -87,7 +92,7 @@ class WordSource:
             return words, dict(zip(names, sizes.astype(int).tolist(), strict=True))
 
         pieces, sizes = [], Counter(dict.fromkeys(self.counts.groups, 0))
-        for piece, its_sizes in self._map(keep):
+        for piece, its_sizes in self._map_pieces(keep):
             pieces.append(piece)
             sizes.update(its_sizes)
         words = Words(
@@ -98,7 +103,7 @@ class WordSource:
         )
         return words, {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
 
-    def _map(self, function: Callable[[_Rows], Result]) -> list[Result]:
+    def _map_pieces(self, function: Callable[[_Rows], Result]) -> list[Result]:
         def on_file(name: str) -> list[Result]:
             return [function(self._rows(table)) for table in self.counts.tables([name])]
 
@@ -114,6 +119,25 @@ class WordSource:
             )
             counts = scale(texts, real, factors[groups.indices.to_numpy()])
         return _Rows(groups, texts, counts, real)
+
+
+def open_words(
+    counts: Counts, holdout_share: float, mix: MixConfig, *, native: bool, threads: int
+) -> WordSource:
+    """Choose the held-out documents, and work out how the mix scales what is left."""
+    holdout = hold_out(counts, holdout_share, native=native)
+    sizes = {
+        name: size.counted_bytes - holdout.groups[name].held_out_counted_bytes
+        for name, size in counts.groups.items()
+    }
+    return WordSource(counts, holdout, mix_factors(mix, sizes), threads)
+
+
+def words_of_lines(lines: list[str], counting: Counting) -> Words:
+    """Count a few lines of text that are no part of the corpus."""
+    documents = pa.table({"text": lines, "copies": np.ones(len(lines), np.int64)})
+    table = count_documents("", documents, counting)
+    return Words(table["pretoken"].combine_chunks(), table["count"].to_numpy())
 
 
 def as_model_sees(words: Words, layout: Layout, uncut: Collection[str]) -> Words:
@@ -145,21 +169,3 @@ def _cut(words: Words, marker: bytes, separator: re.Pattern[bytes]) -> Words:
     found = words.texts.take(rows).to_pylist()
     pieces = [[piece for piece in separator.split(word) if piece] for word in found]
     return words.with_rows(*replace_rows(words.texts, rows, pieces))
-
-
-def open_words(
-    counts: Counts, holdout_share: float, mix: MixConfig, *, native: bool, threads: int
-) -> WordSource:
-    """Choose the held-out documents, and work out how the mix scales what is left."""
-    holdout = hold_out(counts, holdout_share, native=native)
-    sizes = {
-        name: size.counted_bytes - holdout.groups[name].held_out_counted_bytes
-        for name, size in counts.groups.items()
-    }
-    return WordSource(counts, holdout, mix_factors(mix, sizes), threads)
-
-
-def words_of_lines(lines: list[str], counting: Counting) -> Words:
-    documents = pa.table({"text": lines, "copies": np.ones(len(lines), np.int64)})
-    table = count_documents("", documents, counting)
-    return Words(table["pretoken"].combine_chunks(), table["count"].to_numpy())

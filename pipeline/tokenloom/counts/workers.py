@@ -1,18 +1,23 @@
-"""Who does the counting: threads, processes or a Dask cluster, all behind one Executor."""
+"""Plan and start the workers that count: threads, processes or Dask, all behind one Executor."""
 
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, TypeVar
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeVar
 
-from tokenloom.errors import TransientError
+from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget
+from tokenloom.runtime.progress import Progress
+from tokenloom.runtime.redact import redact
 
 Result = TypeVar("Result")
 
@@ -28,15 +33,18 @@ _MOST_THREADS_A_PROCESS = 4
 
 
 @dataclass(frozen=True)
-class Crew:
-    workers: int
+class Workers:
+    """How many tasks run at once, and what each of them gets."""
+
+    count: int
     threads_each: int
     processes: bool
     table_bytes: int
+    """What each thread may hold before it spills."""
 
 
-def plan_crew(budget: Budget, *, tasks: int, native: bool, processes: bool | None) -> Crew:
-    """As many threads as the memory can feed. With `processes` None, they are used if need be."""
+def plan_workers(budget: Budget, *, tasks: int, native: bool, processes: bool | None) -> Workers:
+    """Plan as many threads as the memory allows. If `processes` is None, their number decides."""
     free = budget.memory - PROCESS_BYTES
     thread_bytes = _THREAD_BYTES[native] + _PEAK_OVER_TABLE * _LEAST_TABLE_BYTES
     workers = min(budget.threads, tasks, free // (_WORKER_BYTES + thread_bytes))
@@ -49,41 +57,41 @@ def plan_crew(budget: Budget, *, tasks: int, native: bool, processes: bool | Non
     threads = max(min(budget.threads, free // thread_bytes), 1)
     workers = workers if processes else min(threads, max(tasks, 1))
     table_bytes = (free // threads - _THREAD_BYTES[native]) // _PEAK_OVER_TABLE
-    return Crew(workers, threads // workers, processes, min(table_bytes, _MOST_TABLE_BYTES))
+    return Workers(workers, threads // workers, processes, min(table_bytes, _MOST_TABLE_BYTES))
 
 
-def plan_cluster_crew(budget: Budget, *, native: bool, local: bool) -> Crew:
-    """Dask runs one task on each thread. On another machine, `memory` is for each of those."""
+def plan_cluster_workers(budget: Budget, *, native: bool, local: bool) -> Workers:
+    """Plan Dask's workers, of one thread each. On other machines, `memory` is for each."""
     if not local:
         memory = budget.memory if budget.chosen else _REMOTE_THREAD_BYTES
         budget = Budget(threads=1, memory=memory, chosen=True)
-    crew = plan_crew(budget, tasks=budget.threads, native=native, processes=True)
-    if crew.processes or not local:
-        return replace(crew, threads_each=1)
+    workers = plan_workers(budget, tasks=budget.threads, native=native, processes=True)
+    if workers.processes or not local:
+        return replace(workers, threads_each=1)
     spare = budget.memory - PROCESS_BYTES - _WORKER_BYTES - _THREAD_BYTES[native]
     table_bytes = min(max(spare // _PEAK_OVER_TABLE, _LEAST_TABLE_BYTES), _MOST_TABLE_BYTES)
-    return Crew(workers=1, threads_each=1, processes=True, table_bytes=table_bytes)
+    return Workers(count=1, threads_each=1, processes=True, table_bytes=table_bytes)
 
 
 @contextmanager
-def local_executor(crew: Crew) -> Iterator[Executor]:
-    if not crew.processes:
-        with thread_pool(crew.workers) as threads:
+def local_executor(workers: Workers) -> Iterator[Executor]:
+    if not workers.processes:
+        with thread_pool(workers.count) as threads:
             yield threads
         return
     # Unlike multiprocessing, loky works from a notebook or a script without a __main__ guard.
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     environment = {
-        "RAYON_NUM_THREADS": str(crew.threads_each),
+        "RAYON_NUM_THREADS": str(workers.threads_each),
         "OMP_NUM_THREADS": "1",
         "ARROW_DEFAULT_MEMORY_POOL": "system",
     }
     pool = ProcessPoolExecutor(
-        crew.workers, initializer=_follow_parent, initargs=(os.getpid(),), env=environment
+        workers.count, initializer=_follow_parent, initargs=(os.getpid(),), env=environment
     )
     try:
-        for _ in range(crew.workers):  # they start up while the caller loads its kernels
+        for _ in range(workers.count):  # they start up while the caller loads its kernels
             pool.submit(_load_libraries)
         yield pool
     except BrokenProcessPool as error:
@@ -103,6 +111,74 @@ def thread_pool(threads: int) -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
 
 
+def run_all(
+    executor: Executor,
+    function: Callable[..., Result],
+    calls: Sequence[tuple[object, ...]],
+    on_tick: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    """Make every call, and raise the first error as soon as there is one."""
+    futures = [executor.submit(function, *arguments) for arguments in calls]
+    waiting = set(futures)
+    while waiting:
+        done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
+        on_tick()
+        for future in done:
+            future.result()
+    return [future.result() for future in futures]
+
+
+@contextmanager
+def cluster_executor(
+    address: str, workers: int, scratch: Path, progress: Progress
+) -> Iterator[Executor]:
+    """Connect to the Dask scheduler at `address`, or for `local` start one with `workers`.
+
+    Tables travel through `scratch`, so every worker must see that folder.
+    """
+    try:
+        from distributed import Client, KilledWorker, LocalCluster
+    except ImportError as error:
+        raise UserError("cluster needs Dask. Install it with: pip install distributed") from error
+
+    with ExitStack() as stack:
+        scheduler = address
+        if address == "local":
+            scheduler = stack.enter_context(
+                LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    memory_limit=None,
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    local_directory=str(scratch),
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client = stack.enter_context(Client(scheduler, timeout=10, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"No Dask scheduler answers at cluster={redact(address)}. Start one with "
+                "`dask scheduler` and give its tcp:// address, or use cluster=local."
+            ) from error
+        if not client.nthreads():
+            progress.warn("The scheduler has no workers yet. Waiting for one.")
+            client.wait_for_workers(1)
+        for worker, found in client.run(_worker_setup, scratch, on_error="return").items():
+            if found != (version("tokenloom"), version("tokenizers"), True):
+                raise UserError(
+                    f"The worker {worker} needs this version of tokenloom and tokenizers, and must "
+                    f"see {scratch.parents[1]}. Put out on a file system that the workers share."
+                )
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker as error:
+            raise TransientError(
+                "Workers kept dying on one shard. Give them more memory, and run again."
+            ) from error
+
+
 def _load_libraries() -> None:
     import_module("tokenloom.counts.parts")
 
@@ -119,18 +195,5 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def run_all(
-    executor: Executor,
-    function: Callable[..., Result],
-    calls: Sequence[tuple[Any, ...]],
-    on_tick: Callable[[], None] = lambda: None,
-) -> list[Result]:
-    """Make every call, and raise the first error as soon as there is one."""
-    futures = [executor.submit(function, *arguments) for arguments in calls]
-    waiting = set(futures)
-    while waiting:
-        done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
-        on_tick()
-        for future in done:
-            future.result()
-    return [future.result() for future in futures]
+def _worker_setup(scratch: Path) -> tuple[str, str, bool]:
+    return version("tokenloom"), version("tokenizers"), scratch.is_dir()

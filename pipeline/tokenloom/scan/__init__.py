@@ -1,10 +1,5 @@
-"""Counts pre-tokens in compiled code, exactly as `tokenizers` would cut them.
+"""Normalizes and splits text in compiled code, exactly as `tokenizers` would.
 
-A batch goes through `pieces`, `specials`, `normalize`, `scan` and `table`, in that order. Those
-kernels know nothing of Unicode or of any pattern: `automata` and `normal_forms` build their tables
-from what `tokenizers` answers.
+`scanner.Scanner` is the way in. Its kernels know nothing of Unicode or of any pattern: `automata`
+and `normalizer` build their tables from what `tokenizers` answers.
 """
-
-from tokenloom.scan.counter import NativeCounter, prepare
-
-__all__ = ["NativeCounter", "prepare"]

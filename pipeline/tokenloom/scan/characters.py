@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from tokenloom.scan.encoding import SEPARATOR_POINT
+from tokenloom.scan.text import SEPARATOR_POINT
 
 
 def every_character() -> str:

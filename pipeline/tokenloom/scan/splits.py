@@ -1,12 +1,30 @@
-"""The splits that the native counter knows, as automata."""
+"""The splits that compile to automata, and the kernel that marks where their pieces start."""
 
 from typing import NamedTuple
 
+import numpy as np
 import tokenizers
 
-from tokenloom.runtime.kernels import stored
-from tokenloom.scan.automata import Automata, build_automata
+from tokenloom.runtime.kernels import inline, kernel, stored
+from tokenloom.scan.automata import (
+    FIRST_LEAD,
+    ROW_LENGTH,
+    STARTS_PIECE,
+    Automata,
+    Transitions,
+    build_automata,
+)
 from tokenloom.scan.characters import bert_classes, digits
+from tokenloom.scan.intrinsics import (
+    MASK_BYTES,
+    bytes_between,
+    copy_bytes,
+    local_integers,
+    lowest_bit,
+    pointer,
+    without_lowest_bit,
+)
+from tokenloom.scan.text import PADDING, SEPARATOR, Bytes, Integers, decode
 from tokenloom.tokenizer.steps import keeping_marks
 
 # As in conf/pre_tokenizer. These are the patterns that tests hold to `tokenizers`.
@@ -44,6 +62,12 @@ PATTERNS = {
 }
 
 
+# Each lookup waits for the one before, so a processor is kept busy with several stretches at once.
+_LANES = 8
+_LANE_BYTES = 17 * 64  # an odd number of cache lines, so that lanes don't compete for the same sets
+_BLOCK_BYTES = _LANES * _LANE_BYTES
+
+
 class Split(NamedTuple):
     stages: list[Automata]  # each cuts the pieces of the one before
     dropped: str  # characters that come out as pieces of their own, and aren't words
@@ -56,6 +80,22 @@ def load_split(name: str) -> Split:
     if rest == name:
         return split
     return Split([_build_digits(tokenizers.__version__), *split.stages], split.dropped)
+
+
+def mark_starts(text: Bytes, automata: Automata) -> Bytes:
+    """A byte for each of the text's, which is at least STARTS_PIECE where a piece starts.
+
+    Each separator is a piece of its own.
+    """
+    size = -(-len(text) // _BLOCK_BYTES) * _BLOCK_BYTES
+    marks = np.empty(size, np.uint8)
+    _scan(text, *automata, np.empty(size, np.uint8), marks)
+    return marks[: len(text)]
+
+
+def piece_offsets(marks: Bytes) -> Integers:
+    """Where each piece starts, and where the last one ends."""
+    return np.flatnonzero(marks[: len(marks) - PADDING + 1] >= STARTS_PIECE)
 
 
 @stored
@@ -76,3 +116,51 @@ def _build_digits(_tokenizers_version: str) -> Automata:
 def _setting_apart(characters: str) -> Automata:
     listed = "".join(rf"\x{{{ord(character):x}}}" for character in characters)
     return build_automata(f"[{listed}]")
+
+
+@kernel
+def _scan(
+    text: Bytes,
+    symbol: Bytes,
+    backward: Transitions,
+    forward: Transitions,
+    viable: Bytes,
+    marks: Bytes,
+) -> None:
+    data, symbols = pointer(text), pointer(marks)  # the symbols are spent before marks are written
+    copy_bytes(symbols, 0, data, 0, len(text))
+    for at in range(len(text), len(marks)):
+        symbols[at] = SEPARATOR
+    for block in range(0, len(text) - PADDING, MASK_BYTES):
+        leads = bytes_between(data, block, FIRST_LEAD, SEPARATOR - 1)
+        while leads:
+            at = block + lowest_bit(leads)
+            leads = without_lowest_bit(leads)
+            symbols[at] = pointer(symbol)[decode(data, at)[0]]
+    _run(pointer(backward), symbols, pointer(viable), len(marks), -1)
+    _run(pointer(forward), pointer(viable), pointer(marks), len(marks), 1)
+
+
+@inline
+def _run(table: np.ndarray, inputs: np.ndarray, states: np.ndarray, size: int, step: int) -> None:
+    """Write an automaton's state after each input, going through them in the direction `step`."""
+    rows, true_row = local_integers(_LANES), 0
+    for done in range(0, size, _BLOCK_BYTES):
+        block = done if step > 0 else size - 1 - done
+        for lane in range(_LANES):
+            rows[lane] = 0  # a guess
+        for offset in range(_LANE_BYTES):
+            for lane in range(_LANES):
+                at = block + step * (lane * _LANE_BYTES + offset)
+                rows[lane] = states[at] = table[rows[lane] + inputs[at]]
+        # Redo each lane from its true state until the two agree, which mostly takes under a word.
+        redone = 0
+        while redone < _BLOCK_BYTES:
+            at = block + step * redone
+            true_row = table[true_row + inputs[at]]
+            if states[at] * ROW_LENGTH == true_row:
+                redone += _LANE_BYTES - redone % _LANE_BYTES
+                true_row = states[block + step * (redone - 1)] * ROW_LENGTH
+            else:
+                states[at] = true_row
+                redone += 1

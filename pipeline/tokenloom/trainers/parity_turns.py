@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.counts.table import lengths_of
+from tokenloom.corpus.batches import lengths_of
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
 from tokenloom.trainers.merges import alphabet_for, merged_vocabulary

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from tokenloom.config.schema import ModelConfig
-from tokenloom.counts.table import buffers_of
+from tokenloom.corpus.batches import buffers_of
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE

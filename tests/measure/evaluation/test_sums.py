@@ -12,8 +12,7 @@ from tokenizers import Tokenizer
 from support.evaluations import evaluate, on_bytes, on_words, saved, stored_metrics
 from support.runs import backend, manifest
 from support.texts import ENGLISH, SMALL, any_text, invented, write_jsonl
-from tokenloom.corpus import Batch
-from tokenloom.corpus.batches import text_array
+from tokenloom.corpus.batches import Batch, text_array
 from tokenloom.measure.evaluation import census, passages
 from tokenloom.measure.evaluation.subject import make_subject
 from tokenloom.tokenizer.loading import load_pretrained

@@ -1,1 +1,1 @@
-"""One reader for each kind of file."""
+"""The file formats of a corpus: their table, and a reader for each."""

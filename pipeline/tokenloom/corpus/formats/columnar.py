@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from itertools import accumulate, pairwise
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenloom.corpus.faults import Broken, first_line
-from tokenloom.corpus.files import File, Part
-from tokenloom.corpus.limits import BATCH_BYTES, MB, SAMPLE_ROWS
+from tokenloom.corpus.faults import BrokenInput, FaultHandler, redacted_reason
+from tokenloom.corpus.files import File, FilePart
+from tokenloom.corpus.limits import BATCH_BYTES, MB, PART_BYTES, SAMPLE_ROWS
+from tokenloom.corpus.rows import top_level_columns
 from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.streams import Progress, StoredFile
-from tokenloom.corpus.tables import top_level_columns
+from tokenloom.corpus.streams import OnRead, StoredFile
 
 _FIRST_ROWS = 8
 _MOST_ROWS = 4096
@@ -20,22 +21,62 @@ _SAMPLE_BYTES = MB
 _REMOTE_BUFFER_BYTES = 8 * MB
 
 
-def read_columnar(part: Part, rules: Rules | None, progress: Progress) -> Iterator[pa.RecordBatch]:
+def read_parquet(
+    part: FilePart, rules: Rules | None, faults: FaultHandler, on_read: OnRead
+) -> Iterator[pa.RecordBatch]:
     """The columns that `rules` need; without rules, a sample of all that may hold text."""
-    with _opened(part.file, progress) as stored:
-        if part.file.format == "parquet":
-            at_once = _REMOTE_BUFFER_BYTES if part.file.remote and rules else MB
-            yield from _parquet_batches(_parquet(stored, at_once), part.span, rules)
+    buffer_size = _REMOTE_BUFFER_BYTES if part.file.remote and rules else MB
+    # Reading ahead would download the columns that aren't wanted.
+    with _opened(part.file, on_read, read_ahead=False) as stored:
+        yield from _parquet_batches(_parquet(stored, buffer_size), part.span, rules)
+
+
+def read_arrow(
+    part: FilePart, rules: Rules | None, faults: FaultHandler, on_read: OnRead
+) -> Iterator[pa.RecordBatch]:
+    """The batches of an Arrow file or stream."""
+    with _opened(part.file, on_read, read_ahead=True) as stored:
+        has_footer = stored.read(6) == b"ARROW1"
+        stored.seek(0)
+        if has_footer:
+            reader = pa.ipc.open_file(stored)
+            yield from map(reader.get_batch, range(reader.num_record_batches))
         else:
-            yield from _arrow_batches(stored)
+            yield from pa.ipc.open_stream(stored)
 
 
-def parquet_metadata(file: File) -> pq.FileMetaData:
-    with _opened(file, lambda _: None) as stored:
+def divide_parquet(file: File, size: int, rules: Rules) -> list[FilePart]:
+    """Divide a file between row groups, by the size of the columns that are read."""
+    metadata = _parquet_metadata(file)
+    columns = top_level_columns(metadata.schema.to_arrow_schema().names, rules)
+    row_groups = map(metadata.row_group, range(metadata.num_row_groups))
+    before = [0, *accumulate(_column_bytes(row_group, columns) for row_group in row_groups)]
+    total = before[-1]
+    edges = [0]
+    for index in range(1, metadata.num_row_groups):
+        if before[index] - before[edges[-1]] >= PART_BYTES <= 2 * (total - before[index]):
+            edges.append(index)
+    if len(edges) == 1:
+        return [FilePart(file, size, total)]
+    return [
+        FilePart(
+            file,
+            size * before[end] // total - size * before[at] // total,
+            before[end] - before[at],
+            range(at, end),
+            "row groups",
+            partial(_rows_before, file, at),
+        )
+        for at, end in pairwise([*edges, metadata.num_row_groups])
+    ]
+
+
+def _parquet_metadata(file: File) -> pq.FileMetaData:
+    with _opened(file, lambda _: None, read_ahead=False) as stored:
         return _parquet(stored).metadata
 
 
-def column_bytes(row_group: pq.RowGroupMetaData, columns: list[str]) -> int:
+def _column_bytes(row_group: pq.RowGroupMetaData, columns: list[str]) -> int:
     """The uncompressed size of these top-level columns."""
     chunks = map(row_group.column, range(row_group.num_columns))
     prefixes = tuple(f"{column}." for column in columns)
@@ -47,16 +88,16 @@ def column_bytes(row_group: pq.RowGroupMetaData, columns: list[str]) -> int:
 
 
 @contextmanager
-def _opened(file: File, progress: Progress) -> Iterator[StoredFile]:
-    kind = file.format.capitalize()
+def _opened(file: File, on_read: OnRead, *, read_ahead: bool) -> Iterator[StoredFile]:
+    kind = file.format.name.capitalize()
     if file.compression:
-        raise Broken(f"{kind} can't be read inside {file.compression}", "Decompress it")
-    with StoredFile(file, progress, seekable=True) as stored:
+        raise BrokenInput(f"{kind} can't be read inside {file.compression}", "Decompress it")
+    with StoredFile(file, on_read, seekable=True, read_ahead=read_ahead) as stored:
         try:
             yield stored
         except (pa.ArrowException, OSError) as error:
-            cause = f"it is cut off, damaged or not {kind} ({first_line(error)})"
-            raise Broken(cause, "Fetch it again, check corpus.format") from None
+            cause = f"it is cut off, damaged or not {kind} ({redacted_reason(error)})"
+            raise BrokenInput(cause, "Fetch it again, check corpus.format") from None
 
 
 def _parquet(stored: StoredFile, buffer_size: int = MB) -> pq.ParquetFile:
@@ -73,7 +114,7 @@ def _parquet_batches(
     columns = names if rules is None else top_level_columns(names, rules)
     for index in range(parquet.num_row_groups) if span is None else span:
         row_group = parquet.metadata.row_group(index)
-        row_bytes = column_bytes(row_group, columns) // max(row_group.num_rows, 1) + 1
+        row_bytes = _column_bytes(row_group, columns) // max(row_group.num_rows, 1) + 1
         if rules is None:
             rows = max(1, min(SAMPLE_ROWS, _SAMPLE_BYTES // row_bytes))
         else:
@@ -86,11 +127,6 @@ def _parquet_batches(
             parquet.reader.set_batch_size(rows)
 
 
-def _arrow_batches(stored: Any) -> Iterator[pa.RecordBatch]:
-    has_footer = stored.read(6) == b"ARROW1"
-    stored.seek(0)
-    if has_footer:
-        reader = pa.ipc.open_file(stored)
-        yield from map(reader.get_batch, range(reader.num_record_batches))
-    else:
-        yield from pa.ipc.open_stream(stored)
+def _rows_before(file: File, row_group: int) -> int:
+    metadata = _parquet_metadata(file)
+    return sum(metadata.row_group(index).num_rows for index in range(row_group))

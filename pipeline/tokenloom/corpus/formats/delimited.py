@@ -1,22 +1,44 @@
-"""CSV and TSV. Every cell is the string that was written."""
+"""CSV and TSV. Every cell is the string that was written, and the header may follow a title."""
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
-from tokenloom.corpus.cells import match_name
-from tokenloom.corpus.faults import Broken, Faults, record_too_long, wrong_encoding
-from tokenloom.corpus.formats.layout import find_layout
+from tokenloom.corpus.columns import DEFAULT_COLUMN, MISSING, match_name
+from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
+from tokenloom.corpus.files import FilePart
 from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES
 from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.streams import as_stream, first_invalid
+from tokenloom.corpus.streams import OnRead, as_stream, first_invalid, utf8_blocks
+from tokenloom.errors import plural
+
+_NumberedRows = Iterator[tuple[int, dict[str, str]]]
 
 _HEAD_LINES = 50
 
 
+_NO_DELIMITER = "\udc00"  # Decoding never yields it.
+_ROWS = 50
+_TITLE_ROWS = 10
+_LONGEST_NAME_WORDS = 3
+
+
+def read_csv(part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
+    with utf8_blocks(part.file, rules.encoding, on_read) as blocks:
+        yield from _read_delimited(blocks, rules, faults, tabs=False)
+
+
+def read_tsv(part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
+    with utf8_blocks(part.file, rules.encoding, on_read) as blocks:
+        yield from _read_delimited(blocks, rules, faults, tabs=True)
+
+
 class _Lines:
-    """Feeds the parser, which knows neither where a record began nor how long it has grown."""
+    """Feeds lines to the parser, and tracks where a record began and how long it has grown."""
 
     def __init__(self, lines: Iterable[str], first_number: int) -> None:
         self._lines = iter(lines)
@@ -42,9 +64,9 @@ class _Lines:
         return line
 
 
-def read_delimited(
-    blocks: Iterator[bytes], tabs: bool, rules: Rules, faults: Faults
-) -> Iterator[tuple[int, dict[str, str]]]:
+def _read_delimited(
+    blocks: Iterator[bytes], rules: Rules, faults: FaultHandler, *, tabs: bool
+) -> _NumberedRows:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     stream = io.TextIOWrapper(as_stream(blocks), "utf-8", "surrogateescape", newline="")
     text = iter(lambda: stream.readline(MAX_RECORD_BYTES + 1), "")
@@ -55,7 +77,7 @@ def read_delimited(
     head = _head(chain([line], text))
     if "\0" in head[0]:
         raise wrong_encoding(rules.encoding)
-    layout = find_layout(head, tabs, rules.columns)
+    layout = _find_layout(head, tabs, rules.columns)
     header_line = blanks + layout.lines
     if first_invalid("".join(layout.header)) is not None:
         raise wrong_encoding(rules.encoding, header_line)
@@ -73,7 +95,7 @@ def read_delimited(
         except csv.Error:
             cause = f"a quoted cell isn't closed properly by line {lines.number}"
             remedy = 'Quote the cell and write each quote in it as ""'
-            faults.report(Broken(cause, remedy), lines.first_line)
+            faults.report(BrokenInput(cause, remedy), lines.first_line)
             continue
         if lines.invalid_line:
             faults.report(wrong_encoding(rules.encoding), lines.invalid_line)
@@ -83,10 +105,9 @@ def read_delimited(
             else:
                 faults.tally.empty += 1
         elif any(map(str.strip, cells)):
-            count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
-            cause = f"the row has {count} and the header has {width}"
+            cause = f"the row has {plural(len(cells), 'cell')} and the header has {width}"
             remedy = f"Quote cells that hold {layout.delimiter!r} or a line end"
-            faults.report(Broken(cause, remedy), lines.first_line)
+            faults.report(BrokenInput(cause, remedy), lines.first_line)
 
 
 def _head(text: Iterator[str]) -> list[str]:
@@ -105,4 +126,96 @@ def _head(text: Iterator[str]) -> list[str]:
 def _check_unambiguous(header: list[str], rules: Rules, line: int) -> None:
     for column, _ in rules.needed_columns():
         if header.count(match_name(column, header)) > 1:
-            raise Broken(f"several columns are called {column}", "Rename them", line)
+            raise BrokenInput(f"several columns are called {column}", "Rename them", line)
+
+
+@dataclass(frozen=True)
+class _CsvLayout:
+    delimiter: str
+    header: list[str]
+    lines: int
+    """How many lines the header and all above it take."""
+    padded: bool
+    """Whether a space follows each delimiter, as the header shows."""
+    quoted: bool = True
+
+    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        quote = '"' if self.quoted else None
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=quote,
+            skipinitialspace=self.padded,
+            strict=True,
+        )
+
+
+def _find_layout(head: list[str], tabs: bool, columns: tuple[str, ...]) -> _CsvLayout:
+    """The layout under which the first lines name the wanted column and are most regular."""
+    delimiters = "\t,;|" if tabs else ",;\t|"
+    candidates = [_candidate(head, delimiter, columns) for delimiter in delimiters]
+    (named, *_), layout = max(candidates, key=lambda candidate: candidate[0])
+    if not named and not columns and not all(map(_is_short, layout.header)):
+        cause = "the first row doesn't look like a header"
+        raise BrokenInput(cause, "Add one, set corpus.column or corpus.format=text")
+    if len(layout.header) == 1:
+        # With one column, spreadsheets that write semicolons leave commas unquoted.
+        layout = replace(layout, delimiter=_NO_DELIMITER)
+    if (
+        tabs
+        and not _parses(layout, head)
+        and _parses(unquoted := replace(layout, quoted=False), head)
+    ):
+        return unquoted  # TSV is as often written without any quoting.
+    return layout
+
+
+def _candidate(
+    head: list[str], delimiter: str, columns: tuple[str, ...]
+) -> tuple[tuple[bool, float, int], _CsvLayout]:
+    rows = list(islice(_filled_rows(head, delimiter), _ROWS)) or [(len(head), [""])]
+    # Later rows first, so that a title doesn't win a tie.
+    usual_width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    wanted = columns[0] if columns else DEFAULT_COLUMN
+    top = [cells for _, cells in rows[:_TITLE_ROWS]]
+    naming = [i for i, cells in enumerate(top) if match_name(wanted, cells) is not MISSING]
+    full = [i for i, cells in enumerate(top) if _is_full_header(cells, usual_width)]
+    # Under a proper header, a cell that says "text" is data, unless the user asked for that name.
+    index = min(naming[:1] if columns and naming else naming + full, default=0)
+    lines, header = rows[index]
+    width = len(header)
+    regular = sum(len(cells) == width for _, cells in rows[index:]) / len(rows[index:])
+    rank = (index in naming, regular if width > 1 else 0.0, width)
+    padded = width > 1 and all(name.startswith(" ") for name in header[1:])
+    return rank, _CsvLayout(delimiter, [name.strip() for name in header], lines, padded)
+
+
+def _filled_rows(head: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(head, delimiter=delimiter)
+    with suppress(csv.Error):
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield reader.line_num, cells
+
+
+def _is_full_header(cells: list[str], width: int) -> bool:
+    # pandas leaves the name of its index empty.
+    return len(cells) == width > 1 and all(cell.strip()[:1].isalpha() for cell in cells[1:])
+
+
+def _is_short(name: str) -> bool:
+    return len(name.split()) <= _LONGEST_NAME_WORDS and not name.endswith((".", "。", "!"))
+
+
+def _parses(layout: _CsvLayout, head: list[str]) -> bool:
+    rows = layout.reader(head[layout.lines :])
+    lines_left = len(head) - layout.lines
+    try:
+        for cells in rows:
+            if any(cells) and len(cells) != len(layout.header):
+                return False
+            lines_left -= 1
+    except csv.Error as error:
+        # The head may end on the first line of a longer record.
+        return lines_left == 1 and "end of data" in str(error)
+    return True

@@ -5,7 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from tokenloom.corpus import Shard, Tally
+from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.shards import Shard
 from tokenloom.errors import UserError
 from tokenloom.measure.checks.finding import Finding, Listed
 from tokenloom.measure.checks.labels import Labels, so_many
@@ -20,7 +21,7 @@ _ENOUGH_PER_TOKEN = 100
 def unseen_tokens(
     pretrained: Pretrained, labels: Labels, shards: Sequence[Shard], report: Report
 ) -> Iterator[Finding]:
-    tokenizer, tally = pretrained.spec.backend(), Tally()
+    tokenizer, tally = pretrained.spec.backend(), ReadTally()
     if getattr(tokenizer.model, "dropout", None):
         tokenizer.model.dropout = None
     seen, size, total = np.zeros(max(labels.tokens) + 1, bool), 0, 0

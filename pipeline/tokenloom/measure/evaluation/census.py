@@ -9,8 +9,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from tokenloom.corpus import Batch, check_group_count
-from tokenloom.counts.table import buffers_of
+from tokenloom.corpus.batches import Batch, buffers_of, check_group_count
 from tokenloom.counts.workers import thread_pool
 from tokenloom.measure.evaluation.passages import PassageSample
 from tokenloom.measure.evaluation.subject import Subject, flat_ids

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenloom.corpus import Batch
-from tokenloom.corpus.batches import text_array
+from tokenloom.corpus.batches import Batch, text_array
 from tokenloom.corpus.parallel import Parallel
 from tokenloom.measure.evaluation.census import Census, TokenCounts
 from tokenloom.measure.evaluation.fidelity import fidelity_sums

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tokenloom.corpus import Batch
-from tokenloom.counts.folder import Counts
+from tokenloom.corpus.batches import Batch, lengths_of
+from tokenloom.counts.folder import Counts, GroupSize
 from tokenloom.counts.holdout import held_out_part
-from tokenloom.counts.parts import GroupSize
 from tokenloom.counts.samples import HELD_OUT_BYTES, Sampler, Sampling
-from tokenloom.counts.table import lengths_of
 
 
 def held_out_batches(

@@ -1,44 +1,70 @@
-"""Ask `datasets` which files make up a configuration and split. Our readers then read them."""
+"""List the files of a Hub dataset, or of a folder that is laid out or saved like one.
 
+`datasets` only says which files make up a configuration and split. Our readers then read them.
+"""
+
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from tokenloom.corpus.faults import first_line, network_fault, reaching
+from tokenloom.corpus.faults import network_fault, read_errors, redacted_reason
 from tokenloom.corpus.files import File, Storage
-from tokenloom.corpus.local import local_file
-from tokenloom.corpus.remote import remote_file, single_file
-from tokenloom.corpus.saved import choose_split
-from tokenloom.corpus.sources import Source, as_tuple
+from tokenloom.corpus.folders import local_file, remote_file, single_file, with_format
+from tokenloom.corpus.formats.table import CORPUS_FORMATS
+from tokenloom.corpus.sources import CorpusSource, as_tuple, choose_split
 from tokenloom.errors import TransientError, UserError, suggest
 
-_BUILDERS = ("arrow", "csv", "json", "parquet", "text")
+if TYPE_CHECKING:
+    from datasets import DatasetBuilder
 
 
-def dataset_files(dataset: str, source: Source, *, on_hub: bool) -> list[File]:
+def dataset_files(dataset: str, source: CorpusSource, *, on_hub: bool) -> list[File]:
     """The files of a Hub dataset, pinned to a commit, or of a folder that is laid out like one."""
-    with _discreet_datasets() as datasets:
+    with _quiet_datasets() as datasets:
         try:
             builder = _builder(datasets, dataset, source, on_hub)
         except UserError:
             raise
         except Exception as error:
             raise _explain(error, dataset, source) from None
-    if builder.name not in _BUILDERS:
+    if builder.name not in CORPUS_FORMATS:
         raise UserError(
             f"{dataset} is stored as {builder.name}, which tokenloom doesn't read itself.\n"
             f"In Python, pass load_dataset({dataset!r}, streaming=True) to tokenloom.train."
         )
     splits = builder.config.data_files
-    return list(_described(splits[choose_split(splits, source, dataset)]))
+    return list(_files_at(splits[choose_split(splits, source, dataset)]))
+
+
+def saved_files(found: list[File], root: str, source: CorpusSource, name: str) -> list[File] | None:
+    """The Arrow files that `save_to_disk` wrote at `root`, or None for any other folder."""
+    by_path = {file.path.replace("\\", "/"): file for file in found}
+    root = root.replace("\\", "/").rstrip("/")
+    if index := by_path.get(f"{root}/dataset_dict.json"):
+        root += "/" + choose_split(_json_list(index, "splits"), source, name)
+    elif f"{root}/state.json" in by_path and f"{root}/dataset_info.json" in by_path:
+        source.refuse(["split"], f"{name}, which is a single split")
+    else:
+        return None
+    source.refuse(["name", "revision", "data_dir", "data_files", "format"], "a saved dataset")
+
+    def member(filename: str) -> File:
+        if file := by_path.get(f"{root}/{filename}"):
+            return file
+        raise UserError(f"{name} lacks its file {filename}. Save or copy the dataset again.")
+
+    entries = _json_list(member("state.json"), "_data_files")
+    return [with_format(member(entry["filename"]), "arrow") for entry in entries]
 
 
 @contextmanager
-def _discreet_datasets() -> Iterator[Any]:
-    """`datasets` without its download counts, viewer requests and progress bars, for a while."""
+def _quiet_datasets() -> Iterator[ModuleType]:
+    """Import `datasets`, and turn off its download counts, viewer requests and progress bars."""
     import datasets
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -56,7 +82,9 @@ def _discreet_datasets() -> Iterator[Any]:
             datasets.enable_progress_bars()
 
 
-def _builder(datasets: Any, dataset: str, source: Source, on_hub: bool) -> Any:
+def _builder(
+    datasets: ModuleType, dataset: str, source: CorpusSource, on_hub: bool
+) -> "DatasetBuilder":
     config = source.config
     revision = None
     if on_hub:
@@ -74,7 +102,7 @@ def _builder(datasets: Any, dataset: str, source: Source, on_hub: bool) -> Any:
     )
 
 
-def _explain(error: Exception, dataset: str, source: Source) -> UserError:
+def _explain(error: Exception, dataset: str, source: CorpusSource) -> UserError:
     kind, message = type(error).__name__, str(error)
     if network_fault(error, dataset) or kind == "OfflineModeIsEnabled":
         return TransientError(
@@ -94,17 +122,19 @@ def _explain(error: Exception, dataset: str, source: Source) -> UserError:
             "Name a branch, a tag or a commit."
         )
     # `datasets` gives the configurations only as part of its messages.
-    if listed := re.search(r"(?:Available|available configs): \[(.*?)\]", message):
+    if names := re.search(r"(?:Available|available configs): \[(.*?)\]", message):
         name = source.config.name
         problem = f"has no configuration {name}" if name else "has several configurations"
-        advice = suggest(str(name or ""), re.findall(r"'([^']*)'", listed[1]))
+        advice = suggest(str(name or ""), re.findall(r"'([^']*)'", names[1]))
         return UserError(f"{source.key('name')}: {dataset} {problem}. {advice}")
     keys = [source.key(key) for key in ("data_dir", "data_files") if source.sets(key)]
     advice = " and ".join(keys or [source.key("path")])
-    return UserError(f"Can't list the files of {dataset}: {first_line(error)}.\nCheck {advice}.")
+    return UserError(
+        f"Can't list the files of {dataset}: {redacted_reason(error)}.\nCheck {advice}."
+    )
 
 
-def _described(urls: list[str]) -> Iterator[File]:
+def _files_at(urls: list[str]) -> Iterator[File]:
     """The files with their sizes, at one request for each folder on the Hub."""
     by_folder = defaultdict(list)
     for url in urls:
@@ -116,7 +146,12 @@ def _described(urls: list[str]) -> Iterator[File]:
             yield local_file(Path(url))
     for folder, paths in by_folder.items():
         storage = Storage(folder)
-        with reaching(folder):
+        with read_errors(folder):
             infos = {info["name"]: info for info in storage.fs.ls(folder, detail=True)}
             files = [remote_file(storage, infos[path]) for path in paths]
         yield from files
+
+
+def _json_list(file: File, key: str) -> list[Any]:
+    with read_errors(file.name), file.open() as stream:
+        return list(json.load(stream)[key])

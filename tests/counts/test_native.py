@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from scan.reference import count_natively, drain_as_counter
-from tokenloom.scan import NativeCounter, prepare
+from tokenloom.counts.native import NativeCounter
 
 
 def new_counter():
@@ -74,7 +74,7 @@ def test_drain_leaves_the_counter_empty_and_usable():
 
 
 def test_peak_memory_is_as_documented():
-    prepare("gpt2", "none")
+    count_natively(["a"], split="gpt2")  # loads the kernels
     texts, working_memory = batch(numbers(800_000)), 4 << 20
     counter = new_counter()
     tracemalloc.start()

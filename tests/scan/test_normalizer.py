@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from scan.reference import assert_same_counts, make_normalizer
 from tokenloom.scan.characters import every_character
-from tokenloom.scan.normal_forms import load_normal_form
-from tokenloom.scan.normalize import normalize
-from tokenloom.scan.pieces import join_pieces
+from tokenloom.scan.normalizer import load_normal_form, normalize
+from tokenloom.scan.text import join_pieces
 
 NORMALIZERS = ["nfc", "nfkc", "bert"]
 AWKWARD = [

@@ -1,0 +1,117 @@
+"""Counting in compiled code: a counter of pre-tokens, and the sum of a table's repeated rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokenloom.corpus.batches import buffers_of
+from tokenloom.counts.word_table import (
+    SHORT_BYTES,
+    SLOT_FIELDS,
+    WordTable,
+    home,
+    long_hash,
+    short_key,
+)
+from tokenloom.runtime.kernels import inline, kernel, prefetch
+from tokenloom.scan.intrinsics import pointer
+from tokenloom.scan.scanner import Scanner
+from tokenloom.scan.text import PADDING, Bytes, Integers
+
+_LOOK_AHEAD = 16
+
+
+class NativeCounter:
+    """Counts the pre-tokens that a `Scanner` finds, as raw UTF-8. It is for one thread."""
+
+    def __init__(self, *, split: str, normalizer: str, specials: Sequence[str]) -> None:
+        self._scanner = Scanner(split=split, normalizer=normalizer, specials=specials)
+        self._table = WordTable()
+
+    @property
+    def nbytes(self) -> int:
+        """The memory held between calls.
+
+        A table that grows doubles, so the peak of `add` is at most 1.5 times `nbytes` after it:
+        3 times that before, unless the batch is large beside the table. The peak of `drain` is at
+        most twice `nbytes`, its result included. While it runs, `add` also needs 3 to 13 times
+        1 MB or the longest document, which NFKC can lengthen elevenfold.
+        """
+        return self._table.nbytes
+
+    def add(self, texts: pa.LargeStringArray) -> None:
+        """Count documents of valid UTF-8, none of them null, nearly all without the GIL."""
+        if texts.type != pa.large_string() or texts.null_count:
+            raise ValueError(f"Expected large_string without nulls, got {texts.type}")
+        for text, marks in self._scanner.scan(*buffers_of(texts)):
+            self._table.add(text, marks)
+
+    def drain(self) -> tuple[pa.LargeBinaryArray, Integers]:
+        """The distinct words, in no useful order, and their counts. The counter is empty again."""
+        counted = self._table.export(without=self._scanner.dropped)
+        self._table = WordTable()
+        return counted
+
+
+def fold_repeats(
+    data: Bytes, offsets: Integers, groups: NDArray[np.int32], counts: Integers
+) -> Integers:
+    """Add up the rows that share a group and a word, several times as fast as Arrow.
+
+    In the counts that are returned, the first such row has the sum and the others have 0.
+    """
+    rows = len(counts)
+    bits = (2 * rows).bit_length()
+    # Fresh copies have one type, whatever Arrow's buffers allow, so one build serves them all.
+    text, folded = np.concatenate([data, np.zeros(PADDING, np.uint8)]), counts.copy()
+    homes, slots = np.zeros(rows + _LOOK_AHEAD, np.int64), np.full(1 << bits, -1, np.int32)
+    _fold(text, offsets.copy(), groups.copy(), folded, homes, slots, max(bits, 1))
+    return folded
+
+
+@kernel
+def _fold(
+    text: Bytes,
+    offsets: Integers,
+    groups: NDArray[np.int32],
+    counts: Integers,
+    homes: Integers,
+    slots: NDArray[np.int32],
+    bits: int,
+) -> None:
+    data = pointer(text)
+    for row in range(len(counts)):
+        start, size = offsets[row], offsets[row + 1] - offsets[row]
+        low, high = short_key(data, start, size)
+        if size > SHORT_BYTES:
+            low = long_hash(data, start, size)
+        homes[row] = home(low, high + groups[row], bits) // SLOT_FIELDS
+
+    for row in range(len(counts)):
+        prefetch(slots, homes[row + _LOOK_AHEAD])
+        slot = homes[row]
+        while slots[slot] >= 0:
+            first = slots[slot]
+            alike = homes[first] == homes[row] and groups[first] == groups[row]
+            if alike and _same_word(data, offsets, first, row):
+                break
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot] = row
+        else:
+            counts[slots[slot]] += counts[row]
+            counts[row] = 0
+
+
+@inline
+def _same_word(data: np.ndarray, offsets: Integers, one: int, other: int) -> bool:
+    size = offsets[one + 1] - offsets[one]
+    if size != offsets[other + 1] - offsets[other]:
+        return False
+    differs: Any = 0
+    for at in range(size):
+        differs |= np.int64(data[offsets[one] + at] ^ data[offsets[other] + at])
+    return differs == 0
