@@ -11,8 +11,8 @@ from support.hub import LoopbackHub
 from support.runs import assert_user_error, cli, in_this_process, manifest
 from support.texts import SMALL, write_jsonl
 from tokenloom.cli import main
-from tokenloom.commands.check import findings_of
 from tokenloom.config.groups import choices
+from tokenloom.measure.checks.examine import examine
 
 INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -58,8 +58,9 @@ def test_an_export_inherits_a_bases_faults_as_warnings(train, tmp_path):
     }
     base = draft.write(tmp_path)
     folder = train(SMALL[::3], base=base, vocab_size=400).path
-    with in_this_process():
-        ours, theirs = ([(f.name, f.severity) for f in findings_of(str(n))] for n in (folder, base))
+    ours, theirs = (
+        [(f.name, f.severity) for f in examine(str(n)).findings] for n in (folder, base)
+    )
     assert ours == theirs == [("pad-is-eos", "warning"), ("empty-assistant-mask", "warning")]
 
 

@@ -8,13 +8,14 @@ from rich.console import Console
 from transformers import AutoTokenizer
 
 import tokenloom
-from support.runs import assert_user_error, backend, cli, in_this_process, spec
+from support.runs import assert_user_error, backend, cli, in_this_process
 from support.texts import SMALL, any_text
 from tokenloom import UserError
-from tokenloom.commands.inspect import MAX_BYTES
 from tokenloom.commands.table import COMMANDS
 from tokenloom.config.overrides import parse_overrides
-from tokenloom.measure.tokens import spell_ids
+from tokenloom.measure.inspection import MAX_BYTES
+from tokenloom.measure.tokens import spans_of_ids
+from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.views.tokens import legible
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
@@ -32,8 +33,9 @@ def ours(train):
 
 
 @pytest.fixture(scope="module")
-def on_chars(train):
-    return train(SMALL, model={"alphabet": "chars"})
+def lossless(ours, train):
+    tokenizers = backend(ours), backend(train(SMALL, model={"alphabet": "chars"}))
+    return [(tokenizer, TokenizerSpec.from_backend(tokenizer)) for tokenizer in tokenizers]
 
 
 def test_tokens_stand_above_their_ids_with_spaces_and_cut_characters_legible():
@@ -61,10 +63,10 @@ def test_ids_are_those_of_auto_tokenizer_and_losses_are_named():
 
 @settings(max_examples=40)
 @given(any_text)
-def test_the_spans_of_a_lossless_tokenizer_join_to_the_text(ours, on_chars, text):
-    for folder in (ours, on_chars):
-        ids = backend(folder).encode(text).ids
-        spans = spell_ids(spec(folder), ids)
+def test_the_spans_of_a_lossless_tokenizer_join_to_the_text(lossless, text):
+    for tokenizer, spec in lossless:
+        ids = tokenizer.encode(text).ids
+        spans = spans_of_ids(spec, ids)
         assert "".join(span.text for span in spans) == text
         assert [token for span in spans for token in span.ids] == ids
         assert not re.search(r"[\s\x00-\x1f\ufffd]", "".join(legible(span.text) for span in spans))

@@ -9,7 +9,7 @@ from tokenloom.measure.comparison import compare
 from tokenloom.tokenizer.behaviour import behaviour_digest
 from tokenloom.tokenizer.loading import load_pretrained
 from tokenloom.tokenizer.pipeline import named_splits
-from tokenloom.tokenizer.steps import chain, split_step
+from tokenloom.tokenizer.steps import split_step
 
 
 def changed(change):
@@ -20,7 +20,8 @@ def changed(change):
 
 def split_by(*steps, **byte_level):
     last = BYTE_LEVEL | {"use_regex": False} | byte_level
-    return lambda draft: draft.spec.update(pre_tokenizer=chain([*steps, last], "pretokenizers"))
+    split = {"type": "Sequence", "pretokenizers": [*(step.to_json() for step in steps), last]}
+    return lambda draft: draft.spec.update(pre_tokenizer=split)
 
 
 def rename(draft, old, new):
@@ -48,7 +49,7 @@ DIFFERENT = [
     ("merges", lambda d: d.merges.pop()),
     (
         "split",
-        split_by(split_step(named_splits("gpt2")[0]["pattern"]["Regex"].replace("'ll|", ""))),
+        split_by(split_step(named_splits("gpt2")[0].regex.replace("'ll|", ""))),
     ),
     ("split", split_by(*named_splits("gpt2"), add_prefix_space=True)),
     ("normalizer", lambda d: d.spec.update(normalizer={"type": "Nmt"})),

@@ -21,6 +21,10 @@ class ChecksPassed(Exception):
     """Ends a run that was only to be checked. Its argument is the run's identity."""
 
 
+def _anywhere(left: str, right: str) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Run:
     base: Pretrained | None
@@ -41,7 +45,7 @@ class Run:
         return load_each([self.loaded.get(name, name) for name in names])
 
     def plan_shards(
-        self, corpus: CorpusConfig, splits_cleanly: Callable[[str, str], bool]
+        self, corpus: CorpusConfig, splits_cleanly: Callable[[str, str], bool] = _anywhere
     ) -> "list[Shard]":
         """Find and check the corpus. A long document is cut where `splits_cleanly` allows."""
         from tokenloom.corpus.plan import plan_shards

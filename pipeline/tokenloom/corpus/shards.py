@@ -1,9 +1,9 @@
 """Shards, the stretches of a corpus that one worker reads from end to end, and their reading."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 
@@ -42,6 +42,10 @@ class Shard(ABC):
         """Read the shard from its start, adding to `tally` on the way."""
         with closing(self._read(tally)) as stream:
             yield from regroup(prepare_documents(stream, self.rules, tally, self.name))
+
+    def cutting_where(self, splits_cleanly: Callable[[str, str], bool]) -> "Shard":
+        """The same shard, with another test of where a long document may be cut."""
+        return replace(self, rules=replace(self.rules, splits_cleanly=splits_cleanly))
 
     @abstractmethod
     def _read(self, tally: ReadTally) -> Generator[Documents | StreamedDocument, None, None]: ...

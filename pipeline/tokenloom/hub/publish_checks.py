@@ -3,9 +3,8 @@
 from tokenloom.config.schema import GIVEN_IN_PYTHON
 from tokenloom.errors import UserError
 from tokenloom.hub.upload import StagedUpload
-from tokenloom.measure.checks.examine import Examined, examine
+from tokenloom.measure.checks.examine import examine_in_child
 from tokenloom.measure.checks.finding import Finding
-from tokenloom.runtime.child import Child
 from tokenloom.tokenizer.loading import Pretrained
 
 
@@ -16,7 +15,7 @@ def check_upload(upload: StagedUpload, name: str, *, force: bool) -> tuple[Pretr
         return text.replace(str(upload.folder), name)
 
     try:
-        examined = _examine(str(upload.folder))
+        examined = examine_in_child(str(upload.folder))
     except UserError as error:
         raise UserError(as_named(str(error))) from None
     errors = [each for each in examined.findings if each.severity == "error"]
@@ -38,16 +37,11 @@ def check_upload(upload: StagedUpload, name: str, *, force: bool) -> tuple[Pretr
     ]
 
 
-def _examine(name: str) -> Examined:
-    with Child() as child:
-        return child.call(examine, name)
-
-
 def _inherited(errors: list[Finding], base: str | None) -> list[Finding]:
     if not errors or base is None or base == GIVEN_IN_PYTHON:
         return []
     try:
-        faults = {(each.name, each.subject) for each in _examine(base).findings}
+        faults = {(each.name, each.subject) for each in examine_in_child(base).findings}
     except UserError:  # the base is gone, so nothing shows whose faults these are
         return []
     return [each for each in errors if (each.name, each.subject) in faults]

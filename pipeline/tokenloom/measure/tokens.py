@@ -1,12 +1,13 @@
 """A text cut into its tokens, as people read them."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
-from tokenloom.tokenizer.legacy import maps_bytes, tokens_of
+from tokenizers import Tokenizer
+
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,8 @@ class Span:
     ids: tuple[int, ...]
 
 
-def cut_into_spans(tokenizer: Any, text: str) -> list[Span]:
-    """`tokenizer` is from `tokenizers`. Text that it drops goes with the token that follows."""
+def cut_into_spans(tokenizer: Tokenizer, text: str) -> list[Span]:
+    """Cut `text` by its tokens' offsets. Dropped text goes with the token that follows."""
     encoding = tokenizer.encode(text, add_special_tokens=False)
     ends: list[int] = []
     owners: list[int] = []
@@ -35,14 +36,13 @@ def cut_into_spans(tokenizer: Any, text: str) -> list[Span]:
     ]
 
 
-def spell_ids(spec: Mapping[str, Any], ids: Sequence[int]) -> list[Span]:
-    """What the model is given, which shows a normalizer's changes and the unknown token."""
-    tokens = tokens_of(spec)
+def spans_of_ids(spec: TokenizerSpec, ids: Sequence[int]) -> list[Span]:
+    """The text of these ids as the model sees it: normalized, and with any unknown token."""
     # WordPiece marks continuations, and its users know that spelling.
-    as_written = spec["model"]["type"] == "WordPiece" and not maps_bytes(spec)
+    as_written = spec.model.kind == "WordPiece" and not spec.maps_bytes
     decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
     spans, text, start = [], "", 0
-    for end, token in enumerate(map(tokens.__getitem__, ids), 1):
+    for end, token in enumerate(map(spec.tokens.__getitem__, ids), 1):
         text += token.spelling if as_written else decoder.decode(token.data, end == len(ids))
         if not decoder.getstate()[0]:  # no character is left half read
             spans.append(Span(text, tuple(ids[start:end])))

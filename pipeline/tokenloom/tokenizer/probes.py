@@ -56,3 +56,14 @@ CONVERSATION = (
     {"role": "user", "content": "and again"},
     {"role": "assistant", "content": "three"},
 )
+# What the report of `evaluate` shows in each tokenizer's tokens.
+REPORT_SAMPLES = {
+    "Chinese": "清晨的渡轮晚点了十分钟，码头上的人一边喝豆浆，一边看雾慢慢散开。",
+    "English": "The ferry left ten minutes late, but nobody on the pier seemed to mind the "
+    "unseasonable fog.",
+    "Code": "def late_by(trips):\n    for trip in trips:\n        if trip.delay > 600:\n"
+    "            yield trip.name",
+    "JSON": '{"route": "N7", "departs": "2031-04-09T06:45", "fare": 12.50, "stops": [3, 18]}',
+    "Numbers": "7 42 365 2024 86400 1234567 3.14159 1,000,000",
+    "Indentation": "a\n  b\n    c\n        d\n\te\n\t\tf",
+}

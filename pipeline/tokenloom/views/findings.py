@@ -3,14 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
-from tokenloom.measure.checks.finding import SEVERITIES, Finding
-from tokenloom.measure.checks.labels import so_many
+from tokenloom.errors import plural
+from tokenloom.measure.checks.finding import SEVERITIES, Finding, Listed
 from tokenloom.measure.comparison import Comparison
 from tokenloom.runtime.printable import printable
 from tokenloom.views.outcome import Outcome
@@ -21,7 +20,7 @@ _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 
 
 @dataclass(frozen=True)
-class Checked(Outcome):
+class CheckReport(Outcome):
     names: tuple[str, str | None]
     """The tokenizer, and the one that it was compared with."""
     findings: Sequence[Finding]
@@ -35,7 +34,7 @@ class Checked(Outcome):
     def failed(self) -> bool:  # type: ignore[override]
         return any(finding.severity == "error" for finding in self.findings)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         compared = self.comparison and {
             "against": self.names[1],
             **self.fingerprints[1],
@@ -66,7 +65,7 @@ class Checked(Outcome):
         if self.skipped:
             yield Text(f"Skipped because of these errors: {', '.join(self.skipped)}.")
         counts = ((sum(f.severity == kind for f in self.findings), kind) for kind in SEVERITIES)
-        total = ", ".join(so_many(*count) for count in counts if count[0]) or "nothing found"
+        total = ", ".join(plural(*count) for count in counts if count[0]) or "nothing found"
         yield Text(printable(f"{self.names[0]}: {total}."), "bold")
         if self.comparison:
             yield Text()
@@ -88,8 +87,8 @@ class Checked(Outcome):
             yield from _hanging(console, "  - ", difference)
 
 
-def _stated(listed: object) -> dict[str, Any]:
-    return {key: value for key, value in vars(listed).items() if value is not None}
+def _stated(token: Listed) -> dict[str, object]:
+    return {key: value for key, value in vars(token).items() if value is not None}
 
 
 def _hanging(console: Console, label: str, text: str) -> Iterator[Text]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -11,6 +10,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
+from tokenloom.errors import plural
 from tokenloom.measure.inspection import Inspection
 from tokenloom.runtime.printable import printable
 from tokenloom.views.outcome import Outcome, has_colour
@@ -35,7 +35,8 @@ class Inspections(Outcome):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         colour = has_colour(console)
         for index, each in enumerate(self.inspections):
-            yield from [Text()] * bool(index)
+            if index:
+                yield Text()
             yield Segment(printable(each.name), Style(bold=True))  # a path is never wrapped
             yield Segment(f": {_figures(each)}\n")
             for row in _rows(_cells(each), options.max_width):
@@ -43,8 +44,10 @@ class Inspections(Outcome):
         if legend := self._legend():
             yield Text(f"\n{legend}", "dim")
 
-    def _repr_mimebundle_(self, include: Any, exclude: Any, **options: Any) -> dict[str, str]:
-        """A browser's fonts don't keep to a grid, so there the cells are boxes."""
+    def _repr_mimebundle_(
+        self, include: Sequence[str], exclude: Sequence[str], **options: object
+    ) -> dict[str, str]:
+        """Show the cells as boxes in a notebook, since a browser's fonts don't keep to a grid."""
         shown = super()._repr_mimebundle_(include, exclude, **options)
         if "text/html" in shown:
             blocks = "".join(map(_html, self.inspections))
@@ -58,24 +61,28 @@ class Inspections(Outcome):
     def _legend(self) -> str:
         cut = any(len(span.ids) > 1 for each in self.inspections for span in each.spans)
         masked = any(any(each.mask or ()) for each in self.inspections)
-        lines = ["×3 marks text that takes three tokens, cut inside a character."] * cut
-        return " ".join(lines + ["* marks the ids in the assistant mask."] * masked)
+        lines = ["×3 marks text that takes three tokens, cut inside a character."] if cut else []
+        return " ".join([*lines, "* marks the ids in the assistant mask."] if masked else lines)
 
 
 def _figures(inspection: Inspection) -> str:
     count = len(inspection.ids)
-    figures = [f"{count:,} token{'s' * (count != 1)}"]
-    figures += [f"{inspection.size / max(count, 1):.2f} bytes per token"] * bool(count)
-    figures += [f"{inspection.unknown:,} unknown"] * bool(inspection.unknown)
+    figures = [plural(count, "token")]
+    if count:
+        figures.append(f"{inspection.size / count:.2f} bytes per token")
+    if inspection.unknown:
+        figures.append(f"{inspection.unknown:,} unknown")
     if inspection.mask is not None:
         figures.append(f"{sum(inspection.mask):,} in the assistant mask")
-    return ", ".join(figures + ["decoding changes the text"] * (not inspection.exact))
+    if not inspection.exact:
+        figures.append("decoding changes the text")
+    return ", ".join(figures)
 
 
 def _cells(inspection: Inspection) -> Iterator[_Cell]:
     mask = iter(inspection.mask or ())
     for span in inspection.spans:
-        ids = " ".join(f"{token}{'*' * next(mask, 0)}" for token in span.ids)
+        ids = " ".join(f"{token}{'*' if next(mask, 0) else ''}" for token in span.ids)
         yield _Cell(legible(span.text) + times(span), ids, "\n" in span.text)
 
 
@@ -93,7 +100,7 @@ def _rows(cells: Iterator[_Cell], width: int) -> Iterator[list[tuple[int, _Cell]
 
 
 def _two_lines(row: list[tuple[int, _Cell]], *, colour: bool) -> Iterator[Text]:
-    """A token never shows a blank, so without colour blanks are enough to part them."""
+    """A line of tokens and a line of their ids. Blanks part them, as no token shows one."""
     texts, ids = Text(overflow="fold"), Text(style="dim", overflow="fold")
     for index, cell in row:
         texts.append(cell.text, style_of(index) if colour else None)
@@ -109,7 +116,7 @@ def _html(inspection: Inspection) -> str:
         '<span style="display:inline-block;margin:1px;text-align:center;font-family:monospace">'
         f'<bdi style="display:block;padding:0 2px;color:#000;'
         f'background:{PALETTE[index % len(PALETTE)]}">{escape(cell.text)}</bdi>'
-        f"<small>{cell.ids}</small></span>{'<br>' * cell.ends_line}"
+        f"<small>{cell.ids}</small></span>{'<br>' if cell.ends_line else ''}"
         for index, cell in enumerate(_cells(inspection))
     )
     heading = f"<b>{escape(printable(inspection.name))}</b>: {_figures(inspection)}"

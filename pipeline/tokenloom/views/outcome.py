@@ -16,7 +16,7 @@ class Outcome(JupyterMixin):
         raise NotImplementedError
 
     def warnings(self) -> list[str]:
-        """What must not go unseen where the outcome isn't shown."""
+        """The warnings to log when a Python caller may never print the outcome."""
         return []
 
     @property

@@ -10,6 +10,7 @@ from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
+from tokenloom.errors import plural
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.printable import printable
@@ -29,25 +30,24 @@ _TALLIES = {
 }
 
 
-def so_many(number: int, noun: str, rest: str = "") -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)} {rest}".rstrip()
-
-
 def reading_events(read: Mapping[str, Any]) -> list[str]:
-    """What a `Tally` says was left out or changed."""
-    return [so_many(read[key], *label) for key, label in _TALLIES.items() if read[key]]
+    """Say what reading left out or changed. `read` is a `ReadTally`, as a manifest stores it."""
+    return [
+        f"{plural(read[key], noun)} {fate}" for key, (noun, fate) in _TALLIES.items() if read[key]
+    ]
 
 
 def misread_files(read: Mapping[str, Any]) -> list[str]:
-    files = read["json_as_text"]
+    if not (files := read["json_as_text"]):
+        return []
     return [
-        f"Read as plain text, escapes and all: {so_many(files, 'file')} of JSON Lines. "
+        f"Read as plain text, escapes and all: {plural(files, 'file')} of JSON Lines. "
         "For the records' text, set corpus.format=jsonl."
-    ] * bool(files)
+    ]
 
 
 def skipped_records(read: Mapping[str, Any]) -> list[str]:
-    return [f"{so_many(read['broken'], *_TALLIES['broken'])}."] * bool(read["broken"])
+    return [f"{plural(read['broken'], 'broken record')} skipped."] if read["broken"] else []
 
 
 class Summary(Outcome):
@@ -94,15 +94,15 @@ def _headline(manifest: Mapping[str, Any]) -> str:
 def reading_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
     read = manifest["read"]
     size = format_size(sum(group["bytes"] for group in manifest["groups"].values()))
-    files = f" from {so_many(read['files'], 'file')}" * bool(read["files"])
+    files = f" from {plural(read['files'], 'file')}" if read["files"] else ""
     counter = f"with the {manifest['counter']} counter"
-    yield f"Read {so_many(read['documents'], 'document')} ({size}){files} {counter}."
+    yield f"Read {plural(read['documents'], 'document')} ({size}){files} {counter}."
     events = reading_events(read)
     if long := manifest["long_pretokens"]:
         limit = manifest["max_pretoken_bytes"]
-        events.append(so_many(long, "pre-token", f"over {limit:,} bytes split"))
+        events.append(f"{plural(long, 'pre-token')} over {limit:,} bytes split")
     if resumed := manifest.get("resumed_shards"):
-        events.append(so_many(resumed, "shard", "already counted"))
+        events.append(f"{plural(resumed, 'shard')} already counted")
     if events:
         yield "; ".join(events) + "."
     yield from (f"  {example}" for example in read["broken_examples"][:3])

@@ -28,8 +28,8 @@ def _escaped(char: str) -> str:
 
 
 def times(span: Span) -> str:
-    """A character that takes several tokens has their number after it, as in 🦊×3."""
-    return f"×{len(span.ids)}" * (len(span.ids) > 1)
+    """The mark of a span that takes several tokens, as in 🦊×3. Empty for one token."""
+    return f"×{len(span.ids)}" if len(span.ids) > 1 else ""
 
 
 def style_of(index: int) -> str:

@@ -8,11 +8,10 @@ from tokenizers import Tokenizer
 import tokenloom
 from support.broken import SIZE, Draft
 from support.runs import in_this_process
-from tokenloom.measure.checks.labels import Labels
+from tokenloom.measure.checks.labels import TokenLabels
 from tokenloom.measure.checks.undertrained import under_trained
 from tokenloom.modelling.repeat_test import RepeatTest
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.legacy import tokens_of
 
 GPT2 = "openai-community/gpt2"
 CAT = 261
@@ -59,7 +58,7 @@ def test_without_torch_rows_are_ranked_and_nothing_is_confirmed(tied, tmp_path, 
 
 
 def test_a_model_that_can_repeat_nothing_confirms_nothing():
-    labels = Labels(tokens_of(Draft().pretrained().spec))
+    labels = TokenLabels(Draft().pretrained().spec.tokens)
     finding = under_trained(range(128), labels, lambda ids: [0.0] * len(ids))
     assert "healthy" in finding.message
     assert not any(token.confirmed for token in finding.tokens)

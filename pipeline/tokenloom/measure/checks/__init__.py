@@ -1,1 +1,1 @@
-"""The faults of a tokenizer or model folder. `examine.py` runs the checks, one file a subject."""
+"""The faults of a tokenizer or model folder. `examine.py` lists the checks and runs them."""

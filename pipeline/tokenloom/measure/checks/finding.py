@@ -21,26 +21,31 @@ NAMES = (
 
 @dataclass(frozen=True)
 class Listed:
+    """A token that a finding is about."""
+
     id: int
     text: str
     """Part of a character is written `\\xe4`. Of a secret there is only the start."""
     probability: float | None = None
-    """Of an under-trained token that was tried: the model's best chance of repeating it."""
+    """The model's best chance of repeating it, if it was tried as an under-trained token."""
     confirmed: bool | None = None
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault of a tokenizer or model folder."""
+
     name: str
     severity: Severity
     message: str
     example: str
     remedy: str
     subject: str = ""
-    """With `name`, what stays the same when another tokenizer has the same fault."""
+    """Tells apart findings of one name. Another tokenizer with this fault has the same one."""
     tokens: Sequence[Listed] = ()
     """All the tokens that it is about, where the example shows the first few."""
 
 
 def in_order(findings: Sequence[Finding]) -> list[Finding]:
+    """Errors first, then warnings and notes."""
     return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), NAMES.index(f.name)))

@@ -1,15 +1,17 @@
-"""Rank tokens by how little training touched their rows, after Land and Bartolo (2024)."""
+"""Find the tokens whose rows training hardly touched, after Land and Bartolo (2024)."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenloom.measure.checks.coverage import NEVER_IN_UTF8
+from tokenloom.errors import UserError, plural
 from tokenloom.measure.checks.finding import Finding, Listed
-from tokenloom.measure.checks.labels import Labels, so_many
-from tokenloom.pretrained.tensors import StoredTensor, read_rows
+from tokenloom.measure.checks.labels import TokenLabels
+from tokenloom.measure.checks.vocabulary import NEVER_IN_UTF8
+from tokenloom.pretrained.tensors import StoredTensor, embeddings_of, read_rows
+from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.spec import Token
 
 Repeat = Callable[[Sequence[int]], list[float]]
@@ -24,9 +26,15 @@ _BLOCK = 8192
 
 
 def rank_tokens(
-    embeddings: Sequence[StoredTensor], tokens: Mapping[int, Token], unreachable: Collection[int]
+    files: Files, tokens: Mapping[int, Token], findings: Sequence[Finding]
 ) -> list[int]:
-    """Whole, ordinary, reachable tokens, the least trained first. The rest are idle by design."""
+    """Order ids by their embedding rows, the least trained first.
+
+    Special tokens, parts of characters and those that `findings` call unreachable are left out.
+    """
+    if not (embeddings := list(embeddings_of(files).values())):
+        raise UserError(f"{files.name} has no embedding under a known name. Drop weights=true.")
+    unreachable = {t.id for f in findings if f.name == "unreachable-tokens" for t in f.tokens}
     inputs, count = embeddings[0], embeddings[0].shape[0]
     sample = range(0, min(each.shape[0] for each in embeddings), max(count // 64, 1))
     if np.array_equal(read_rows(inputs, sample), read_rows(embeddings[-1], sample)):
@@ -42,6 +50,43 @@ def rank_tokens(
         for index in np.argsort(scores, kind="stable").tolist()
         if index in tokens and index not in unreachable and _is_whole(tokens[index])
     ]
+
+
+def under_trained(ranked: Sequence[int], labels: TokenLabels, repeat: Repeat | str) -> Finding:
+    """Try the top of the ranking. `repeat` asks the model, or is the reason why it can't."""
+    candidates = ranked[: max(round(len(ranked) * _CANDIDATES), _ROUND)]
+    chances: dict[int, float] = {}
+    if not isinstance(repeat, str):
+        healthy = ranked[len(ranked) // 2 :][:_CONTROLS]
+        if healthy and median(repeat(healthy)) > _HEALTHY_ABOVE:
+            chances = _try_in_rounds(candidates, repeat)
+        else:
+            repeat = "the model can't repeat healthy tokens either"
+    tokens = tuple(
+        Listed(i, labels.text(i), chances[i], chances[i] < _CONFIRMED_BELOW)
+        if i in chances
+        else Listed(i, labels.text(i))
+        for i in candidates
+    )
+    confirmed = [token.id for token in tokens if token.confirmed]
+    if isinstance(repeat, str):
+        message = f"These rows look least trained, but nothing is confirmed: {repeat}."
+    elif confirmed:
+        message = (
+            f"{plural(len(confirmed), 'token')} confirmed, of the {len(chances):,} whose rows "
+            "look least trained: the model can't even repeat them."
+        )
+    else:
+        message = f"These rows look least trained, but of {len(chances)} tried none is confirmed."
+    return Finding(
+        "under-trained-tokens",
+        "warning" if confirmed else "note",
+        message,
+        labels.some(confirmed, 100) if confirmed else labels.some(candidates, 20),
+        "Keep such tokens out of prompts, train on text that has them, or drop them with "
+        "tokenloom prune.",
+        tokens=tokens,
+    )
 
 
 def _norms(rows: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -61,45 +106,8 @@ def _is_whole(token: Token) -> bool:
     return whole and token.kind in ("piece", "added")
 
 
-def under_trained(ranked: Sequence[int], labels: Labels, repeat: Repeat | str) -> Finding:
-    """`repeat` asks the model, or is the reason why it can't be asked."""
-    candidates = ranked[: max(round(len(ranked) * _CANDIDATES), _ROUND)]
-    chances: dict[int, float] = {}
-    if not isinstance(repeat, str):
-        healthy = ranked[len(ranked) // 2 :][:_CONTROLS]
-        if healthy and median(repeat(healthy)) > _HEALTHY_ABOVE:
-            chances = _try_in_rounds(candidates, repeat)
-        else:
-            repeat = "the model can't repeat healthy tokens either"
-    listed = tuple(
-        Listed(i, labels.text(i), chances[i], chances[i] < _CONFIRMED_BELOW)
-        if i in chances
-        else Listed(i, labels.text(i))
-        for i in candidates
-    )
-    confirmed = [token.id for token in listed if token.confirmed]
-    if isinstance(repeat, str):
-        message = f"These rows look least trained, but nothing is confirmed: {repeat}."
-    elif confirmed:
-        message = (
-            f"{so_many(len(confirmed), 'token')} confirmed, of the {len(chances):,} whose rows "
-            "look least trained: the model can't even repeat them."
-        )
-    else:
-        message = f"These rows look least trained, but of {len(chances)} tried none is confirmed."
-    return Finding(
-        "under-trained-tokens",
-        "warning" if confirmed else "note",
-        message,
-        labels.some(confirmed, 100) if confirmed else labels.some(candidates, 20),
-        "Keep such tokens out of prompts, train on text that has them, or drop them with "
-        "tokenloom prune.",
-        tokens=listed,
-    )
-
-
 def _try_in_rounds(candidates: Sequence[int], repeat: Repeat) -> dict[int, float]:
-    """Down the ranking, until a round confirms none."""
+    """Ask the model about each candidate in turn, until a whole round confirms none."""
     chances: dict[int, float] = {}
     for start in range(0, len(candidates), _ROUND):
         ids = candidates[start : start + _ROUND]

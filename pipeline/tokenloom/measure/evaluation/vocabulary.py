@@ -1,28 +1,45 @@
-"""What a vocabulary holds: its scripts, its extremes, and what it shares with others."""
+"""What a vocabulary holds, what it shares with others, and how it cuts some fixed texts."""
 
 import heapq
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from fontTools.unicodedata import script, script_name
 
-from tokenloom.measure.evaluation.figures import ratio
-from tokenloom.measure.evaluation.subject import Subject
+from tokenloom.measure.evaluation.records import (
+    IndentFigures,
+    NumberFigures,
+    Overlap,
+    TokenRecord,
+    VocabularyFigures,
+    ratio,
+)
+from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
+from tokenloom.measure.tokens import Span, spans_of_ids
+from tokenloom.tokenizer.probes import REPORT_SAMPLES
 from tokenloom.tokenizer.spec import Token
 
 _LISTED_TOKENS = 10
 _NO_SCRIPT = ("Zyyy", "Zinh", "Zzzz")  # common, inherited and unassigned
 
+_INDENTS = {
+    **{f"{width} spaces": " " * width for width in (2, 4, 8, 16)},
+    "1 tab": "\t",
+    "2 tabs": "\t\t",
+}
+_SMALL_NUMBERS = [str(number) for number in range(1000)]
+_LONG_NUMBERS = [str(10**8 + step * 7_654_321) for step in range(100)]
 
-def describe_vocabulary(subject: Subject, histogram: np.ndarray) -> dict[str, Any]:
-    pieces = {index: token for index, token in subject.tokens.items() if token.kind == "piece"}
+
+def describe_vocabulary(tokenizer: EvaluatedTokenizer, histogram: np.ndarray) -> VocabularyFigures:
+    """Describe a vocabulary. `histogram` says how often each id occurred in the text."""
+    pieces = {index: token for index, token in tokenizer.tokens.items() if token.kind == "piece"}
     counts = histogram.tolist()
 
-    def listed(ids: list[int]) -> list[dict[str, Any]]:
+    def records(ids: list[int]) -> list[TokenRecord]:
         return [
             {
                 "id": index,
@@ -34,15 +51,41 @@ def describe_vocabulary(subject: Subject, histogram: np.ndarray) -> dict[str, An
         ]
 
     return {
-        "scripts": dict(Counter(map(script_of, subject.tokens.values())).most_common()),
-        "unused_tokens": sum(not counts[index] for index in subject.tokens),
-        "longest": listed(heapq.nlargest(_LISTED_TOKENS, pieces, lambda i: len(pieces[i].data))),
+        "numbers": _describe_numbers(tokenizer),
+        "indentation": _describe_indentation(tokenizer),
+        "scripts": dict(Counter(map(_script_of, tokenizer.tokens.values())).most_common()),
+        "unused_tokens": sum(not counts[index] for index in tokenizer.tokens),
+        "longest": records(heapq.nlargest(_LISTED_TOKENS, pieces, lambda i: len(pieces[i].data))),
         # Of tokens that are equally rare, the last to be learned come first.
-        "rarest": listed(heapq.nsmallest(_LISTED_TOKENS, pieces, lambda i: (counts[i], -i))),
+        "rarest": records(heapq.nsmallest(_LISTED_TOKENS, pieces, lambda i: (counts[i], -i))),
     }
 
 
-def script_of(token: Token) -> str:
+def overlaps(tokenizers: Sequence[EvaluatedTokenizer]) -> list[Overlap]:
+    """The tokens that each pair shares. They are compared as bytes, so `Ġthe` equals `▁the`."""
+    texts = {
+        tokenizer.name: {
+            token.data for token in tokenizer.tokens.values() if token.kind != "special"
+        }
+        for tokenizer in tokenizers
+    }
+    pairs: list[Overlap] = []
+    for first, second in combinations(texts, 2):
+        shared = len(texts[first] & texts[second])
+        either = len(texts[first]) + len(texts[second]) - shared
+        pairs.append(
+            {"tokenizers": [first, second], "shared": shared, "jaccard": ratio(shared, either)}
+        )
+    return pairs
+
+
+def cut_samples(tokenizer: EvaluatedTokenizer) -> dict[str, list[Span]]:
+    """The report's sample texts by name, cut into tokens."""
+    encodings = zip(REPORT_SAMPLES, tokenizer.encode(list(REPORT_SAMPLES.values())), strict=True)
+    return {name: spans_of_ids(tokenizer.spec, encoding.ids) for name, encoding in encodings}
+
+
+def _script_of(token: Token) -> str:
     """The script of its first whole letter. Names in lower case are not scripts."""
     if token.kind == "special":
         return "special"
@@ -59,17 +102,29 @@ def _script_name(char: str) -> str | None:
     return None if (code := script(char)) in _NO_SCRIPT else script_name(code)
 
 
-def overlaps(subjects: Sequence[Subject]) -> list[dict[str, Any]]:
-    """Tokens are compared by the bytes that they stand for, so `Ġthe` equals `▁the`."""
-    texts = {
-        subject.name: {token.data for token in subject.tokens.values() if token.kind != "special"}
-        for subject in subjects
+def _describe_numbers(tokenizer: EvaluatedTokenizer) -> NumberFigures:
+    small = zip(_SMALL_NUMBERS, _digit_tokens(tokenizer, _SMALL_NUMBERS), strict=True)
+    long = [token for number in _digit_tokens(tokenizer, _LONG_NUMBERS) for token in number]
+    return {
+        "whole_below_1000": sum(tokens == [number.encode()] for number, tokens in small),
+        "digits_per_token": ratio(sum(map(len, long)), len(long)),
     }
-    pairs = []
-    for first, second in combinations(texts, 2):
-        shared = len(texts[first] & texts[second])
-        either = len(texts[first]) + len(texts[second]) - shared
-        pairs.append(
-            {"tokenizers": [first, second], "shared": shared, "jaccard": ratio(shared, either)}
-        )
-    return pairs
+
+
+def _digit_tokens(tokenizer: EvaluatedTokenizer, numbers: list[str]) -> list[list[bytes]]:
+    """The tokens of each number, without word marks and unknown tokens."""
+    return [
+        [data for index in each.ids if (data := tokenizer.tokens[index].data.strip()).isdigit()]
+        for each in tokenizer.encode(numbers)
+    ]
+
+
+def _describe_indentation(tokenizer: EvaluatedTokenizer) -> IndentFigures:
+    lines = [f"if ready:\n{indent}return" for indent in ("", *_INDENTS.values())]
+    flush, *indented = (encoding.ids for encoding in tokenizer.encode(lines))
+    return {
+        "kept": len(set(map(tuple, [flush, *indented]))) == len(lines),
+        "added_tokens": {
+            name: len(ids) - len(flush) for name, ids in zip(_INDENTS, indented, strict=True)
+        },
+    }

@@ -1,30 +1,41 @@
-"""`report.html`: one file, with no script, that asks for nothing else."""
+"""`report.html` and its tables. It is one file, with no script, that loads nothing else."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tokenloom.measure.evaluation.figures import LOSSY_SHARE, RENYI_ALPHA
+from tokenloom.measure.evaluation.metrics import LOSSY_SHARE, RENYI_ALPHA
+from tokenloom.measure.evaluation.records import Metrics
 from tokenloom.measure.tokens import Span
-from tokenloom.views.report import charts, tables
-from tokenloom.views.report.drawing import chart_style
-from tokenloom.views.report.entrants import Metrics, entrants_of
-from tokenloom.views.report.findings import findings, notes, scope
-from tokenloom.views.report.measures import LOSSY, main_measures
+from tokenloom.runtime.budget import format_size
+from tokenloom.runtime.printable import printable
+from tokenloom.views.report.charts import dearest_languages, draw_charts
+from tokenloom.views.report.results import (
+    LANGUAGE_COST,
+    LOSSY,
+    MEASURES,
+    SECTIONS,
+    TokenizerMetrics,
+    by_tokenizer,
+    largest_groups,
+    main_measures,
+    share,
+)
+from tokenloom.views.report.sentences import findings, notes, scope
 from tokenloom.views.tokens import PALETTE, legible, times
 
-Samples = Mapping[str, Mapping[str, Sequence[Span]]]
-"""By tokenizer, then by the sample's name."""
+_LISTED_ROWS = 250
+_LISTED_SCRIPTS = 12
+_BY_GROUP = ("bytes_per_token", "fertility", "context_chars", "round_trip_share", "lost_share")
 
 
-def render_report(metrics: Metrics, samples: Samples) -> str:
-    entrants = entrants_of(metrics)
-    with chart_style():
-        overview = [charts.efficiency_chart(entrants), charts.size_chart(entrants)]
-        overview = [*overview * (len(entrants) > 1), charts.robustness_chart(entrants)]
-        wide = [charts.group_chart(entrants)] if len(entrants[0].groups) > 1 else []
-        wide += [charts.fairness_chart(entrants)] if metrics["fairness"] else []
+def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span]]]) -> str:
+    """The page's HTML. `samples` has each tokenizer's tokens for the sample texts, by name."""
+    tokenizers = by_tokenizer(metrics)
+    overview, wide = draw_charts(tokenizers)
     environment = Environment(
         loader=PackageLoader("tokenloom.views.report"),
         autoescape=True,
@@ -35,21 +46,104 @@ def render_report(metrics: Metrics, samples: Samples) -> str:
     environment.filters |= {"legible": legible, "times": times, "whole": "{:,}".format}
     return environment.get_template("report.html.jinja").render(
         metrics=metrics,
-        entrants=entrants,
-        scope=scope(metrics, entrants),
-        findings=findings(metrics, entrants),
+        tokenizers=tokenizers,
+        scope=scope(metrics, tokenizers),
+        findings=findings(metrics, tokenizers),
         notes=notes(metrics),
         main_measures=main_measures(metrics),
         overview=overview,
         wide_charts=wide,
-        samples=list(samples.values()),
-        measure_tables=tables.measure_tables(entrants),
-        breakdowns=tables.breakdowns(metrics, entrants),
-        vocabulary_tables=tables.vocabulary_tables(metrics, entrants),
-        listed_rows=tables.LISTED_ROWS,
+        samples=samples,
+        measure_tables=_measure_tables(tokenizers),
+        breakdowns=_breakdowns(metrics, tokenizers),
+        vocabulary_tables=_vocabulary_tables(metrics, tokenizers),
+        listed_rows=_LISTED_ROWS,
         palette=PALETTE,
         lossy=LOSSY,
         lossy_share=f"{LOSSY_SHARE:.0%}",
         renyi_alpha=RENYI_ALPHA,
         version=version("tokenloom"),
     )
+
+
+@dataclass(frozen=True)
+class _TableRow:
+    """A row of a table, with a cell for each tokenizer."""
+
+    label: str
+    remark: str
+    cells: list[str]
+
+
+_Tables = dict[str, list[_TableRow]]
+
+
+def _measure_tables(tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
+    tables = {
+        title: [
+            _TableRow(measure.label, measure.meaning, list(map(measure.show, tokenizers)))
+            for measure in measures
+            if any(measure.value(each) is not None for each in tokenizers)
+        ]
+        for title, measures in SECTIONS.items()
+    }
+    indents = [each.facts["indentation"] for each in tokenizers]
+    tables["Tokens for an indent"] = [
+        _TableRow(
+            name, "", [str(own["added_tokens"][name]) if own["kept"] else "lost" for own in indents]
+        )
+        for name in indents[0]["added_tokens"]
+    ]
+    return {title: rows for title, rows in tables.items() if rows}
+
+
+def _breakdowns(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
+    tables: _Tables = {}
+    if len(groups := tokenizers[0].groups) > 1:
+        for measure in map(MEASURES.__getitem__, _BY_GROUP):
+            tables[f"{measure.label}, by group"] = [
+                _TableRow(
+                    printable(group),
+                    format_size(groups[group]["bytes"]),
+                    [measure.show_row(each.groups[group]) for each in tokenizers],
+                )
+                for group in largest_groups(tokenizers[0], _LISTED_ROWS)
+            ]
+    if metrics["fairness"]:
+        languages = [each.languages for each in tokenizers]
+        priced = metrics["price_per_million"] is not None
+        for measure in (LANGUAGE_COST, MEASURES["price"]) if priced else (LANGUAGE_COST,):
+            tables[f"{measure.label}, by language"] = [
+                _TableRow(printable(name), "", [measure.show_row(own[name]) for own in languages])
+                for name in dearest_languages(tokenizers)[:_LISTED_ROWS]
+            ]
+    return tables
+
+
+def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
+    shares = [
+        Counter({name: n / each.facts["vocab_size"] for name, n in each.facts["scripts"].items()})
+        for each in tokenizers
+    ]
+    common = [name for name, _ in sum(shares, Counter[str]()).most_common(_LISTED_SCRIPTS)]
+    tables = {
+        "Share of tokens, by script": [
+            _TableRow(name, "", [share(own[name]) for own in shares]) for name in common
+        ]
+    }
+    jaccard = {frozenset(pair["tokenizers"]): pair["jaccard"] for pair in metrics["overlap"]}
+
+    def overlap(*pair: TokenizerMetrics) -> str:
+        value = jaccard.get(frozenset(each.facts["tokenizer"] for each in pair))
+        return "–" if value is None else share(value)
+
+    if jaccard:
+        tables["Overlap: tokens in both, of those in either"] = [
+            _TableRow(
+                f"{one.letter} · {one.short_name}",
+                "",
+                [overlap(one, other) for other in tokenizers],
+            )
+            for one in tokenizers
+        ]
+    return tables

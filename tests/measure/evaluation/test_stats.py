@@ -13,8 +13,8 @@ from support.evaluations import evaluate, on_bytes, on_words, saved, stored_metr
 from support.runs import backend, manifest
 from support.texts import ENGLISH, SMALL, any_text, invented, write_jsonl
 from tokenloom.corpus.batches import Batch, text_array
-from tokenloom.measure.evaluation import census, passages
-from tokenloom.measure.evaluation.subject import make_subject
+from tokenloom.measure.evaluation import stats
+from tokenloom.measure.evaluation.tokenizer import prepare_tokenizer
 from tokenloom.tokenizer.loading import load_pretrained
 
 HUB = {
@@ -59,18 +59,18 @@ def test_ours_and_four_published_tokenizers(train, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def subject():
-    return make_subject("bytes", load_pretrained(on_bytes("the", "é", "你好".encode()[:4])))
+def evaluated():
+    return prepare_tokenizer("bytes", load_pretrained(on_bytes("the", "é", "你好".encode()[:4])))
 
 
 @settings(max_examples=40)
 @given(texts=st.lists(any_text.filter(bool), min_size=1, max_size=5))
-def test_cut_characters_equal_those_that_offsets_show(subject, texts):
+def test_cut_characters_equal_those_that_offsets_show(evaluated, texts):
     batch = Batch("g", text_array([text.encode() for text in texts]))
-    sums = census.take_census([subject], [batch], 1).tokens[0].sums["g"]
+    sums = stats.collect_stats([evaluated], [batch], 1).tokens[0].sums["g"]
     shared = 0
     for text in texts:
-        owners = [at for span in subject.backend.encode(text).offsets for at in range(*span)]
+        owners = [at for span in evaluated.backend.encode(text).offsets for at in range(*span)]
         shared += sum(owners.count(at) > 1 for at in set(owners))
     assert sums["cut_chars"] == shared
 
@@ -95,14 +95,14 @@ def test_a_document_over_a_megabyte_counts_as_if_it_were_whole(tmp_path):
 
 
 @pytest.mark.parametrize("groups", [3, 300])
-def test_order_threads_and_load_size_change_nothing(tmp_path, monkeypatch, groups):
-    monkeypatch.setattr(passages, "SAMPLE_PASSAGES", 30)
+def test_order_threads_and_chunk_size_change_nothing(tmp_path, monkeypatch, groups):
+    monkeypatch.setattr(stats, "SAMPLE_PASSAGES", 30)
     rng = random.Random(0)
     texts = [f"The {rng.random()} café" for _ in range(1500)] + ENGLISH[:5]
     rows = [{"text": text, "g": str(at % groups)} for at, text in enumerate(texts)]
     keys = {"tokenizers": [on_bytes(" caf")], "corpus": {"group_by": "g"}}
     first = evaluate(tmp_path, rows, threads=1, **keys).metrics
-    monkeypatch.setattr(census, "_LOAD_BYTES", 100)
+    monkeypatch.setattr(stats, "_CHUNK_BYTES", 100)
     assert evaluate(tmp_path, rows[::-1], threads=3, **keys).metrics == first
     assert first["sample"]["passages"] == max(30, 2 * groups)
     assert len(first["rows"]) == groups

@@ -7,7 +7,7 @@ from pytest import approx
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from support.evaluations import evaluate, on_bytes, on_words, stored_metrics, write_parallel
-from tokenloom.measure.evaluation.robustness import with_typos
+from tokenloom.measure.evaluation.sampled import with_typos
 
 
 @pytest.fixture

@@ -1,0 +1,201 @@
+"""The one pass over the whole text. It keeps sums, how often each id occurs, and a sample."""
+
+import heapq
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
+
+import numpy as np
+from tokenizers import Encoding
+from xxhash import xxh3_64_intdigest
+
+from tokenloom.corpus.batches import Batch, buffers_of, check_group_count
+from tokenloom.counts.workers import thread_pool
+from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
+
+MOST_GROUPS_WITH_HISTOGRAMS = 256
+# An encoding takes some 100 bytes a token, so little text is in flight at once.
+_CHUNK_BYTES = 256_000
+
+_TRAITS = ("unknown_tokens", "special_tokens", "fallback_tokens", "partial_tokens", "cut_chars")
+_TRAITS_OF_MASK = np.arange(2 ** len(_TRAITS))[:, None] >> np.arange(len(_TRAITS)) & 1
+# A character is cut exactly when the token that holds its first byte ends before it does.
+_ENDS_INSIDE_CHARACTER = re.compile(
+    rb"([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z"
+)
+
+Sums = Counter[str]
+
+SAMPLE_PASSAGES = 2000
+"""Shared equally by the groups."""
+MIN_PASSAGES_PER_GROUP = 2
+PASSAGE_CHARS = 500
+
+# The rest of a document, else up to the end of a word, else as much as fits.
+_PASSAGE = re.compile(
+    rf"(.{{1,{PASSAGE_CHARS}}}\Z"
+    rf"|.{{{PASSAGE_CHARS // 2},{PASSAGE_CHARS}}}(?=\s)(?<=\S)"
+    rf"|.{{{PASSAGE_CHARS}}})\s*",
+    re.DOTALL,
+)
+
+
+class TokenCounts:
+    """One tokenizer's sums by group, and how often it gave each id."""
+
+    def __init__(self, tokenizer: EvaluatedTokenizer) -> None:
+        self._masks = _trait_masks(tokenizer)
+        self.sums: dict[str, Sums] = defaultdict(Counter)
+        self.histogram = np.zeros(tokenizer.id_limit, np.int64)
+        self.histograms: dict[str, np.ndarray] = {}
+        """By group. Empty where there are too many groups to keep one for each."""
+
+    def add(self, group: str, ids: np.ndarray) -> None:
+        traits = np.bincount(self._masks[ids], minlength=len(_TRAITS_OF_MASK)) @ _TRAITS_OF_MASK
+        self.sums[group].update(dict(zip(_TRAITS, traits.tolist(), strict=True)), tokens=len(ids))
+        np.add.at(self.histogram, ids, 1)
+        if len(self.sums) > MOST_GROUPS_WITH_HISTOGRAMS:
+            self.histograms.clear()
+            return
+        if group not in self.histograms:
+            self.histograms[group] = np.zeros(len(self.histogram), np.int64)
+        np.add.at(self.histograms[group], ids, 1)
+
+
+@dataclass(frozen=True)
+class CorpusStats:
+    text: dict[str, Sums]
+    """The documents, bytes, characters and words of each group, in order of name."""
+    tokens: list[TokenCounts]
+    """One for each tokenizer."""
+    passages: dict[str, list[str]]
+    """Each group's sample, for the metrics that are too costly for the whole text."""
+
+
+def collect_stats(
+    tokenizers: Sequence[EvaluatedTokenizer], batches: Iterable[Batch], threads: int
+) -> CorpusStats:
+    """Encode all the text with each tokenizer, and add up the results.
+
+    This thread reads and adds, while the others encode without the interpreter's lock.
+    """
+    text: dict[str, Sums] = defaultdict(Counter)
+    tokens, sample = list(map(TokenCounts, tokenizers)), _PassageSample()
+    pending: deque[tuple[TokenCounts, Future[list[tuple[str, np.ndarray]]]]] = deque()
+
+    def collect(leaving: int) -> None:
+        while len(pending) > leaving:
+            counts, encoded = pending.popleft()
+            for group, ids in encoded.result():
+                counts.add(group, ids)
+
+    with thread_pool(threads + 1) as pool:
+        for chunk in _chunks(batches, text):
+            for tokenizer, counts in zip(tokenizers, tokens, strict=True):
+                pending.append((counts, pool.submit(_encode, tokenizer, chunk)))
+            for part in chunk:
+                sample.add(part.group, part.texts)
+            collect(leaving=2 * threads + 1)
+        collect(leaving=0)
+    return CorpusStats(dict(sorted(text.items())), tokens, sample.passages())
+
+
+def hash_of(passage: str) -> int:
+    return xxh3_64_intdigest(passage.encode())
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """Texts of one group. Several of these make a chunk, which one thread encodes."""
+
+    group: str
+    texts: list[str]
+
+
+class _PassageSample:
+    """Each group's passages of lowest content hash, so that the text's order doesn't matter."""
+
+    def __init__(self) -> None:
+        self._lowest: dict[str, dict[int, str]] = {}
+        self._cutoffs: dict[str, int] = {}
+
+    @property
+    def _quota(self) -> int:
+        """The passages for each group. It only falls, so no dropped passage is wanted again."""
+        return max(SAMPLE_PASSAGES // len(self._lowest), MIN_PASSAGES_PER_GROUP)
+
+    def add(self, group: str, texts: Iterable[str]) -> None:
+        lowest, cutoff = self._lowest.setdefault(group, {}), self._cutoffs.get(group, 2**64)
+        for text in texts:
+            for passage in _PASSAGE.findall(text) if len(text) > PASSAGE_CHARS else (text,):
+                if (digest := hash_of(passage)) < cutoff:
+                    lowest[digest] = passage
+        if len(lowest) > 2 * self._quota:
+            kept = heapq.nsmallest(self._quota, lowest.items())
+            self._lowest[group], self._cutoffs[group] = dict(kept), kept[-1][0]
+
+    def passages(self) -> dict[str, list[str]]:
+        return {
+            group: [passage for _, passage in heapq.nsmallest(self._quota, lowest.items())]
+            for group, lowest in sorted(self._lowest.items())
+        }
+
+
+def _chunks(batches: Iterable[Batch], sums: dict[str, Sums]) -> Iterator[list[_Slice]]:
+    """Regroup batches into chunks of even size, adding each group's text to `sums`."""
+    chunk: list[_Slice] = []
+    size = 0
+    for batch in batches:
+        data, offsets = buffers_of(batch.texts)
+        multibyte = int(np.count_nonzero(data >= 0xC0))
+        own = sums[batch.group]
+        own.update(documents=len(batch.texts), bytes=len(data), multibyte_chars=multibyte)
+        check_group_count(len(sums))
+        start = 0
+        while start < len(batch.texts):
+            full = int(np.searchsorted(offsets, offsets[start] + _CHUNK_BYTES - size))
+            end = min(full, len(batch.texts))
+            texts = batch.texts[start:end].to_pylist()
+            own.update(chars=sum(map(len, texts)), words=sum(map(len, map(str.split, texts))))
+            chunk.append(_Slice(batch.group, texts))
+            size += offsets[end] - offsets[start]
+            start = end
+            if size >= _CHUNK_BYTES:
+                yield chunk
+                chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _encode(tokenizer: EvaluatedTokenizer, chunk: list[_Slice]) -> list[tuple[str, np.ndarray]]:
+    encodings = tokenizer.encode([text for part in chunk for text in part.texts])
+    edges = pairwise(accumulate((len(part.texts) for part in chunk), initial=0))
+    return [
+        (part.group, _flat_ids(encodings[start:end]))
+        for part, (start, end) in zip(chunk, edges, strict=True)
+    ]
+
+
+def _trait_masks(tokenizer: EvaluatedTokenizer) -> np.ndarray:
+    """For each id, a bit for each of `_TRAITS`."""
+    masks = np.zeros(tokenizer.id_limit, np.uint8)
+    for index, token in tokenizer.tokens.items():
+        partial = len(token.data.decode(errors="ignore").encode()) < len(token.data)
+        if partial or token.kind != "piece" or index == tokenizer.unknown:
+            traits = (
+                index == tokenizer.unknown,
+                token.kind == "special" and index != tokenizer.unknown,
+                token.kind == "fallback",
+                partial,
+                bool(_ENDS_INSIDE_CHARACTER.search(token.data)),
+            )
+            masks[index] = sum(trait << bit for bit, trait in enumerate(traits))
+    return masks
+
+
+def _flat_ids(encodings: Sequence[Encoding]) -> np.ndarray:
+    ids = chain.from_iterable(encoding.ids for encoding in encodings)
+    return np.fromiter(ids, np.int64, sum(map(len, encodings)))
