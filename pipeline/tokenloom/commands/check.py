@@ -78,7 +78,7 @@ def _repeat_test(files: Files, spec: TokenizerSpec) -> Repeat | str:
     from tokenloom.modelling.repeat_test import RepeatTest
 
     tokenizer = spec.backend()
-    start = list(map(tokenizer.token_to_id, spec.wrapping[0]))
+    start = [index for index in map(tokenizer.token_to_id, spec.wrapping[0]) if index is not None]
     try:
         return RepeatTest(files, tokenizer, start).repeat
     except Exception as error:  # transformers raises every kind, and the ranking is worth having
