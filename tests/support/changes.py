@@ -1,20 +1,21 @@
 """Changes of vocabulary made by hand, to test the weights apart from the commands."""
 
-import json
 import random
 from dataclasses import replace
 
 from tokenizers import Tokenizer, models
 
 from tokenloom.adapt.change import Change
-from tokenloom.adapt.weights import plan_model, verify_model, write_model
+from tokenloom.adapt.weights.model import open_model
+from tokenloom.adapt.weights.writer import verify_model, write_model
 from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import load_pretrained
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 
-def plan_for(folder, tokenizer):
-    return plan_model(Files(str(folder)), load_pretrained(tokenizer))
+def model_in(folder, tokenizer):
+    return open_model(Files(str(folder)), load_pretrained(tokenizer))
 
 
 def texts(tokenizer):
@@ -28,7 +29,7 @@ def change_to(base, tokens, pieces=None, *, roles=None, **more):
     backend = Tokenizer(models.WordLevel({text: index for index, text in enumerate(tokens)}, "?"))
     roles = roles or {role: text for role, text in base.roles.items() if text in tokens}
     return Change(
-        replace(base, spec=json.loads(backend.to_str()), size=len(tokens), roles=roles),
+        replace(base, spec=TokenizerSpec.from_backend(backend), size=len(tokens), roles=roles),
         kept={new: old[text] for new, text in enumerate(tokens) if text in old},
         pieces={n: (pieces or {}).get(t, ()) for n, t in enumerate(tokens) if t not in old},
         **more,
@@ -46,9 +47,9 @@ def shuffled(base, keep=None, fixed=6):
     return change_to(base, tokens[:fixed] + rest)
 
 
-def apply(plan, change, out, multiple=None):
+def apply(adaptable, change, out, multiple=None):
     out.mkdir()
     change.tokenizer.spec.backend().save(str(out / "tokenizer.json"))
-    written = write_model(plan, change, out, pad_to_multiple_of=multiple, progress=Progress())
+    written = write_model(adaptable, change, out, pad_to_multiple_of=multiple, progress=Progress())
     verify_model(out)
     return written

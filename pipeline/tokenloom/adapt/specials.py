@@ -1,44 +1,39 @@
-"""Apply `specials.*` and `chat` to a base. What they don't name stays as it is."""
+"""Apply the keys `specials.*` and `chat` to a base. What they don't name stays as it is."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
-from tokenloom.adapt.renaming import renamed
-from tokenloom.adapt.source import TEMPLATE_SETTINGS, Source, new_specials
+from tokenloom.adapt.base_encoder import BaseEncoder
+from tokenloom.adapt.change import Change
 from tokenloom.config.commands import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
-from tokenloom.errors import UserError
-from tokenloom.protocol.chat import Chat
-from tokenloom.protocol.specials import base_specials, plan_specials, wanted_wrapping
+from tokenloom.errors import UserError, suggest
+from tokenloom.folder.configured import TEMPLATE_SETTINGS, ConfiguredTokenizer
+from tokenloom.folder.verify import added_since
+from tokenloom.protocol.specials import Specials, base_specials, plan_specials, wanted_wrapping
 from tokenloom.tokenizer.byte_level import guarded_decoders
-from tokenloom.tokenizer.legacy import maps_bytes, merged, tokens_of, unknown_id, vocabulary_of
 from tokenloom.tokenizer.loading import Pretrained
 from tokenloom.tokenizer.post_processor import build_processors
-from tokenloom.tokenizer.renumbering import with_every_id
+from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
+from tokenloom.tokenizer.renumbering import with_every_id, with_names
 from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
-from tokenloom.tokenizer.steps import chain, unchain
 
 _WRAPPING_KEYS = {"add_bos", "add_eos", "bos", "eos", "cls", "sep"}
+# In a template's source these would end a string or begin a tag.
+_JINJA_SYNTAX = re.compile(r"""['"\\{}%#\n]""")
 
 
-@dataclass(frozen=True)
-class WithSpecials:
-    source: Source
-    chat: Chat | None = None
-    """The template, if it is a new one."""
-    stop_tokens: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-
-def with_specials(base: Source, changes: SpecialsChanges, chat: ChatConfig) -> WithSpecials:
-    """Every id of `base` must be in its model's vocabulary. New tokens take the next ids."""
-    given = changes.changed()
+def change_specials(
+    base: ConfiguredTokenizer, changes: SpecialsChanges, chat: ChatConfig
+) -> Change:
+    """Add, rename and assign special tokens, and set the template. New tokens take the next ids."""
+    given, kept = changes.changed(), {index: index for index in range(base.size)}
     if not given and chat == ChatConfig("base"):
-        return WithSpecials(base)
-    source = renamed(base, given.pop("rename", {}))
-    old, keeps_chat = source.tokenizer, chat.name == "base"
+        return Change(base, kept, pieces={})
+    old, keeps_chat = _renamed(base, given.pop("rename", {})), chat.name == "base"
     inherited = base_specials(old)
     # With another template, eos_token follows that.
     config = _config(inherited if keeps_chat else replace(inherited, eos=None), given, old.spec)
@@ -52,44 +47,92 @@ def with_specials(base: Source, changes: SpecialsChanges, chat: ChatConfig) -> W
     promoted = [AddedToken.of(text, special=True) for text in changes.rename.values()]
     wanted = [*specials.first, *specials.last, *promoted]
     spec = _with_added(old.spec, wanted, {*config.extra, *roles.values()})
-    new = replace(old, spec=spec, size=len(spec["model"]["vocab"]), roles=roles)
-    spec = spec | _decoder(spec, new_specials(base.tokenizer, new)) | _padding(spec, roles)
+    spec = _with_guarded_decoder(spec, added_since(base.spec, spec))
+    if spec.padding and (pad := roles.get("pad_token")):
+        spec = spec.with_pad_token(pad, spec.model.vocabulary[pad])
     rewrapped = wanted_wrapping(config, roles) != wanted_wrapping(inherited, old.roles)
     if rewrapped and given.keys() & _WRAPPING_KEYS:
-        spec |= _post_processor(spec, config, roles)
-    new = replace(new, spec=spec)
+        spec = _with_wrapping(spec, config, roles)
 
-    notes = tuple(_notes(base.tokenizer, new, changes))
-    if keeps_chat:
-        moved = roles.get("eos_token") != old.roles.get("eos_token") or "eod" in given
-        stops = specials.stop_tokens if moved else ()
-        return WithSpecials(Source(new, source.settings), None, stops, notes)
-    settings = {k: v for k, v in source.settings.items() if k not in TEMPLATE_SETTINGS}
-    if not specials.chat:
-        return WithSpecials(Source(replace(new, templates={}), settings), notes=notes)
-    if specials.chat.response_template:
-        settings["response_template"] = specials.chat.response_template
-    new = replace(new, templates={"default": specials.chat.template})
-    if not old.templates:
+    new = replace(old, spec=spec, size=spec.model.size, roles=roles)
+    notes = tuple(_notes(base, new, changes))
+    change = Change(new, kept, _old_pieces(base, spec), notes=notes)
+    if not keeps_chat:
+        return _with_chat(change, specials)
+    if roles.get("eos_token") != old.roles.get("eos_token") or "eod" in given:
+        return replace(change, stop_tokens=specials.stop_tokens)
+    return change
+
+
+def _old_pieces(base: Pretrained, spec: TokenizerSpec) -> dict[int, tuple[int, ...]]:
+    """From each new added token's id to the base's tokens for its text."""
+    if not (new := [token for token in spec.added_tokens if token.id >= base.size]):
+        return {}
+    encoder = BaseEncoder(base.spec)
+    return {token.id: encoder.encode(token.text.encode()) for token in new}
+
+
+def _with_chat(change: Change, specials: Specials) -> Change:
+    """Replace the base's templates with the chosen one, or with none."""
+    tokenizer, chat, notes = change.tokenizer, specials.chat, change.notes
+    settings = {k: v for k, v in tokenizer.settings.items() if k not in TEMPLATE_SETTINGS}
+    if not chat:
+        return replace(change, tokenizer=replace(tokenizer, templates={}, settings=settings))
+    if chat.response_template:
+        settings["response_template"] = chat.response_template
+    if not tokenizer.templates:
         notes += ("The model has not learned this chat template. Fine-tune it on chats first.",)
-    notes += specials.chat.notes
-    return WithSpecials(Source(new, settings), specials.chat, specials.stop_tokens, notes)
+    return replace(
+        change,
+        tokenizer=replace(tokenizer, templates={"default": chat.template}, settings=settings),
+        stop_tokens=specials.stop_tokens,
+        notes=notes + chat.notes,
+        chat=chat,
+    )
+
+
+def _renamed(tokenizer: ConfiguredTokenizer, names: Mapping[str, str]) -> ConfiguredTokenizer:
+    """Give spare tokens new names, in the templates too. Their ids and rows stay."""
+    if not names:
+        return tokenizer
+    _check_names(tokenizer.spec, names)
+    pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+
+    def in_template(match: re.Match[str]) -> str:
+        if _JINJA_SYNTAX.search(new := names[match[0]]):
+            raise UserError(
+                f"The chat template writes {match[0]}, and can't be made to write {new}. "
+                "In specials.rename, choose a name without quotes, braces, \\, % and #."
+            )
+        return new
+
+    return replace(
+        tokenizer,
+        spec=with_names(tokenizer.spec, names),
+        roles={role: names.get(token, token) for role, token in tokenizer.roles.items()},
+        templates={k: pattern.sub(in_template, text) for k, text in tokenizer.templates.items()},
+        settings={
+            key: _in_setting(value, names) if key in TEMPLATE_SETTINGS else value
+            for key, value in tokenizer.settings.items()
+        },
+    )
 
 
 def _config(
     inherited: SpecialsConfig, given: Mapping[str, Any], spec: TokenizerSpec
 ) -> SpecialsConfig:
     config = replace(inherited, **given)
-    taken = {*vocabulary_of(spec), *config.extra}
+    taken = {*spec.model.vocabulary, *config.extra}
     free = (text for index in count() if (text := f"<|reserved_{index}|>") not in taken)
     return replace(config, extra=(*config.extra, *islice(free, config.reserved)), reserved=0)
 
 
 def _check_unknown(spec: TokenizerSpec, wanted: str | None) -> None:
-    """The model goes on giving the id that it was trained with, so the role can't move from it."""
-    if (index := unknown_id(spec)) is not None and vocabulary_of(spec).get(wanted or "") != index:
+    """Refuse to move the unknown role: the model goes on giving the id that it was trained with."""
+    index = spec.model.unknown_id
+    if index is not None and spec.model.vocabulary.get(wanted or "") != index:
         raise UserError(
-            f"The base encodes unknown text as {tokens_of(spec)[index].spelling}, so specials.unk "
+            f"The base encodes unknown text as {spec.tokens[index].spelling}, so specials.unk "
             "can't be another token. specials.rename gives that one a new name."
         )
 
@@ -97,44 +140,37 @@ def _check_unknown(spec: TokenizerSpec, wanted: str | None) -> None:
 def _with_added(
     spec: TokenizerSpec, wanted: Iterable[AddedToken], special: Collection[str]
 ) -> TokenizerSpec:
-    """A text that is a token already keeps its id. Those in `special` become special."""
-    vocabulary, next_ids = vocabulary_of(spec), count(len(spec["model"]["vocab"]))
-    added = {token["content"]: token for token in spec["added_tokens"]}
+    """Add tokens, and make those in `special` special. A text that is a token keeps its id."""
+    vocabulary, next_ids = spec.model.vocabulary, count(spec.model.size)
+    added = {token.text: token for token in spec.added_tokens}
     for token in wanted:
-        if (text := token["content"]) not in added:
-            added[text] = token | {"id": vocabulary[text] if text in vocabulary else next(next_ids)}
-    entries = [t | {"special": t["special"] or text in special} for text, t in added.items()]
-    return with_every_id(spec | {"added_tokens": sorted(entries, key=lambda token: token["id"])})
+        if (text := token.text) not in added:
+            added[text] = token.with_id(vocabulary[text] if text in vocabulary else next(next_ids))
+    tokens = [token.as_special() if text in special else token for text, token in added.items()]
+    return with_every_id(spec.replace(added_tokens=sorted(tokens, key=lambda token: token.id)))
 
 
-def _decoder(spec: TokenizerSpec, specials: Collection[str]) -> TokenizerSpec:
-    if not maps_bytes(spec) or all(text.isascii() for text in specials):
-        return {}
-    model = spec["model"]
-    learned = {merged(model, *pair) for pair in model.get("merges", ())}
-    steps = guarded_decoders(unchain(spec["decoder"], "decoders"), specials, learned)
-    return {"decoder": chain(steps, "decoders")}
+def _with_guarded_decoder(spec: TokenizerSpec, specials: Collection[str]) -> TokenizerSpec:
+    """Keep a byte-level decoder from garbling special tokens that aren't ASCII."""
+    if not spec.maps_bytes or all(text.isascii() for text in specials):
+        return spec
+    learned = {spec.model.merged(*pair) for pair in spec.model.merges}
+    return spec.replace(decoders=guarded_decoders(spec.decoders, specials, learned))
 
 
-def _padding(spec: TokenizerSpec, roles: Mapping[str, str]) -> TokenizerSpec:
-    if not (spec.get("padding") and (pad := roles.get("pad_token"))):
-        return {}
-    return {"padding": spec["padding"] | {"pad_token": pad, "pad_id": vocabulary_of(spec)[pad]}}
-
-
-def _post_processor(
+def _with_wrapping(
     spec: TokenizerSpec, config: SpecialsConfig, roles: Mapping[str, str]
 ) -> TokenizerSpec:
+    """Rebuild what `encode` puts around a text."""
     wrapping, segments = wanted_wrapping(config, roles), bool(config.cls and config.sep)
-    built = build_processors(wrapping, vocabulary_of(spec), segments=segments)
-    offsets = [s for s in unchain(spec["post_processor"], "processors") if s["type"] == "ByteLevel"]
-    return {"post_processor": chain([*offsets, *built], "processors")}
+    built = build_processors(wrapping, spec.model.vocabulary, segments=segments)
+    offsets = [step for step in spec.post_processors if step.kind == "ByteLevel"]
+    return spec.replace(post_processors=[*offsets, *built])
 
 
 def _notes(old: Pretrained, new: Pretrained, changes: SpecialsChanges) -> Iterator[str]:
-    vocabulary = vocabulary_of(old.spec)
-    for text in new_specials(old, new):
-        if text in vocabulary and text.isalnum():
+    for text in added_since(old.spec, new.spec):
+        if text in old.spec.model.vocabulary and text.isalnum():
             yield (
                 f"{text} was an ordinary token. It keeps its id, and is now cut out of any text "
                 "that has it, even from inside a word."
@@ -146,4 +182,41 @@ def _notes(old: Pretrained, new: Pretrained, changes: SpecialsChanges) -> Iterat
         yield (
             f"pad_token is eos_token ({eos}), so collators won't teach the model to stop. "
             "Set specials.pad to a token of its own."
+        )
+
+
+def _in_setting(value: object, names: Mapping[str, str]) -> object:
+    """Rename tokens in a setting, which may hold them as text and in regular expressions."""
+    if isinstance(value, dict):
+        return {key: _in_setting(each, names) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_in_setting(each, names) for each in value]
+    if not isinstance(value, str):
+        return value
+    forms = {re.escape(old): re.escape(new) for old, new in names.items()} | dict(names)
+    pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: forms[match[0]], value)
+
+
+def _check_names(spec: TokenizerSpec, names: Mapping[str, str]) -> None:
+    model, vocabulary, added = spec.model, spec.model.vocabulary, spec.added_texts
+    for old, new in names.items():
+        if old not in vocabulary:
+            raise UserError(
+                f"specials.rename names {old}, which the base lacks. {suggest(old, added)}"
+            )
+        if new == old or (new in vocabulary and new not in names):
+            raise UserError(
+                f"specials.rename gives the name {new}, which is taken. Choose another."
+            )
+        if list(names.values()).count(new) > 1:
+            raise UserError(f"specials.rename gives the name {new} twice. Give each token its own.")
+    in_use = {token for pair in model.merges for token in (*pair, model.merged(*pair))}
+    if ordinary := names.keys() - added:  # such as BERT's [unused0], which no text gives
+        spare = {*unreachable_ids(spec), *split_apart_ids(spec)}
+        in_use |= {token for token in ordinary if vocabulary[token] not in spare}
+    if used := [old for old in names if old in in_use]:
+        raise UserError(
+            f"specials.rename names {used[0]}, which ordinary text needs. "
+            "Rename a spare token, or add a new one with specials.extra."
         )

@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from tokenloom.adapt.corpus import peek
-from tokenloom.adapt.extending import drafted, extended
-from tokenloom.adapt.learning import check_extendable, split_warning
-from tokenloom.adapt.loadability import check_loadable
-from tokenloom.adapt.source import Made
-from tokenloom.commands.adapting import (
+from tokenloom.adapt.change import Change
+from tokenloom.adapt.corpus import first_documents
+from tokenloom.adapt.extension import check_extendable, with_learned_tokens, with_terms_joined
+from tokenloom.adapt.specials import change_specials
+from tokenloom.adapt.split_repair import split_warning, with_repair_note, with_repaired_split
+from tokenloom.commands.adaptation import (
     Base,
+    check_corpus,
     check_keys,
     open_base,
-    plan_inputs,
     read_corpus,
     require_text,
+    start_adapting,
     write_model_folder,
 )
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import ExtendConfig
 from tokenloom.errors import UserError
-from tokenloom.runtime.budget import plan_budget
+from tokenloom.folder.configured import check_loadable
 from tokenloom.runtime.child import Child
-from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.terms import read_terms
 from tokenloom.views.adaptation import Adaptation
 
@@ -32,7 +32,9 @@ _COUNT_REPAIRED = (
 
 
 def extend(config: ExtendConfig, run: Run) -> Adaptation:
-    config = replace(config, words=read_terms(config.words, "words") or None)
+    """Special tokens take the first new ids, then learned tokens, then the user's terms."""
+    terms = read_terms(config.words, "words")
+    config = replace(config, words=terms or None)
     check_keys(config, run)
     if config.new_tokens:
         require_text(config, "new_tokens")
@@ -40,41 +42,49 @@ def extend(config: ExtendConfig, run: Run) -> Adaptation:
         raise UserError("scripts limits the tokens that are learned. Set new_tokens too.")
     base = open_base(config, run)
     check_extendable(base.tokenizer.spec, config.scripts)
-    draft = drafted(base.source, config)
-    if draft.chat and config.chat.template:
-        config = replace(config, chat=replace(config.chat, template=draft.chat.template))
+
+    change = change_specials(base.tokenizer, config.specials, config.chat)
+    if change.chat and config.chat.template:  # a repeat must not depend on the file
+        config = replace(config, chat=replace(config.chat, template=change.chat.template))
+    if config.repair_split:
+        change = with_repaired_split(change)
     if not config.new_tokens:
-        _require_change(base, extended(draft, config, None, 1, Progress()), config)
+        _require_change(base, with_terms_joined(change, terms), config)
     if base.model:
-        check_loadable(base.tokenizer, draft.source, base.model.config, _REPAIR_UNDONE)
+        check_loadable(base.tokenizer, change.tokenizer, base.model.config, _REPAIR_UNDONE)
+    spec = change.tokenizer.spec
+    remedy = "" if spec.has_pipeline_of(base.tokenizer.spec) else _COUNT_REPAIRED
+    inputs = check_corpus(config, run, change.tokenizer if config.new_tokens else None, remedy)
 
-    counted_as = draft.source.tokenizer if config.new_tokens else None
-    inputs = plan_inputs(config, run, counted_as, _COUNT_REPAIRED if draft.repaired else "")
-
-    budget = plan_budget(config.threads, None)
-    with run.start((config, inputs and inputs.identity), budget) as workspace:
-        warned = counted_as and inputs and split_warning(counted_as.spec, peek(inputs.shards))
-        if warned:
+    with start_adapting("extend", config, run, inputs) as job:
+        # A split that caps the gain is named before counting, if the first documents show it.
+        shards = inputs.shards if inputs and config.new_tokens else []
+        if warned := shards and split_warning(spec, first_documents(shards)):
             run.progress.warn(warned)
-        corpus = read_corpus(config, inputs, run, workspace, budget)
-        caution = split_warning(counted_as.spec, corpus.measured) if counted_as and corpus else None
-        if caution and not warned:
-            run.progress.warn(caution)
-        with Child() as child:  # its imports use a core that learning leaves idle
-            made = extended(draft, config, corpus, budget.threads, run.progress)
-            cautions = [caution] if caution else []
-            return write_model_folder(
-                "extend", config, run, workspace, child, base, corpus, made, cautions
+        corpus = read_corpus(inputs, job) if inputs else None
+        if corpus and config.new_tokens and (caution := split_warning(spec, corpus.measured)):
+            change = replace(change, notes=(caution, *change.notes))
+            if not warned:
+                run.progress.warn(caution)
+        with Child() as verifier:  # its imports use a core that learning leaves idle
+            change = with_repair_note(
+                change, base.tokenizer.spec, corpus.measured if corpus else None
             )
+            if corpus and config.new_tokens:
+                change = with_learned_tokens(
+                    change, corpus, config, job.budget.threads, run.progress
+                )
+            change = with_terms_joined(change, terms)
+            return write_model_folder(base, change, corpus, job, verifier)
 
 
-def _require_change(base: Base, made: Made, config: ExtendConfig) -> None:
+def _require_change(base: Base, change: Change, config: ExtendConfig) -> None:
     pads = base.model and base.model.rows % (config.pad_to_multiple_of or 1)
-    if made.source != base.source or config.specials.eod != "base" or pads:
+    if change.tokenizer != base.tokenizer or config.specials.eod != "base" or pads:
         return
     why = ""
     if config.words:
-        why = f" {made.change.notes[-1] if made.change.notes else 'Each of words is one token.'}"
+        why = f" {change.notes[-1] if change.notes else 'Each of words is one token.'}"
     elif config.repair_split:
         why = " The base's split needs no repair."
     raise UserError(

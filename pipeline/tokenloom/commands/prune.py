@@ -2,20 +2,19 @@
 
 from dataclasses import replace
 
-from tokenloom.adapt.pruning import check_size, protection, pruned, token_counts
-from tokenloom.adapt.source import Made
-from tokenloom.adapt.weights import protected_ids
-from tokenloom.commands.adapting import (
+from tokenloom.adapt.pruning import check_size, protected_tokens, prune_vocabulary, token_counts
+from tokenloom.adapt.weights.model import protected_ids
+from tokenloom.commands.adaptation import (
+    check_corpus,
     check_keys,
     open_base,
-    plan_inputs,
     read_corpus,
     require_text,
+    start_adapting,
     write_model_folder,
 )
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import PruneConfig
-from tokenloom.runtime.budget import plan_budget
 from tokenloom.runtime.child import Child
 from tokenloom.tokenizer.terms import read_terms
 from tokenloom.views.adaptation import Adaptation
@@ -28,21 +27,16 @@ def prune(config: PruneConfig, run: Run) -> Adaptation:
     require_text(config, "prune")
     base = open_base(config, run)
     tokenizer = base.tokenizer
-    protected = protection(tokenizer, keep, protected_ids(base.model) if base.model else ())
-    check_size(config.vocab_size, tokenizer.size, protected)
-    inputs = plan_inputs(config, run, tokenizer)
+    reasons = protected_tokens(tokenizer, keep, protected_ids(base.model) if base.model else ())
+    check_size(config.vocab_size, tokenizer.size, reasons)
+    inputs = check_corpus(config, run, tokenizer)
+    assert inputs
 
-    budget = plan_budget(config.threads, None)
-    with run.start((config, inputs and inputs.identity), budget) as workspace:
-        corpus = read_corpus(config, inputs, run, workspace, budget)
-        assert corpus
-        with Child() as child:
+    with start_adapting("prune", config, run, inputs) as job:
+        corpus = read_corpus(inputs, job)
+        with Child() as verifier:  # its imports use a core that pruning leaves idle
             with run.progress.stage("Pruning"):
-                counts = token_counts(
-                    tokenizer, corpus.words(tokenizer.spec.added_texts, budget.threads)
-                )
-                change = pruned(
-                    tokenizer, counts, set().union(*protected.values()), config.vocab_size
-                )
-            made = Made(change, base.source.settings)
-            return write_model_folder("prune", config, run, workspace, child, base, corpus, made)
+                added, protected = tokenizer.spec.added_texts, set().union(*reasons.values())
+                counts = token_counts(tokenizer, corpus.words(added, job.budget.threads))
+                change = prune_vocabulary(tokenizer, counts, protected, config.vocab_size)
+            return write_model_folder(base, change, corpus, job, verifier)

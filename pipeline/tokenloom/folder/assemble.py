@@ -23,6 +23,7 @@ def write_tokenizer(folder: Path, design: Design, vocabulary: Vocabulary) -> Non
 
 
 def assemble(design: Design, vocabulary: Vocabulary) -> TokenizerSpec:
+    """The `tokenizer.json` of a design with this vocabulary."""
     specials = design.specials
     first, last = ([token.text for token in end] for end in (specials.first, specials.last))
     # Added tokens are in the model's vocabulary too; otherwise loading may renumber them.

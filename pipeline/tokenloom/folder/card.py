@@ -1,4 +1,7 @@
-"""The card of a trained tokenizer. It holds nothing that differs between two runs of one config."""
+"""The cards of a trained tokenizer and of an adapted model, and the wording that summaries share.
+
+A card holds nothing that differs between two runs of one config.
+"""
 
 import re
 from collections.abc import Mapping
@@ -6,15 +9,21 @@ from typing import Any
 
 from tokenloom.folder import card_parts as parts
 from tokenloom.folder.card_metadata import hub_metadata
-from tokenloom.folder.markdown import cell, code, plain, table
+from tokenloom.folder.card_parts import cell, code, plain, table
+from tokenloom.folder.manifest import AdaptedManifest
+from tokenloom.folder.public import public_config
 from tokenloom.protocol.specials import Specials
 from tokenloom.runtime.budget import format_size
+from tokenloom.tokenizer.loading import Pretrained
+
+FigureRow = tuple[str, float, float]
+"""What was measured, and its value before and after adapting."""
 
 
 def render_card(
     config: Mapping[str, Any], manifest: Mapping[str, Any], tokens: str, template: str | None
 ) -> str:
-    """`config` is the stored config, and `tokens` the part on special tokens."""
+    """The card of a trained tokenizer. `config` is the stored config; `tokens` is a section."""
     groups = manifest["groups"]
     return parts.write_card(
         hub_metadata(config, [name for name, group in groups.items() if group["share"]]),
@@ -23,9 +32,44 @@ def render_card(
             parts.usage(chat=bool(template)),
             tokens,
             parts.chat_template(template),
-            figures(groups),
+            _group_table(groups),
             parts.limits(manifest["limits"], config, lossless=manifest["lossless"]),
             parts.repeating("train", config),
+        ],
+    )
+
+
+def adapted_card(
+    tokenizer: Pretrained, config: Mapping[str, Any], manifest: AdaptedManifest
+) -> str:
+    """The card of an adapted model or tokenizer. `config` is the stored config."""
+    weights, template = manifest["weights"], tokenizer.templates.get("default")
+    groups = [name for name, group in manifest["groups"].items() if group["share"]]
+    rows = [
+        [plain(name), *cells(before, after)]
+        for name, before, after in model_rows(manifest) + token_rows(manifest)
+    ]
+    sentences = [
+        f"Made with tokenloom from {code(public_config(config)['base'])}.",
+        f"{what_changed(manifest)}.",
+    ]
+    if manifest["new_ids"]:
+        sentences.append("`new_ids` in `manifest.json` lists the ids whose rows are new.")
+    if manifest["command"] != "extend":
+        sentences.append("`id_map.json` gives the new id of each old one, or null.")
+    model_class = weights["architecture"] if weights else None
+    notes = [*filter(None, [training_advice(manifest)]), *manifest["notes"]]
+    return parts.write_card(
+        hub_metadata(config, groups),
+        [
+            f"# An adapted {'model' if weights else 'tokenizer'} of {tokenizer.size:,} tokens",
+            " ".join(sentences),
+            parts.usage(chat=bool(template), model_class=model_class),
+            parts.special_tokens_of(tokenizer, manifest["stop_ids"]),
+            parts.chat_template(template),
+            f"## Figures\n\n{table(['', 'before:', 'after:', 'change:'], rows)}",
+            parts.limits(notes, config),
+            parts.repeating(manifest["command"], config),
         ],
     )
 
@@ -42,17 +86,102 @@ def is_training_record(config: Mapping[str, Any], manifest: Mapping[str, Any]) -
 
 def is_first_edition(body: str, config: Mapping[str, Any], manifest: Mapping[str, Any]) -> bool:
     """Whether this is, unedited, the card that was written before cards ended in a digest."""
-    limits = ["`decode(encode(text))` gives back any text exactly."] * manifest["lossless"]
+    limits = [parts.LOSSLESS] if manifest["lossless"] else []
     limits += map(plain, manifest["limits"])
     written = f"""{_heading(config, manifest)}
         ```python from transformers import AutoTokenizer
         tokenizer = AutoTokenizer.from_pretrained(".") # this folder, or its id on the Hub
         print(tokenizer("Hello, world!").input_ids) ```
         ## Special tokens | token | id | role | | --- | ---: | --- |
-        {figures(manifest["groups"])} ## Limits {" ".join(f"- {limit}" for limit in limits)}
+        {_group_table(manifest["groups"])} ## Limits {" ".join(f"- {limit}" for limit in limits)}
         ## Repeating the run ```sh tokenloom train --config config.yaml ```"""
     token_row = r"(?m)^\| (`.+` \| \d+ \| [\w ,\\]*|and [\d,]+ more \| \|) \|\s*$"
     return re.sub(token_row, "", body).split() == written.split()
+
+
+def planned_tokens(specials: Specials, ids: Mapping[str, int]) -> str:
+    """The section on special tokens, for a tokenizer that was just trained."""
+    ends = {
+        "end of document": specials.end_of_document,
+        "end of turn": specials.chat.end_of_turn if specials.chat else None,
+    }
+    named = {**specials.roles, **{role: token for role, token in ends.items() if token}}
+    return parts.special_tokens(ids, parts.roles_by_token(named, specials.stop_tokens))
+
+
+def what_changed(manifest: AdaptedManifest) -> str:
+    before, after = manifest["vocab_size_before"], manifest["vocab_size"]
+    new = len(manifest["new_ids"])
+    if manifest["command"] == "extend" and not new:
+        return f"Changed without a new token; every one of the {after:,} ids stays"
+    if manifest["command"] == "extend":
+        return f"Extended from {before:,} to {after:,} tokens; every old id stays"
+    if manifest["command"] == "prune":
+        return f"Pruned from {before:,} to {after:,} tokens"
+    return f"Transplanted {after:,} tokens for {before:,}: {after - new:,} keep their rows"
+
+
+def model_rows(manifest: AdaptedManifest) -> list[FigureRow]:
+    """The size of the vocabulary and of the model, and the bits per byte if it was tuned."""
+    rows: list[FigureRow] = [("vocabulary", manifest["vocab_size_before"], manifest["vocab_size"])]
+    if weights := manifest["weights"]:
+        rows.append(("parameters", weights["parameters_before"], weights["parameters_after"]))
+    if (tuning := manifest["tuning"]) and (base := tuning["base_bits_per_byte"]) is not None:
+        rows.append(("bits per byte, mean rows", base, tuning["mean_bits_per_byte"] or 0.0))
+        rows.append(("bits per byte, tuned rows", base, tuning["tuned_bits_per_byte"] or 0.0))
+    return rows
+
+
+def token_rows(manifest: AdaptedManifest) -> list[FigureRow]:
+    """The tokens that each group's text takes, the largest group first."""
+    rows: list[FigureRow] = []
+    for name, group in sorted(manifest["groups"].items(), key=lambda row: -row[1]["bytes"]):
+        text = "held-out" if group["held_out_documents"] else "training"
+        of = f" {name}" if len(manifest["groups"]) > 1 else ""
+        before, after = group["before"], group["after"]
+        rows.append((f"tokens of{of} {text} text", before["tokens"], after["tokens"]))
+        if before["unknown_tokens"] or after["unknown_tokens"]:
+            rows.append(("  unknown among them", before["unknown_tokens"], after["unknown_tokens"]))
+    return rows
+
+
+def cells(before: float, after: float) -> tuple[str, str, str]:
+    """Two figures and the change between them, as text."""
+    shown = [f"{each:,}" if isinstance(each, int) else f"{each:.3f}" for each in (before, after)]
+    return shown[0], shown[1], f"{after / before - 1:+.1%}" if before and after != before else ""
+
+
+def training_advice(manifest: AdaptedManifest) -> str | None:
+    """What the user has still to do before the model is usable, if anything."""
+    new, tuning = len(manifest["new_ids"]), manifest["tuning"]
+    if not manifest["weights"]:
+        moved = new or manifest["command"] != "extend"
+        return (
+            "No weights were written, and the base's don't fit this tokenizer." if moved else None
+        )
+    if not new:
+        return None
+    rows = "The new row" if new == 1 else f"The {new:,} new rows"
+    need = "needs" if new == 1 else "need"
+    if tuning and tuning["steps"]:
+        return (
+            f"{rows} had {tuning['steps']:,} steps of tuning, and still {need} training with the "
+            "rest of the model before it is as good as it was."
+        )
+    return f"{rows} {need} training before the model is as good as it was."
+
+
+def _group_table(groups: Mapping[str, Mapping[str, Any]]) -> str:
+    rows = [
+        [
+            cell(name),
+            format_size(group["bytes"]),
+            f"{group['bytes_per_token']:.3f}",
+            f"{'held-out' if group['held_out_documents'] else 'training'} text",
+        ]
+        for name, group in groups.items()
+    ]
+    return f"## Figures\n\n{table(['group', 'text:', 'bytes per token:', 'measured on'], rows)}"
 
 
 def _heading(config: Mapping[str, Any], manifest: Mapping[str, Any]) -> str:
@@ -66,25 +195,3 @@ def _heading(config: Mapping[str, Any], manifest: Mapping[str, Any]) -> str:
         f"{code(config['model']['alphabet'])}, normalizer {normalizer}, split {split}, "
         f"chat template {chat}."
     )
-
-
-def planned_tokens(specials: Specials, ids: Mapping[str, int]) -> str:
-    ends = {
-        "end of document": specials.end_of_document,
-        "end of turn": specials.chat.end_of_turn if specials.chat else None,
-    }
-    named = {**specials.roles, **{role: token for role, token in ends.items() if token}}
-    return parts.special_tokens(ids, parts.roles_by_token(named, specials.stop_tokens))
-
-
-def figures(groups: Mapping[str, Mapping[str, Any]]) -> str:
-    rows = [
-        [
-            cell(name),
-            format_size(group["bytes"]),
-            f"{group['bytes_per_token']:.3f}",
-            f"{'held-out' if group['held_out_documents'] else 'training'} text",
-        ]
-        for name, group in groups.items()
-    ]
-    return f"## Figures\n\n{table(['group', 'text:', 'bytes per token:', 'measured on'], rows)}"

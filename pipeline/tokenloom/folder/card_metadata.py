@@ -28,7 +28,7 @@ _LANGUAGE_GROUP = re.compile(
 
 
 def hub_metadata(config: Mapping[str, Any], groups: Iterable[str] = ()) -> dict[str, Any]:
-    """`config` is a stored config, in which local paths are absolute."""
+    """A card's YAML header, from a stored config (whose local paths are absolute)."""
     base = config.get("base") or ""
     on_hub = is_hub_id(base) or re.fullmatch(r"\w[\w.-]*(?<!\.json)", base, re.ASCII)
     metadata = {
@@ -42,7 +42,7 @@ def hub_metadata(config: Mapping[str, Any], groups: Iterable[str] = ()) -> dict[
 
 
 def is_language(code: str) -> bool:
-    """Any three letters pass: ISO 639-3 has thousands of codes, and adds some each year."""
+    """Whether the Hub takes this code. Any three letters pass, since ISO 639-3 keeps growing."""
     return code in _ISO_639_1 or code in _NOT_LANGUAGES or bool(re.fullmatch("[a-z]{3}", code))
 
 

@@ -1,6 +1,7 @@
-"""What every model card of ours is made of. Each part is Markdown, or empty if it has no content.
+"""The sections that our model cards are made of, as Markdown. One without content is empty.
 
-A card ends in a digest of its text, which tells a card as we wrote it from one that was edited.
+Users' text is escaped, so that it stays text. A card ends in a digest of its text, which tells a
+card as we wrote it from one that was edited.
 """
 
 import hashlib
@@ -11,13 +12,13 @@ from typing import Any
 import yaml
 
 from tokenloom.config.files import dump_config
-from tokenloom.folder.markdown import cell, code_block, folded, plain, table
 from tokenloom.folder.public import public_config, public_manifest
+from tokenloom.runtime.printable import printable
 from tokenloom.tokenizer.loading import Pretrained
 
+LOSSLESS = "`decode(encode(text))` gives back any text exactly."
 HERE = 'name = "."  # this folder, or its id on the Hub'
 """The line of the usage example that `publish` gives the repository's id."""
-
 _SEAL = re.compile(r"^<!-- tokenloom card 1 (\w+) -->$", re.MULTILINE)
 _SHOWN_TOKENS = 40
 _LONGEST_CONFIG = 20_000
@@ -40,17 +41,13 @@ def unedited_text(body: str) -> str | None:
     return text if seal and seal[1] == _digest(text) else None
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.strip().encode()).hexdigest()[:16]
-
-
 def usage(*, chat: bool, model_class: str | None = None) -> str:
-    """`model_class` is an Auto class of transformers, for a folder that has weights."""
+    """The example that loads the folder. `model_class` is for a folder that has weights."""
     lines = [
         f"from transformers import {', '.join(filter(None, [model_class, 'AutoTokenizer']))}\n",
         HERE,
         "tokenizer = AutoTokenizer.from_pretrained(name)",
-        *[f"model = {model_class}.from_pretrained(name)"] * bool(model_class),
+        *([f"model = {model_class}.from_pretrained(name)"] if model_class else []),
         'print(tokenizer("Hello, world!").input_ids)',
     ]
     if chat:
@@ -63,7 +60,7 @@ def usage(*, chat: bool, model_class: str | None = None) -> str:
 
 
 def special_tokens(ids: Mapping[str, int], roles: Mapping[str, Sequence[str]]) -> str:
-    """Both go by the token's text. Where there are many, those with a role are shown first."""
+    """The table of special tokens. Where there are many, those with a role are shown first."""
     shown = sorted(ids, key=lambda token: (token not in roles, ids[token]))[:_SHOWN_TOKENS]
     rows = [
         [cell(token), str(ids[token]), plain(", ".join(roles.get(token, ())))]
@@ -75,7 +72,7 @@ def special_tokens(ids: Mapping[str, int], roles: Mapping[str, Sequence[str]]) -
 
 
 def roles_by_token(named: Mapping[str, str], stops: Iterable[str] = ()) -> dict[str, list[str]]:
-    """`named` goes from a role, such as eos_token, to its token."""
+    """Each token's roles, from a mapping of roles such as `eos_token` to their tokens."""
     roles: dict[str, list[str]] = {}
     for role, token in [*named.items(), *(("stops generation", token) for token in stops)]:
         roles.setdefault(token, []).append(role.removesuffix("_token"))
@@ -83,8 +80,7 @@ def roles_by_token(named: Mapping[str, str], stops: Iterable[str] = ()) -> dict[
 
 
 def special_tokens_of(tokenizer: Pretrained, stop_ids: Sequence[int] = ()) -> str:
-    added = tokenizer.spec["added_tokens"]
-    ids = {token["content"]: token["id"] for token in added if token["special"]}
+    ids = {token.text: token.id for token in tokenizer.spec.added_tokens if token.special}
     stops = [token for token in ids if ids[token] in stop_ids]
     return special_tokens(ids, roles_by_token(tokenizer.roles, stops))
 
@@ -96,9 +92,9 @@ def chat_template(template: str | None) -> str:
 
 
 def limits(notes: Iterable[str], config: Mapping[str, Any], *, lossless: bool = False) -> str:
-    """`notes` are plain sentences, and `config` is the stored config of the run."""
+    """The list of limits, from plain sentences. `config` tells which paths to cut from them."""
     lines = [
-        *["`decode(encode(text))` gives back any text exactly."] * lossless,
+        *([LOSSLESS] if lossless else []),
         *map(plain, public_manifest({"limits": list(notes)}, config)["limits"]),
         "Ids are bound to weights: a model works only with the tokenizer that it was trained with "
         "or adapted to.",
@@ -107,7 +103,7 @@ def limits(notes: Iterable[str], config: Mapping[str, Any], *, lossless: bool = 
 
 
 def repeating(command: str, config: Mapping[str, Any]) -> str:
-    """`config` is the stored config. What only suits it to a machine is left out."""
+    """How to repeat the run, with its stored config but for the keys that suit it to a machine."""
     shown = {k: v for k, v in public_config(config).items() if k not in _OF_THE_MACHINE}
     if "corpus" in shown:
         shown["corpus"] = {k: v for k, v in shown["corpus"].items() if v not in (None, [], {})}
@@ -115,3 +111,46 @@ def repeating(command: str, config: Mapping[str, Any]) -> str:
     if len(text := dump_config(shown)) <= _LONGEST_CONFIG:
         parts.append(folded("The config, with files by name only", code_block(text, "yaml")))
     return "\n\n".join(parts)
+
+
+def plain(text: str) -> str:
+    """Escaped prose, on one line."""
+    return re.sub(r"[\\`*_\[\]<>|&~!#$]", r"\\\g<0>", printable(text))
+
+
+def code(text: str) -> str:
+    """A code span that no text can end early."""
+    text = printable(text)
+    fence = _fence(text, 1)
+    padding = " " if text.strip(" ") and (len(fence) > 1 or text != text.strip(" ")) else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def cell(text: str) -> str:
+    """A code span for a table, where even such a span ends at a bar."""
+    return code(text.replace("|", "\\|"))
+
+
+def code_block(text: str, language: str) -> str:
+    lines = "\n".join(map(printable, text.rstrip("\n").split("\n")))
+    fence = _fence(lines, 3)
+    return f"{fence}{language}\n{lines}\n{fence}"
+
+
+def folded(summary: str, markdown: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{markdown}\n\n</details>"
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table of cells that are Markdown. A column whose name ends in a colon is aligned right."""
+    header = [column.removesuffix(":") for column in columns]
+    rule = ["---:" if column.endswith(":") else "---" for column in columns]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.strip().encode()).hexdigest()[:16]
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max(shortest, 1 + max(map(len, re.findall("`*", text))))

@@ -1,5 +1,9 @@
-"""Everything about a tokenizer but its learned vocabulary. It is settled before reading."""
+"""Everything about a new tokenizer but its vocabulary, settled before any text is read.
 
+`losses` and `cautions` say what a design gives up, for the summary and the card.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tokenloom.config.schema import ModelConfig, TrainConfig
@@ -12,9 +16,19 @@ from tokenloom.tokenizer.pipeline import TextPipeline, build_pipeline, pipeline_
 from tokenloom.trainers.method import Method
 from tokenloom.trainers.methods import METHODS, model_keys_of
 
+_NORMALIZER_LOSSES = {
+    "nfc": "The nfc normalizer composes accents, so decomposed text doesn't come back as it was.",
+    "nfkc": "The nfkc normalizer rewrites characters for good: 5² ㎏ becomes 52 kg.",
+    "bert": "The bert normalizer lowercases, drops control characters and rewrites spacing.",
+    "custom": "normalizer.steps rewrites text, and decoding doesn't undo that.",
+}
+METASPACE_LOSS = "The metaspace split decodes a literal ▁ (U+2581) as a space."
+
 
 @dataclass(frozen=True)
 class Design:
+    """A run's config, with the text pipeline, layout and special tokens that follow from it."""
+
     config: TrainConfig
     base: Pretrained | None
     pipeline: TextPipeline
@@ -42,6 +56,47 @@ def plan_design(
     return design
 
 
+def losses(design: Design) -> list[str]:
+    """The ways in which decoding fails to give a text back. Verification measures a base's own."""
+    pipeline, model = design.pipeline, design.config.model
+    found = []
+    if pipeline.normalizer_name in _NORMALIZER_LOSSES:
+        found.append(_NORMALIZER_LOSSES[pipeline.normalizer_name])
+    if pipeline.split_name == "bert":
+        found.append("The bert split drops white space; decoding puts one space between pieces.")
+    if pipeline.split_name == "metaspace":
+        found.append(METASPACE_LOSS)
+    if design.method.loss:
+        found.append(design.method.loss(model))
+    elif not design.layout.covers_all_text:
+        found.append("Without byte fallback, an unseen character becomes the unknown token.")
+    return [f"Lossy: {loss}" for loss in found]
+
+
+def cautions(design: Design) -> list[str]:
+    """Warnings about the special tokens, the template, and runtimes that can't follow."""
+    config, specials = design.config, design.specials
+    found = [*(specials.chat.notes if specials.chat else ()), *_in_other_runtimes(design)]
+    eos = specials.roles.get("eos_token")
+    if eos and eos == specials.roles.get("pad_token"):
+        found.append(
+            f"pad_token is eos_token ({eos}), so collators won't teach a model to stop. "
+            "Set specials.pad to a token of its own."
+        )
+    wrapping = config.specials.cls, config.specials.sep
+    if all(wrapping) and {config.specials.bos, eos} - {None, *wrapping}:
+        found.append(
+            f"encode wraps texts in {wrapping[0]} and {wrapping[1]}, not in bos_token and "
+            "eos_token. specials.cls and specials.sep choose those."
+        )
+    if config.specials.add_eos and specials.end_of_document not in (None, eos):
+        found.append(
+            f"encode ends texts with {eos}, but documents end with {specials.end_of_document}. "
+            f"For pretraining, set specials.eos={specials.end_of_document}."
+        )
+    return found
+
+
 def _layout(model: ModelConfig, pipeline: TextPipeline, base: Pretrained | None) -> Layout:
     method, on_bytes = METHODS[model.name], model.alphabet == "bytes"
     if method.only_alphabet not in (None, model.alphabet):
@@ -65,7 +120,7 @@ def _check_room(design: Design) -> None:
     layout, added, size = design.layout, design.specials.texts, design.config.vocab_size
     model = design.config.model
     alphabet = {*CHAR_OF_BYTE.values()} if layout.on_bytes else {*layout.fallback_tokens}
-    least = len(alphabet | set(added)) + (not layout.on_bytes)
+    least = len(alphabet | set(added)) + (0 if layout.on_bytes else 1)
     if size != "auto" and size < least:
         held = "256 bytes" if alphabet else "an alphabet"
         raise UserError(
@@ -89,3 +144,14 @@ def _check_room(design: Design) -> None:
             f"model={model.name} has just {least} tokens. "
             "Set vocab_size=auto, or pass allow_smaller=true."
         )
+
+
+def _in_other_runtimes(design: Design) -> Iterator[str]:
+    unigram, layout = design.method.stored_as == "Unigram", design.layout
+    yield from design.method.caveats
+    if unigram and layout.on_bytes:
+        yield "tokenizers 1.0 can't load a Unigram on bytes; model.alphabet=chars it can."
+    if unigram and layout.byte_fallback:
+        yield "transformers.js has no byte fallback in a Unigram, so rare characters get other ids."
+    if any(step.kind == "Metaspace" for step in layout.splits):
+        yield "tokenizers 1.0 loads a Metaspace step only after converting the file."

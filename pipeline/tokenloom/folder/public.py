@@ -1,4 +1,4 @@
-"""The form of a config or a manifest that may leave this machine: local paths are file names."""
+"""Make a config or a manifest fit to publish: local paths become file names, and logins go."""
 
 import re
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def public_config(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def public_manifest(manifest: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
-    """`config` gives the paths that a note may hold, which a pattern alone can't delimit."""
+    """A manifest without local paths. `config` tells which paths its notes may hold."""
     names: dict[str, str] = {}
     _public(config, "", names)
     public = _public(manifest, "", names)
@@ -46,7 +46,7 @@ def public_manifest(manifest: Mapping[str, Any], config: Mapping[str, Any]) -> d
 
 
 def public_settings(value: Any, key: str = "") -> Any:
-    """A config of transformers, which remembers where it was loaded from, and with which login."""
+    """A config of transformers without the paths and the login that it was loaded with."""
     if isinstance(value, dict):
         return {k: public_settings(v, k) for k, v in value.items() if not _is_login(k, v)}
     if isinstance(value, str) and key.endswith(("_path", "_file", "_dir")):

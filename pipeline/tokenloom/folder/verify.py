@@ -1,30 +1,64 @@
-"""Reload a folder as a user would, and check it. This runs in a child process without torch."""
+"""Load a trained or adapted folder as a user would, and check it.
+
+This imports `AutoTokenizer`, so it runs in a child process without torch.
+"""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
+
+from tokenizers import Tokenizer
 
 from tokenloom.errors import UserError
+from tokenloom.folder.manifest import TokenFigures
 from tokenloom.measure.tokens import Span, cut_into_spans
-from tokenloom.tokenizer.probes import AWKWARD_TEXTS, CONVERSATION, LOSS_PROBES
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.probes import AWKWARD_TEXTS, CONVERSATION, LOSS_PROBES, SPLIT_PROBES
+from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.tokenizer.steps import pretokens
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerFast
+
+RoundTrip = Literal["always", "without metaspace", "not promised"]
+
+_COMPARED_TEXTS = 20
+
+
+@dataclass(frozen=True)
+class AdaptedFrom:
+    """The base of an adapted folder, and the tokenizer that was made of it."""
+
+    name: str | None
+    """The base's folder or Hub id. None for a Python object."""
+    old: TokenizerSpec
+    new: TokenizerSpec
 
 
 @dataclass(frozen=True)
 class Expected:
+    """What a folder must be like once it is loaded."""
+
     size: int
     added: Sequence[str]
     roles: Mapping[str, str]
-    round_trip: Literal["always", "without metaspace", "not promised"]
+    round_trip: RoundTrip
     template: str | None
     mask_ends_with: str | None
     """The end of a turn, if the template is one of ours and so must mask the replies."""
+    adapted: AdaptedFrom | None = None
 
 
 @dataclass
 class Verified:
+    """The checks that a folder passed, and what was measured on the way."""
+
     checks: list[str] = field(default_factory=list)
-    figures: dict[str, dict[str, int]] = field(default_factory=dict)
+    figures: dict[str, TokenFigures] = field(default_factory=dict)
+    base_figures: dict[str, TokenFigures] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     changed: tuple[str, str] | None = None
     """The first of `LOSS_PROBES` that comes back changed, and what it becomes."""
     sample: list[Span] = field(default_factory=list)
@@ -40,23 +74,66 @@ class Verified:
 
 
 def verify(
-    folder: Path, expected: Expected, texts: Mapping[str, list[str]], sample: str
+    folder: Path, expected: Expected, texts: Mapping[str, list[str]], sample: str | None = None
 ) -> Verified:
-    result = Verified()
-    loaded, own = reload(result, folder)
-    limits = loaded.backend_tokenizer.truncation, loaded.backend_tokenizer.padding
-    result.require("reload", limits == (None, None), "it truncates or pads unasked")
-    ids = sorted(loaded.get_vocab().values())
-    exact = len(loaded) == expected.size and ids == list(range(expected.size))
-    result.require("size", exact, f"it has {len(loaded)} tokens, not {expected.size}")
-    check_loaded(result, loaded, own, expected, texts)
-    result.sample = cut_into_spans(own, sample)
+    """Check the folder, measure it on each group's `texts`, and cut `sample` into tokens."""
+    result, adapted = Verified(), expected.adapted
+    loaded, own = _reload(result, folder)
+    if adapted:
+        exact = loaded.get_vocab() == adapted.new.model.vocabulary and len(loaded) == expected.size
+        result.require("size", exact, f"it has {len(loaded)} tokens, or other ids than were given")
+        loaded = _compare_base(result, folder, loaded, adapted, texts)
+    else:
+        limits = loaded.backend_tokenizer.truncation, loaded.backend_tokenizer.padding
+        result.require("reload", limits == (None, None), "it truncates or pads unasked")
+        ids = sorted(loaded.get_vocab().values())
+        exact = len(loaded) == expected.size and ids == list(range(expected.size))
+        result.require("size", exact, f"it has {len(loaded)} tokens, not {expected.size}")
+
+    _check_specials(result, loaded, own, expected)
+    _check_texts(result, loaded, own, expected, [*AWKWARD_TEXTS, " a ".join(expected.added[:50])])
+    for group, some in texts.items():
+        result.figures[group] = _check_texts(result, loaded, own, expected, some)
+    if expected.template is not None:
+        _check_template(result, loaded, expected)
+    if adapted:
+        garbled = _garbled(loaded, own, added_since(adapted.old, adapted.new))
+        result.require("special tokens", not garbled, f"{garbled} is decoded as other text")
+
+    back = (own.decode(own.encode(t, add_special_tokens=False).ids, False) for t in LOSS_PROBES)
+    result.changed = next(((a, b) for a, b in zip(LOSS_PROBES, back, strict=True) if a != b), None)
+    if sample is not None:
+        result.sample = cut_into_spans(own, sample)
     return result
 
 
-def reload(result: Verified, folder: Path) -> tuple[Any, Any]:
+def altered_by_loading(
+    folder: Path, specials: Sequence[str], same_pipeline: bool
+) -> tuple[str, str] | None:
+    """The class that `AutoTokenizer` builds, and a text that it treats unlike `tokenizer.json`.
+
+    With the base's own pipeline, only the new `specials` are tried.
+    """
+    loaded, own = _reload(Verified(), folder)
+    found = []
+    if not same_pipeline:
+        if not _is_rebuilt(loaded):
+            return None
+        theirs = loaded.backend_tokenizer
+        found = [text for text in SPLIT_PROBES if pretokens(theirs, text) != pretokens(own, text)]
+        found += filter(None, [_difference(loaded, own, SPLIT_PROBES)])
+    found += filter(None, [_garbled(loaded, own, specials)])
+    return (type(loaded).__name__, found[0]) if found else None
+
+
+def added_since(old: TokenizerSpec, new: TokenizerSpec) -> list[str]:
+    """The added tokens of `new` that `old` lacks."""
+    known = set(old.added_texts)
+    return [text for text in new.added_texts if text not in known]
+
+
+def _reload(result: Verified, folder: Path) -> tuple["PreTrainedTokenizerFast", Tokenizer]:
     """The folder's `AutoTokenizer`, and its `tokenizer.json` alone, with no limit on length."""
-    from tokenizers import Tokenizer
     from transformers import AutoTokenizer
 
     try:
@@ -69,24 +146,37 @@ def reload(result: Verified, folder: Path) -> tuple[Any, Any]:
     return loaded, own
 
 
-def check_loaded(
-    result: Verified, loaded: Any, own: Any, expected: Expected, texts: Mapping[str, list[str]]
-) -> None:
-    _check_specials(result, loaded, own, expected)
-    _check_texts(result, loaded, own, expected, [*AWKWARD_TEXTS, " a ".join(expected.added[:50])])
+def _compare_base(
+    result: Verified,
+    folder: Path,
+    loaded: "PreTrainedTokenizerFast",
+    adapted: AdaptedFrom,
+    texts: Mapping[str, list[str]],
+) -> "PreTrainedTokenizerFast":
+    """Measure the base, note if it loads unlike its file, and return the tokenizer to check."""
+    from transformers import PreTrainedTokenizerFast
+
+    base = adapted.old.backend()
     for group, some in texts.items():
-        result.figures[group] = _check_texts(result, loaded, own, expected, some)
-    if expected.template is not None:
-        _check_template(result, loaded, expected)
-    back = [
-        own.decode(own.encode(text, add_special_tokens=False).ids, False) for text in LOSS_PROBES
-    ]
-    result.changed = next(
-        (pair for pair in zip(LOSS_PROBES, back, strict=True) if pair[0] != pair[1]), None
-    )
+        ids = [each.ids for each in base.encode_batch_fast(some, add_special_tokens=False)]
+        result.base_figures[group] = _figures(some, ids, adapted.old.model.unknown_id)
+    samples = [text for some in texts.values() for text in some[:_COMPARED_TEXTS]]
+    if (text := _base_difference(adapted.name, base, samples)) is None:
+        return loaded
+    cause = f"The base's AutoTokenizer differs from its tokenizer.json, as on {text[:40]!r}."
+    if _is_rebuilt(loaded) and adapted.old.has_pipeline_of(adapted.new):
+        result.notes.append(
+            f"{cause} So does this folder's, since its model type gets a "
+            f"{type(loaded).__name__}. PreTrainedTokenizerFast.from_pretrained is exact."
+        )
+        return PreTrainedTokenizerFast.from_pretrained(folder)
+    result.notes.append(f"{cause} This folder follows the file, so such text gets other ids.")
+    return loaded
 
 
-def _check_specials(result: Verified, loaded: Any, own: Any, expected: Expected) -> None:
+def _check_specials(
+    result: Verified, loaded: "PreTrainedTokenizerFast", own: Tokenizer, expected: Expected
+) -> None:
     for role, token in expected.roles.items():
         named = getattr(loaded, f"{role}_id", None) == own.token_to_id(token)
         result.require("special tokens", named, f"{role} is not {token}")
@@ -98,8 +188,12 @@ def _check_specials(result: Verified, loaded: Any, own: Any, expected: Expected)
 
 
 def _check_texts(
-    result: Verified, loaded: Any, own: Any, expected: Expected, texts: list[str]
-) -> dict[str, int]:
+    result: Verified,
+    loaded: "PreTrainedTokenizerFast",
+    own: Tokenizer,
+    expected: Expected,
+    texts: list[str],
+) -> TokenFigures:
     same = loaded(texts[:4])["input_ids"] == [each.ids for each in own.encode_batch_fast(texts[:4])]
     ids = loaded(texts, add_special_tokens=False, return_attention_mask=False)["input_ids"]
     same &= ids == [each.ids for each in own.encode_batch_fast(texts, add_special_tokens=False)]
@@ -110,19 +204,21 @@ def _check_texts(
     if expected.round_trip != "not promised":
         broken = [text for text in changed if expected.round_trip == "always" or "▁" not in text]
         result.require("round trip", not broken, f"{''.join(broken[:1])[:60]!r} came back changed")
-    unknown = (
-        loaded.unk_token_id
-        if own.model.__class__.__name__ != "BPE" or own.model.unk_token
-        else None
-    )
+    has_unknown = type(own.model).__name__ != "BPE" or own.model.unk_token
+    return _figures(texts, ids, loaded.unk_token_id if has_unknown else None)
+
+
+def _figures(texts: list[str], ids: list[list[int]], unknown: int | None) -> TokenFigures:
     return {
         "bytes": sum(len(text.encode()) for text in texts),
         "tokens": sum(map(len, ids)),
-        "unknown_tokens": sum(each.count(unknown) for each in ids),
+        "unknown_tokens": 0 if unknown is None else sum(each.count(unknown) for each in ids),
     }
 
 
-def _check_template(result: Verified, loaded: Any, expected: Expected) -> None:
+def _check_template(
+    result: Verified, loaded: "PreTrainedTokenizerFast", expected: Expected
+) -> None:
     template = loaded.chat_template
     kept = (template["default"] if isinstance(template, dict) else template) == expected.template
     result.require("template", kept, "it is not loaded as it was written")
@@ -139,3 +235,44 @@ def _check_template(result: Verified, loaded: Any, expected: Expected) -> None:
     marker = str(loaded.bos_token) in (expected.template or "")
     once = (ids[:2] if marker else ids).count(loaded.bos_token_id) <= 1
     result.require("template", once, "it writes BOS twice")
+
+
+def _is_rebuilt(loaded: "PreTrainedTokenizerFast") -> bool:
+    """Whether it is of a model's own class, which keeps the vocabulary and rebuilds the rest."""
+    from transformers import PreTrainedTokenizerFast
+
+    return type(loaded) is not PreTrainedTokenizerFast
+
+
+def _garbled(
+    loaded: "PreTrainedTokenizerFast", own: Tokenizer, specials: Sequence[str]
+) -> str | None:
+    """The first of `specials` that `AutoTokenizer` decodes unlike `tokenizer.json`."""
+    for text in specials:
+        if not text.isascii() and (index := own.token_to_id(text)) is not None:
+            ids = [index]
+            if (
+                loaded.backend_tokenizer.decode(ids, False).strip()
+                != own.decode(ids, False).strip()
+            ):
+                return text
+    return None
+
+
+def _difference(
+    loaded: "PreTrainedTokenizerFast", own: Tokenizer, texts: Sequence[str]
+) -> str | None:
+    theirs, ours = loaded(list(texts))["input_ids"], own.encode_batch_fast(list(texts))
+    return next((t for t, a, b in zip(texts, theirs, ours, strict=True) if a != b.ids), None)
+
+
+def _base_difference(name: str | None, own: Tokenizer, samples: Sequence[str]) -> str | None:
+    from transformers import AutoTokenizer
+
+    if name is None:
+        return None
+    with suppress(OSError, ValueError):  # a tokenizer.json alone has no AutoTokenizer
+        location = str(Files(name).folder or name)
+        loaded = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        return _difference(loaded, own, [*SPLIT_PROBES, *samples])
+    return None

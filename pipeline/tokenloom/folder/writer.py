@@ -1,10 +1,10 @@
-"""Write a tokenizer folder, verify it, and describe it in a card and a manifest."""
+"""Write and verify a trained tokenizer's folder. `finish_folder` completes an adapted one too."""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from tokenloom.config.files import dump_config
 from tokenloom.config.stored import stored_config
@@ -12,9 +12,15 @@ from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout
 from tokenloom.folder.assemble import write_tokenizer
 from tokenloom.folder.card import planned_tokens, render_card
-from tokenloom.folder.caveats import METASPACE_LOSS, cautions, losses
-from tokenloom.folder.design import Design
-from tokenloom.folder.verify import Expected, Verified, verify
+from tokenloom.folder.design import METASPACE_LOSS, Design, cautions, losses
+from tokenloom.folder.manifest import (
+    AdaptedManifest,
+    TrainedGroup,
+    TrainedManifest,
+    group_record,
+    reading_record,
+)
+from tokenloom.folder.verify import Expected, RoundTrip, Verified, verify
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import write_manifest
@@ -22,19 +28,12 @@ from tokenloom.runtime.progress import Progress
 from tokenloom.trainers.method import Vocabulary
 
 _SAMPLE_CHARACTERS = 200
-_FROM_COUNTS = (
-    "read",
-    "shards",
-    "first_shards",
-    "counter",
-    "rows",
-    "max_pretoken_bytes",
-    "long_pretokens",
-)
 
 
 @dataclass(frozen=True)
 class Trained:
+    """What a training run has produced, and from which text."""
+
     design: Design
     """Its config has the engine and the thinning that were chosen."""
     vocabulary: Vocabulary
@@ -47,9 +46,12 @@ class Trained:
 
 def write_folder(
     folder: Path, trained: Trained, child: Child, progress: Progress
-) -> tuple[dict[str, Any], list[Span]]:
-    """Returns the manifest, and a sample cut into tokens, which is corpus text and isn't stored."""
-    design, counts = trained.design, trained.counts
+) -> tuple[TrainedManifest, list[Span]]:
+    """Write the whole folder, and verify it in `child`.
+
+    Returns the manifest, and a sample cut into tokens, which is corpus text and so isn't stored.
+    """
+    design = trained.design
     with progress.stage("Verifying"):
         folder.mkdir()
         write_tokenizer(folder, design, trained.vocabulary)
@@ -69,15 +71,13 @@ def write_folder(
         token: index + (0 if index < len(first) else len(trained.vocabulary.tokens))
         for index, token in enumerate(design.specials.texts)
     }
-    contents = {
-        "fingerprint": hashlib.sha256((folder / "tokenizer.json").read_bytes()).hexdigest(),
+    manifest: TrainedManifest = {
         "vocab_size": expected.size,
         "model": design.config.model.name,
         "engine": design.config.engine,
         "thinning": design.config.thinning,
         "stop_ids": [ids[token] for token in design.specials.stop_tokens],
-        **{key: counts.manifest[key] for key in _FROM_COUNTS},
-        "resumed_shards": trained.resumed_shards,
+        **reading_record(trained.counts, trained.resumed_shards),
         "groups": _groups(trained, verified),
         "checks": verified.checks,
         "lossless": expected.round_trip == "always",
@@ -86,16 +86,30 @@ def write_folder(
         "seconds": progress.seconds,
     }
     config, tokens = stored_config(design.config), planned_tokens(design.specials, ids)
-    card = render_card(config, contents, tokens, expected.template)
+    card = render_card(config, manifest, tokens, expected.template)
+    finish_folder(folder, "tokenizer", config, card, manifest)
+    return manifest, verified.sample
+
+
+def finish_folder(
+    folder: Path,
+    kind: Literal["tokenizer", "model"],
+    config: Mapping[str, object],
+    card: str,
+    manifest: TrainedManifest | AdaptedManifest,
+) -> None:
+    """Add the stored config, the card, and last the manifest, with the tokenizer's fingerprint."""
     (folder / "config.yaml").write_bytes(dump_config(config).encode())
     (folder / "README.md").write_bytes(card.encode())
-    return write_manifest(folder, "tokenizer", contents), verified.sample
+    base = {"base": config["base"]} if kind == "model" else {}
+    fingerprint = hashlib.sha256((folder / "tokenizer.json").read_bytes()).hexdigest()
+    write_manifest(folder, kind, {**base, "fingerprint": fingerprint, **manifest})
 
 
 def _expectations(trained: Trained) -> Expected:
     design, chat = trained.design, trained.design.specials.chat
     pipeline, lost = design.pipeline, losses(design)
-    round_trip: Literal["always", "without metaspace", "not promised"] = "not promised"
+    round_trip: RoundTrip = "not promised"
     if pipeline.split_name != "base" and not pipeline.normalizers:
         if not lost:
             round_trip = "always"
@@ -111,15 +125,12 @@ def _expectations(trained: Trained) -> Expected:
     )
 
 
-def _groups(trained: Trained, verified: Verified) -> dict[str, dict[str, Any]]:
-    groups = {}
-    for name, size in trained.counts.groups.items():
+def _groups(trained: Trained, verified: Verified) -> dict[str, TrainedGroup]:
+    groups: dict[str, TrainedGroup] = {}
+    for name in trained.counts.groups:
         measured = verified.figures[name]
         groups[name] = {
-            "documents": size.documents,
-            "bytes": size.bytes,
-            "share": round(trained.shares[name], 6),
-            "held_out_documents": trained.holdout.groups[name].held_out_documents,
+            **group_record(trained.counts, trained.holdout, name, trained.shares[name]),
             "measured": measured,
             "bytes_per_token": round(measured["bytes"] / max(measured["tokens"], 1), 4),
         }
@@ -127,8 +138,6 @@ def _groups(trained: Trained, verified: Verified) -> dict[str, dict[str, Any]]:
 
 
 def _unknown_tokens(verified: Verified) -> list[str]:
-    unknown, tokens = (
-        sum(figures[key] for figures in verified.figures.values())
-        for key in ("unknown_tokens", "tokens")
-    )
-    return [f"{unknown:,} of the {tokens:,} tokens measured are unknown."] * bool(unknown)
+    unknown = sum(figures["unknown_tokens"] for figures in verified.figures.values())
+    tokens = sum(figures["tokens"] for figures in verified.figures.values())
+    return [f"{unknown:,} of the {tokens:,} tokens measured are unknown."] if unknown else []

@@ -1,10 +1,11 @@
-"""Under `accelerate launch`, one process runs the command and the others only lend a hand."""
+"""Under `accelerate launch`, one process runs the command and the others compute gradients."""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 
-from tokenloom.adapt.tuning import require_libraries
+from tokenloom.errors import UserError, how_to_install
 
 # The variables for the number of processes and for this one's rank: torchrun's, then MPI's.
 _LAUNCHERS = {
@@ -15,7 +16,7 @@ _LAUNCHERS = {
 
 
 def launched_rank() -> int | None:
-    """None unless a launcher started several processes."""
+    """This process's rank, or None unless a launcher started several processes."""
     for size, rank in _LAUNCHERS.items():
         # A cluster may set the first pair in every shell; only a launcher adds LOCAL_RANK.
         started = rank in os.environ and (rank != "RANK" or "LOCAL_RANK" in os.environ)
@@ -31,12 +32,21 @@ def as_main_process(*, tunes: bool) -> Iterator[None]:
     with ExitStack() as stack:
         if rank is not None and tunes:
             require_libraries()
-            from tokenloom.adapt.tuning.steps import assist
-            from tokenloom.adapt.tuning.team import joined
+            from tokenloom.modelling.processes import join_processes
+            from tokenloom.modelling.tuning_loop import serve_gradients
 
-            team = stack.enter_context(joined())
+            processes = stack.enter_context(join_processes())
             if rank:
-                assist(team)
+                serve_gradients(processes)
         if rank:
             raise SystemExit(0)
         yield
+
+
+def require_libraries() -> None:
+    """Refuse to tune without torch and accelerate. The modules that tune import both."""
+    if missing := [name for name in ("torch", "accelerate") if not find_spec(name)]:
+        raise UserError(
+            f"Tuning needs {' and '.join(missing)}. "
+            f"Leave out the tune keys, or {how_to_install('adapt')}."
+        )

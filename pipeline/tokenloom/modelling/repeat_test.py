@@ -1,13 +1,12 @@
 """Ask a language model to repeat tokens. It can't repeat one that it never learned."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from typing import Any
 
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
-from transformers.utils import logging
 
+from tokenloom.modelling.causal_model import no_progress_bars
 from tokenloom.tokenizer.files import Files
 
 # Each has the token wherever it has {}, and the token should come next. A model that isn't tuned
@@ -22,9 +21,9 @@ _BATCH = 25
 
 
 class RepeatTest:
-    """Raises ValueError for a model that doesn't continue text."""
+    """A loaded model that is asked to repeat tokens. Any but a causal one raises ValueError."""
 
-    def __init__(self, files: Files, tokenizer: Any, start: list[int]) -> None:
+    def __init__(self, files: Files, tokenizer: Tokenizer, start: list[int]) -> None:
         """`start` is what the model expects before a text."""
         location = files.folder or files.name
         config = AutoConfig.from_pretrained(location, trust_remote_code=False)
@@ -32,11 +31,8 @@ class RepeatTest:
         if not any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds):
             raise ValueError("only a causal language model can be asked")
         on_gpu = torch.cuda.is_available()
-        with ExitStack() as restore:
-            if logging.is_progress_bar_enabled():  # it would be written to a CI log too
-                restore.callback(logging.enable_progress_bar)
-                logging.disable_progress_bar()
-            self._model: Any = AutoModelForCausalLM.from_pretrained(
+        with no_progress_bars():
+            self._model = AutoModelForCausalLM.from_pretrained(
                 location,
                 dtype="auto" if on_gpu else torch.float32,
                 use_safetensors=True,

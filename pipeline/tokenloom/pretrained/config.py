@@ -12,7 +12,7 @@ from tokenloom.tokenizer.files import Files
 
 CONFIG, GENERATION_CONFIG = "config.json", "generation_config.json"
 
-ModelConfig = dict[str, Any]
+ConfigJson = dict[str, Any]
 """The JSON of either file. Each architecture has keys of its own."""
 KeyPath = tuple[str, ...]
 
@@ -30,7 +30,7 @@ _IDS = re.compile(
 )
 
 
-def read_model_config(files: Files) -> ModelConfig:
+def read_model_config(files: Files) -> ConfigJson:
     """The folder's `config.json`, or an empty one."""
     return files.read_json(CONFIG) or {}
 
@@ -94,9 +94,7 @@ class ConfigEntry:
         return _integers(self.value)
 
 
-def entries(
-    config: ModelConfig, path: KeyPath = (), foreign: bool = False
-) -> Iterator[ConfigEntry]:
+def entries(config: ConfigJson, path: KeyPath = (), foreign: bool = False) -> Iterator[ConfigEntry]:
     """Every key of a config and of the configs nested in it."""
     of_text = _TEXT_PARTS.issuperset(path)
     foreign = foreign or (not of_text and "vocab_size" in config)
@@ -106,7 +104,7 @@ def entries(
             yield from entries(value, (*path, key), foreign)
 
 
-def with_values(config: ModelConfig, values: Mapping[KeyPath, object]) -> ModelConfig:
+def with_values(config: ConfigJson, values: Mapping[KeyPath, object]) -> ConfigJson:
     """A copy with these values. A key whose part is absent goes above it, as in older configs."""
     edited = dict(config)
     for (first, *rest), value in values.items():

@@ -1,15 +1,14 @@
 """What a person reads after `extend`, `prune` or `transplant`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
-from tokenloom.adapt.wording import cells, model_rows, token_rows, training_advice, what_changed
+from tokenloom.folder.card import cells, model_rows, token_rows, training_advice, what_changed
+from tokenloom.folder.manifest import AdaptedManifest
 from tokenloom.runtime.printable import printable
 from tokenloom.views.outcome import Outcome
 from tokenloom.views.summary import misread_files, reading_lines, skipped_records
@@ -18,7 +17,7 @@ _SHOWN_ROWS = 25
 
 
 class Adaptation(Outcome):
-    def __init__(self, path: Path, manifest: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path, manifest: AdaptedManifest) -> None:
         self.path, self._manifest = path, manifest
 
     def _notes(self) -> list[str]:
@@ -39,8 +38,8 @@ class Adaptation(Outcome):
         yield _table(manifest)
         yield from (Text.assemble(("Note: ", "yellow"), note) for note in self._notes())
         loaders = ["AutoTokenizer"]
-        if manifest["weights"]:
-            loaders.append(manifest["weights"]["architecture"])
+        if weights := manifest["weights"]:
+            loaders.append(weights["architecture"])
         for label, loader in zip(("Load it with:", "         and:"), loaders, strict=False):
             # Never wrapped, so that it can be copied.
             yield Segment(
@@ -48,7 +47,7 @@ class Adaptation(Outcome):
             )
 
 
-def _table(manifest: Mapping[str, Any]) -> Table:
+def _table(manifest: AdaptedManifest) -> Table:
     numbers = (
         Column(name, justify="right", no_wrap=True) for name in ("before", "after", "change")
     )

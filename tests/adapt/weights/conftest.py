@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from support.changes import plan_for
+from support.changes import model_in
 from support.models import save_model, tiny_tokenizer
 
 
 @pytest.fixture
 def base(tmp_path):
-    """Saves a tiny model as `tmp_path / "base"`, and returns a function that plans it.
+    """Saves a tiny model as `tmp_path / "base"`, and returns a function that opens it.
 
     `config` and `generation` are merged into those files, where `...` deletes a key.
     """
@@ -21,6 +21,6 @@ def base(tmp_path):
                 (folder / name).write_text(
                     json.dumps({k: v for k, v in merged.items() if v != ...})
                 )
-        return lambda: plan_for(folder, tiny_tokenizer())
+        return lambda: model_in(folder, tiny_tokenizer())
 
     return save

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from support.changes import apply, extended, plan_for, shuffled
+from support.changes import apply, extended, model_in, shuffled
 from support.models import FAMILIES, load_model, logits, save_model, tiny_tokenizer
 
 TEXT = [40, 300, 77, 310, 12]
@@ -13,12 +13,12 @@ PIECES = {"ab": (70, 71), "abc": (70, 71, 300), "<new>": ()}
 @pytest.fixture(scope="module", params=FAMILIES)
 def base(request, tmp_path_factory):
     folder = save_model(tmp_path_factory.mktemp("base"), request.param, padding=2)
-    return plan_for(folder, tiny_tokenizer()), load_model(folder)
+    return model_in(folder, tiny_tokenizer()), load_model(folder)
 
 
 def test_extension_keeps_old_logits_and_starts_new_rows_as_means(base, tmp_path):
-    plan, before = base
-    written = apply(plan, extended(plan.tokenizer, PIECES), tmp_path / "out")
+    adaptable, before = base
+    written = apply(adaptable, extended(adaptable.tokenizer, PIECES), tmp_path / "out")
     after = load_model(tmp_path / "out")
 
     torch.testing.assert_close(logits(after, TEXT)[:, :320], logits(before, TEXT)[:, :320])
@@ -34,16 +34,16 @@ def test_extension_keeps_old_logits_and_starts_new_rows_as_means(base, tmp_path)
         assert torch.equal(now[:320], was[:320])
         means = [was[list(pieces or range(320))].mean(0) for pieces in PIECES.values()]
         torch.testing.assert_close(now[320:], torch.stack(means))
-    assert (written.rows_before, written.rows_after) == (322, 323)
-    assert written.parameters_before == before.num_parameters()
-    assert written.parameters_after == after.num_parameters()
+    assert (written.record["rows_before"], written.record["rows_after"]) == (322, 323)
+    assert written.record["parameters_before"] == before.num_parameters()
+    assert written.record["parameters_after"] == after.num_parameters()
 
 
 @pytest.mark.parametrize("keep", [None, 200], ids=["shuffled", "pruned"])
 def test_surviving_tokens_keep_their_logits(base, keep, tmp_path):
-    plan, before = base
-    change = shuffled(plan.tokenizer, keep)
-    apply(plan, change, tmp_path / "out")
+    adaptable, before = base
+    change = shuffled(adaptable.tokenizer, keep)
+    apply(adaptable, change, tmp_path / "out")
 
     ids = [10, 150, 199, 33]
     # With as many tokens as before the padding stays too, so the loss is the same.

@@ -5,7 +5,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from support.changes import apply, extended
 from support.models import logits
-from tokenloom.adapt.weights import plan_model
+from tokenloom.adapt.weights.model import open_model
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import load_pretrained
 
@@ -14,9 +14,9 @@ PYTHIA = "EleutherAI/pythia-70m"
 
 def test_pythia_takes_a_token_into_its_padding(tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(PYTHIA)
-    plan = plan_model(Files(PYTHIA), load_pretrained(tokenizer))
+    adaptable = open_model(Files(PYTHIA), load_pretrained(tokenizer))
     pieces = tuple(tokenizer.encode(" tokenloom"))
-    apply(plan, extended(plan.tokenizer, {"Ġtokenloom": pieces}), out := tmp_path / "out")
+    apply(adaptable, extended(adaptable.tokenizer, {"Ġtokenloom": pieces}), out := tmp_path / "out")
     assert not any(file.is_symlink() or file.stat().st_nlink > 1 for file in out.iterdir())
 
     before, after = (AutoModelForCausalLM.from_pretrained(name) for name in (PYTHIA, out))

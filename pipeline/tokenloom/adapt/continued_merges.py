@@ -1,0 +1,108 @@
+"""Continue a vocabulary: encode the corpus's words with it, then join the commonest pairs.
+
+This imports Numba.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tokenloom.counts.words import Words
+from tokenloom.counts.workers import thread_pool
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, to_bytes
+from tokenloom.tokenizer.growth import GrowingVocabulary
+from tokenloom.tokenizer.layout import Layout
+from tokenloom.tokenizer.model import Model
+from tokenloom.trainers.native.encode import encode, index_merges
+from tokenloom.trainers.native.guided import guided_merges
+from tokenloom.trainers.symbols import CODE_POINTS, Symbols, ids_of_keys, symbol_keys
+
+_WORDS_AT_ONCE = 10_000
+_MAPPED = frozenset(CHAR_OF_BYTE.values())
+# Some words' ids end to end, and how many each word has.
+_Part = tuple[np.ndarray, np.ndarray]
+# A symbol that the base can't encode is lost text, and counts as this many tokens saved.
+_LOST_SYMBOL = 100
+
+
+def segment(words: Words, layout: Layout, model: Model, threads: int) -> Symbols:
+    """Encode the words with a model that has all their symbols. One-token words may be left out."""
+    tokens = [token for token, _ in sorted(model.entries, key=lambda entry: entry[1])]
+    if model.ignore_merges:
+        words = _without_entries(words, tokens, on_bytes=layout.on_bytes)
+    if model.kind == "BPE":
+        parts = _by_merges(words, layout, model, threads)
+    else:
+        parts = _by_library(words, layout, model)
+    ids, lengths = zip((np.empty(0, np.int32), np.zeros(1, np.int32)), *parts, strict=True)
+    offsets = np.cumsum(np.concatenate(lengths), dtype=np.int64)
+    return Symbols(tokens, np.concatenate(ids), offsets, words.counts, None)
+
+
+def grow(
+    growth: GrowingVocabulary,
+    words: Symbols,
+    *,
+    unknown: Mapping[str, int],
+    merges: int,
+    wanted: Callable[[str], bool],
+) -> Iterator[str]:
+    """Add a token at each step, the one that saves most first.
+
+    The alphabet of `words` is the old vocabulary and the `unknown` symbols, with their counts.
+    """
+
+    def saving(symbol: str) -> int:
+        # At least its count, so a symbol comes before each merge that needs it.
+        each = max(len(growth.data(symbol)) - 1, 1) if growth.falls_back else _LOST_SYMBOL
+        return unknown[symbol] * each
+
+    candidates = [symbol for symbol in unknown if wanted(symbol) and growth.can_add(symbol)]
+    waiting = deque(sorted(candidates, key=saving, reverse=True))
+    barred, tokens = unknown.keys() - candidates, list(words.alphabet)
+
+    def allows(left: int, right: int) -> bool:
+        pair = tokens[left], tokens[right]
+        token = growth.joined(pair)
+        return barred.isdisjoint(pair) and wanted(token) and growth.can_add(token)
+
+    table = words.ids, words.offsets, words.counts
+    chosen = guided_merges(*table, alphabet_size=len(tokens), merges=merges, allows=allows)
+    for left, right, count in chosen:
+        while waiting and saving(waiting[0]) >= count:
+            yield growth.add_symbol(waiting.popleft())
+        tokens.append(growth.join([tokens[left], tokens[right]]))
+        yield tokens[-1]
+    yield from map(growth.add_symbol, waiting)
+
+
+def _without_entries(words: Words, tokens: Iterable[str], *, on_bytes: bool) -> Words:
+    entries = map(to_bytes, filter(_MAPPED.issuperset, tokens)) if on_bytes else tokens
+    is_entry = pc.is_in(words.texts, pa.array(list(entries), words.texts.type))
+    rows = np.flatnonzero(pc.invert(is_entry))
+    return words.with_rows(words.texts.take(rows), rows)
+
+
+def _by_merges(words: Words, layout: Layout, model: Model, threads: int) -> Iterator[_Part]:
+    ids, skip = model.vocabulary, len(layout.continuation_prefix)
+    rows = [(ids[left], ids[right], ids[left + right[skip:]]) for left, right in model.merges]
+    merges, id_of_key = index_merges(np.array(rows)), ids_of_keys(ids, layout)
+    portions = symbol_keys(words, layout)
+    with thread_pool(threads) as pool:
+        while some := list(islice(portions, 2 * threads)):
+            yield from pool.map(lambda each: encode(merges, id_of_key[each[1]], each[2]), some)
+
+
+def _by_library(words: Words, layout: Layout, model: Model) -> Iterator[_Part]:
+    tokenizer = model.backend()
+    for _, keys, lengths in symbol_keys(words, layout):
+        text = (keys % CODE_POINTS).astype("<u4").tobytes().decode("utf-32-le")
+        texts = (text[start:end] for start, end in pairwise([0, *np.cumsum(lengths).tolist()]))
+        while batch := list(islice(texts, _WORDS_AT_ONCE)):
+            encoded = [encoding.ids for encoding in tokenizer.encode_batch_fast(batch)]
+            ids = np.fromiter(chain.from_iterable(encoded), np.int32)
+            yield ids, np.fromiter(map(len, encoded), np.int32)

@@ -1,0 +1,129 @@
+"""Give a tokenizer more tokens, learned from a corpus or joined from a list of terms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from tokenloom.adapt.change import Change
+from tokenloom.adapt.corpus import CountedCorpus
+from tokenloom.config.commands import ExtendConfig
+from tokenloom.counts.words import Words
+from tokenloom.errors import UserError, listed
+from tokenloom.runtime.progress import Progress, Report
+from tokenloom.tokenizer.growth import GrowingVocabulary
+from tokenloom.tokenizer.layout import Layout, require_subwords
+from tokenloom.tokenizer.pipeline import pipeline_of
+from tokenloom.tokenizer.renumbering import with_every_id
+from tokenloom.tokenizer.scripts import Scripts
+from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.trainers.symbols import count_symbols
+from tokenloom.trainers.terms import TermJoiner, join_terms, plan_terms
+
+
+@dataclass(frozen=True)
+class NewTokens:
+    """A tokenizer that has grown, and what its new tokens were made of."""
+
+    spec: TokenizerSpec
+    """It lists every id in its vocabulary, the new ones after all old ones."""
+    pieces: dict[int, tuple[int, ...]]
+    """From each new id to the old ids that its text had: none, if the base dropped that text."""
+    notes: tuple[str, ...] = ()
+
+
+def with_learned_tokens(
+    change: Change, corpus: CountedCorpus, config: ExtendConfig, threads: int, progress: Progress
+) -> Change:
+    """`change`, followed by `config.new_tokens` tokens that are learned from the corpus."""
+    spec = change.tokenizer.spec
+    with progress.stage("Preparing words"):
+        words = corpus.words(spec.added_texts, threads)
+    with progress.stage("Learning", config.new_tokens, "merges") as report:
+        learned = learn_tokens(
+            spec,
+            words,
+            new_tokens=config.new_tokens,
+            scripts=config.scripts,
+            threads=threads,
+            report=report,
+        )
+    return _with_tokens(change, learned)
+
+
+def with_terms_joined(change: Change, terms: Sequence[str]) -> Change:
+    """`change`, followed by the tokens that make each term one token."""
+    return _with_tokens(change, add_terms(change.tokenizer.spec, terms)) if terms else change
+
+
+def check_extendable(spec: TokenizerSpec, scripts: Sequence[str]) -> None:
+    """Refuse a model that has no subwords, and an unknown name of a script."""
+    require_subwords(spec)
+    if scripts:
+        Scripts(scripts)
+
+
+def learn_tokens(
+    spec: TokenizerSpec,
+    words: Words,
+    *,
+    new_tokens: int,
+    scripts: Sequence[str] = (),
+    threads: int = 1,
+    report: Report = lambda done: None,
+) -> NewTokens:
+    """Learn exactly `new_tokens` more tokens. `words` were counted with the pipeline of `spec`."""
+    from tokenloom.adapt.continued_merges import grow, segment  # it imports Numba
+
+    growth, owners = GrowingVocabulary(with_every_id(spec)), Scripts(scripts) if scripts else None
+    on_bytes = pipeline_of(spec).maps_bytes
+    layout = Layout((), (), on_bytes, growth.falls_back, "kept", growth.prefix, growth.suffix)
+    symbols = count_symbols(words, layout)
+    unknown = {symbol: count for symbol, count in symbols.items() if symbol not in growth}
+
+    def wanted(token: str) -> bool:
+        return owners is None or owners.own(growth.data(token))
+
+    segmented = segment(words, layout, growth.model_knowing(list(unknown)), threads)
+    steps = grow(growth, segmented, unknown=unknown, merges=new_tokens, wanted=wanted)
+    for _ in islice(steps, new_tokens):
+        report(len(growth.new))
+    if (found := len(growth.new)) < new_tokens:
+        within = f" in {', '.join(scripts)}" if scripts else ""
+        remedy = f"set new_tokens={found}" if found else "check scripts and the corpus"
+        raise UserError(
+            f"The corpus supplies only {found:,} new tokens{within}, not {new_tokens:,}. "
+            f"Add text, or {remedy}."
+        )
+    return _new_tokens(growth, _still_unknown(growth, unknown))
+
+
+def add_terms(spec: TokenizerSpec, terms: Sequence[str]) -> NewTokens:
+    """Make each term one token, at the start of a text and after a space, where that can be."""
+    growth, planned = GrowingVocabulary(with_every_id(spec)), plan_terms(spec, terms)
+    return _new_tokens(growth, join_terms(growth, TermJoiner(growth, planned.forms), planned))
+
+
+def _with_tokens(change: Change, new: NewTokens) -> Change:
+    pieces = dict(change.pieces)
+    for index, parts in new.pieces.items():
+        # Only the base's ids have rows, so a part that is new itself gives way to its own pieces.
+        pieces[index] = tuple(old for part in parts for old in change.pieces.get(part, (part,)))
+    tokenizer = replace(change.tokenizer, spec=new.spec, size=len(change.kept) + len(pieces))
+    return replace(change, tokenizer=tokenizer, pieces=pieces, notes=change.notes + new.notes)
+
+
+def _new_tokens(growth: GrowingVocabulary, notes: Sequence[str]) -> NewTokens:
+    pieces = dict(enumerate(growth.new.values(), growth.first_id))
+    return NewTokens(growth.spec(), pieces, tuple(notes))
+
+
+def _still_unknown(growth: GrowingVocabulary, unknown: Mapping[str, int]) -> list[str]:
+    lost = {symbol: count for symbol, count in unknown.items() if symbol not in growth}
+    if not lost or growth.falls_back:
+        return []
+    commonest = sorted(lost, key=lost.__getitem__, reverse=True)
+    shown = [repr(growth.data(each).decode(errors="backslashreplace")) for each in commonest]
+    return [
+        f"The corpus has {len(lost):,} symbols, {sum(lost.values()):,} times in all, that the base "
+        f"can't spell and that got no token: {listed(shown, 5, rest=', …')}."
+    ]

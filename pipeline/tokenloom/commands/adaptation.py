@@ -1,0 +1,246 @@
+"""The stages that `extend`, `prune` and `transplant` share: all but making the new vocabulary."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tokenloom.adapt.change import Change, write_id_map
+from tokenloom.adapt.corpus import CountedCorpus, open_corpus
+from tokenloom.adapt.weights.model import AdaptableModel, open_model
+from tokenloom.adapt.weights.writer import WrittenModel, verify_model, write_model
+from tokenloom.commands.counting import Inputs, check_inputs, obtain_counts, open_given
+from tokenloom.commands.run import Run
+from tokenloom.config.commands import AdaptConfig, TuneConfig
+from tokenloom.config.schema import CorpusConfig, MixConfig
+from tokenloom.config.stored import stored_config
+from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES
+from tokenloom.errors import UserError
+from tokenloom.folder.card import adapted_card
+from tokenloom.folder.configured import ConfiguredTokenizer, with_settings, write_configured
+from tokenloom.folder.manifest import AdaptedManifest, ReadingRecord
+from tokenloom.folder.verify import AdaptedFrom, Expected, Verified, verify
+from tokenloom.folder.writer import finish_folder
+from tokenloom.modelling.launch import require_libraries
+from tokenloom.pretrained.config import generation_stop_ids
+from tokenloom.protocol.specials import IMPLICIT_UNK
+from tokenloom.runtime.budget import Budget, plan_budget, release_memory
+from tokenloom.runtime.child import Child
+from tokenloom.runtime.workspace import Workspace
+from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.pipeline import TextPipeline, named_splits, pipeline_of
+from tokenloom.views.adaptation import Adaptation
+
+if TYPE_CHECKING:
+    from tokenloom.modelling.tuning import TuningResult
+
+
+@dataclass(frozen=True)
+class Base:
+    """The pretrained tokenizer and model that a command starts from."""
+
+    name: str | None
+    """Its folder or Hub id. None for a tokenizer that was given as a Python object."""
+    tokenizer: ConfiguredTokenizer
+    model: AdaptableModel | None
+    """None with `weights=false`."""
+
+
+@dataclass(frozen=True)
+class AdaptationRun:
+    """A run of one of the three commands that is past its checks, and has its workspace."""
+
+    command: str
+    config: AdaptConfig
+    run: Run
+    workspace: Workspace
+    budget: Budget
+
+
+def tuning_of(config: AdaptConfig) -> TuneConfig | None:
+    """The `tune` keys, if they ask for tuning."""
+    tune: TuneConfig | None = getattr(config, "tune", None)
+    return tune if tune and (tune.minutes or tune.steps) else None
+
+
+def has_text(config: AdaptConfig) -> bool:
+    return bool(config.counts or config.corpus.path or config.corpus.sources)
+
+
+def require_text(config: AdaptConfig, needing: str) -> None:
+    if not has_text(config):
+        raise UserError(
+            f"{needing} needs text, and there is no default. Set corpus.path or counts."
+        )
+
+
+def check_keys(config: AdaptConfig, run: Run) -> None:
+    """Refuse keys that contradict each other, and an `out` inside an input."""
+    target = run.target
+    for key in ("base", "tokenizer"):
+        name = getattr(config, key, None)
+        if name and (folder := Files(name).folder) and target.is_relative_to(folder.resolve()):
+            raise UserError(
+                f"out would be {target}, which would change {key}={name}. That is never changed: "
+                "choose an out outside it."
+            )
+    if tuning_of(config):
+        require_text(config, "Tuning")
+    if (config.corpus, config.mix) != (CorpusConfig(), MixConfig()):
+        require_text(config, "A corpus or mix key")
+    if not config.weights and (tuning_of(config) or config.pad_to_multiple_of):
+        key = "tune" if tuning_of(config) else "pad_to_multiple_of"
+        raise UserError(f"{key} is for the weights, and weights=false leaves them out. Keep one.")
+
+
+def open_base(config: AdaptConfig, run: Run) -> Base:
+    """Read the base's settings and its model's configs. No weights are downloaded yet."""
+    assert run.base is not None
+    files = None if config.base in run.loaded else Files(config.base)
+    tokenizer = with_settings(run.base, files)
+    if not config.weights:
+        return Base(config.base if files else None, tokenizer, None)
+    if not files:
+        raise UserError(
+            "A loaded tokenizer has no weights. Give the model's folder or id as base, or pass "
+            "weights=false."
+        )
+    model = open_model(files, run.base)
+    if tuning_of(config):
+        require_libraries()
+        from tokenloom.modelling.causal_model import causal_class
+
+        causal_class(model.config)
+    return Base(config.base, tokenizer, model)
+
+
+def check_corpus(
+    config: AdaptConfig, run: Run, counted_as: Pretrained | None, remedy: str = ""
+) -> Inputs | None:
+    """Check the corpus or the counts, if there are any, for counting with `counted_as`.
+
+    Without such a tokenizer only the samples matter, so any quick split does.
+    """
+    if not has_text(config):
+        return None
+    given = open_given(config)
+    if counted_as:
+        pipeline, cut = pipeline_of(counted_as.spec), {IMPLICIT_UNK, *counted_as.spec.added_texts}
+    else:
+        quick = TextPipeline("none", (), "gpt2", named_splits("gpt2"))
+        pipeline, cut = given[0].pipeline if given else quick, set()
+    remedy = remedy or f"Count it with: tokenloom count base={config.base}"
+    return check_inputs(config, run, given, pipeline, tuple(sorted(cut)), remedy)
+
+
+@contextmanager
+def start_adapting(
+    command: str, config: AdaptConfig, run: Run, inputs: Inputs | None
+) -> Iterator[AdaptationRun]:
+    """End the checks and begin the long work."""
+    budget = plan_budget(config.threads, None)
+    with run.start((config, inputs and inputs.identity), budget) as workspace:
+        yield AdaptationRun(command, config, run, workspace, budget)
+
+
+def read_corpus(inputs: Inputs, job: AdaptationRun) -> CountedCorpus:
+    """Count the corpus, or open its counts, and hold text out to measure on."""
+    progress, counts_home = job.run.progress, job.run.sweep or job.workspace
+    sampled = RUNNING_TEXT_BYTES if tuning_of(job.config) else HELD_OUT_BYTES
+    counts, resumed = obtain_counts(inputs, counts_home, job.budget, progress, sampled)
+    with progress.stage("Preparing words"):
+        return open_corpus(counts, job.config, resumed)
+
+
+def write_model_folder(
+    base: Base, change: Change, corpus: CountedCorpus | None, job: AdaptationRun, verifier: Child
+) -> Adaptation:
+    """Write the tokenizer and the weights, verify them, tune the new rows, and add the card."""
+    config, progress, tokenizer = job.config, job.run.progress, change.tokenizer
+    release_memory()
+    folder = job.workspace.scratch / "model"
+    folder.mkdir()
+
+    write_configured(folder, tokenizer)
+    if job.command != "extend":
+        write_id_map(folder, change, base.tokenizer.size)
+    written = tuned = None
+    if base.model:
+        multiple = config.pad_to_multiple_of
+        written = write_model(
+            base.model, change, folder, pad_to_multiple_of=multiple, progress=progress
+        )
+    with progress.stage("Verifying"):  # before tuning, which changes only rows
+        texts = corpus.measured if corpus else {}
+        verified: Verified = verifier.call(verify, folder, _expected(base, change), texts)
+    if written:
+        tuned = _tune(folder, base, change, corpus, written, job) if corpus else None
+        verify_model(folder)
+
+    notes = [note for part in (change, verified, written, tuned) if part for note in part.notes]
+    reading = corpus.reading() if corpus else ReadingRecord()
+    manifest: AdaptedManifest = {
+        "command": job.command,
+        "model": tokenizer.spec.model.kind.lower(),
+        "vocab_size_before": base.tokenizer.size,
+        "vocab_size": tokenizer.size,
+        "groups": corpus.groups(verified) if corpus else {},
+        "weights": written.record if written else None,
+        "tuning": tuned.record() if tuned else None,
+        "checks": [*verified.checks, "weights"] if written else verified.checks,
+        **reading,
+        "stop_ids": generation_stop_ids(Files(str(folder))) or change.stop_ids(),
+        "notes": notes,
+        "seconds": progress.seconds,
+        "new_ids": sorted(change.pieces),
+    }
+    stored = stored_config(config)
+    finish_folder(folder, "model", stored, adapted_card(tokenizer, stored, manifest), manifest)
+    job.workspace.commit(folder, "model", overwrite=config.overwrite)
+    return Adaptation(job.run.target, manifest)
+
+
+def _expected(base: Base, change: Change) -> Expected:
+    new, chat = change.tokenizer, change.chat
+    return Expected(
+        size=new.size,
+        added=new.spec.added_texts,
+        roles=new.roles,
+        round_trip="not promised",
+        template=new.templates.get("default"),
+        mask_ends_with=chat.end_of_turn if chat and chat.name != "custom" else None,
+        adapted=AdaptedFrom(base.name, base.tokenizer.spec, new.spec),
+    )
+
+
+def _tune(
+    folder: Path,
+    base: Base,
+    change: Change,
+    corpus: CountedCorpus,
+    written: WrittenModel,
+    job: AdaptationRun,
+) -> "TuningResult | None":
+    """Tune the new rows in `folder`, if the config asks for that."""
+    if not (tune := tuning_of(job.config)):
+        return None
+    from tokenloom.modelling.tuning import TuningJob, tune_rows
+
+    job.workspace.worth_keeping = True
+    texts, held_out = corpus.for_tuning()
+    tuning = TuningJob(
+        folder=folder,
+        base=job.config.base,
+        change=change,
+        old_tokenizer=base.tokenizer,
+        texts=texts,
+        shares={group: corpus.shares[group] for group in texts},
+        held_out=held_out,
+        config=tune,
+        saved=job.workspace.saved,
+        threads=job.budget.threads,
+        tensors=written.tensors,
+    )
+    return tune_rows(tuning, job.run.progress)
