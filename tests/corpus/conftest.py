@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 from tokenloom.config.schema import CorpusConfig
+from tokenloom.corpus.batches import MAX_DOCUMENT_BYTES
 from tokenloom.corpus.faults import ReadTally
-from tokenloom.corpus.limits import MAX_DOCUMENT_BYTES
 from tokenloom.corpus.plan import plan_shards
 from tokenloom.corpus.shards import Shard
 from tokenloom.errors import UserError

@@ -6,6 +6,8 @@ from pyarrow import feather
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.formats import columnar
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.fixture
 def parquet(corpus):

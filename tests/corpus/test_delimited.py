@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from tokenloom.corpus.formats import delimited
 
+pytestmark = pytest.mark.fast
+
 
 def test_cells_are_the_strings_that_were_written(corpus):
     cells = ["NA", "null", "007", "1.50", "2024-03-01"]

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tokenloom.corpus.batches import MAX_DOCUMENT_BYTES as LIMIT
 from tokenloom.corpus.faults import ReadTally
-from tokenloom.corpus.limits import MAX_DOCUMENT_BYTES as LIMIT
+
+pytestmark = pytest.mark.fast
 
 
 @settings(max_examples=12)

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokenloom.corpus import streams
+from tokenloom.corpus import files
 from tokenloom.corpus.formats import json_records
+
+pytestmark = pytest.mark.fast
 
 
 def as_lines(rows):
@@ -101,7 +103,9 @@ def test_an_array_is_refused_wherever_it_is_cut_off(corpus):
         assert "not valid" in corpus.failure(corpus.write("a.json", whole[:size]))
 
 
-VALUES = st.recursive(st.none() | st.booleans() | st.floats() | st.integers() | st.text(), st.lists)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(), st.lists, max_leaves=10
+)
 
 
 @given(
@@ -114,7 +118,7 @@ def test_an_array_reads_alike_wherever_blocks_end(corpus, rows, indent, escape, 
     records = [{"other": other, "text": text} for text, other in rows]
     content = json.dumps(records, indent=indent, ensure_ascii=escape)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(streams, "BLOCK_BYTES", block)
+        patch.setattr(files, "BLOCK_BYTES", block)
         patch.setattr(json_records, "BLOCK_BYTES", block)
         assert corpus.texts("a.json", content) == [text for text, _ in rows]
 

@@ -4,6 +4,8 @@ from support.evaluations import write_parallel
 from tokenloom import UserError
 from tokenloom.corpus.parallel import read_parallel
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.mark.parametrize(
     "saved",

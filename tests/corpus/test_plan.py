@@ -14,6 +14,8 @@ from tokenloom.config.schema import GIVEN_IN_PYTHON, SourceConfig
 from tokenloom.corpus import plan
 from tokenloom.corpus.faults import ReadTally
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.fixture
 def folder(corpus, monkeypatch):
@@ -211,3 +213,13 @@ heavy = "datasets", "pandas", "huggingface_hub", "torch", "fsspec"
 print(len(list(shard.batches(ReadTally()))), *filter(sys.modules.get, heavy))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_the_rules_that_name_a_shard_for_a_resume_print_as_released(corpus):
+    path = corpus.write("a.jsonl", [{"text": "a", "n": 2}])
+    [shard] = corpus.plan(path, where=("n > 1",))
+    assert repr(shard.rules) == (
+        "Rules(columns=('text',), group='all', group_by=None, "
+        "where=(Comparison(column='n', sign='>', values=(1,)),), drop=(), max_bytes=None, "
+        "max_document_bytes=None, encoding='utf-8', skip=False)"
+    )

@@ -9,6 +9,8 @@ import pytest
 
 from tokenloom.corpus import batches
 
+pytestmark = pytest.mark.fast
+
 ROWS = [
     {"text": "a", "lang": "en", "score": 0.95, "ok": True, "year": 2020},
     {"text": "b", "lang": "de", "score": 0.5, "ok": False, "year": 2021},

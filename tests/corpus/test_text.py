@@ -8,6 +8,8 @@ from functools import partial
 import pyarrow as pa
 import pytest
 
+pytestmark = pytest.mark.fast
+
 COMPRESSORS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,

@@ -101,6 +101,7 @@ def test_a_stopped_run_reads_no_finished_shard_again(train, web, tmp_path, stop)
 
 
 @pytest.mark.parametrize("change", ["nothing", "file", "split", "specials", "drop"])
+@pytest.mark.fast
 def test_changed_inputs_and_settings_are_never_mixed_in(
     count, files, tmp_path, monkeypatch, change
 ):
@@ -178,6 +179,7 @@ def test_a_real_scheduler_survives_a_killed_worker(expected, web, tmp_path):
     assert_same(tmp_path / "c", expected)
 
 
+@pytest.mark.fast
 def test_a_cluster_cannot_read_python_data(count):
     with pytest.raises(UserError, match="held in Python"):
         count(iter(TEXTS), cluster="local")
@@ -221,6 +223,7 @@ def test_a_small_machine_stops_the_run_and_keeps_the_counts(
 
 
 @given(st.integers(1, 256), st.integers(LEAST_MEMORY, 10**11), st.integers(0, 999), st.booleans())
+@pytest.mark.fast
 def test_the_workers_fit_their_budget(threads, memory, tasks, processes):
     planned = workers.plan_workers(
         Budget(threads, memory, True), tasks=tasks, native=True, processes=processes

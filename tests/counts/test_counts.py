@@ -48,6 +48,7 @@ def test_a_long_pretoken_is_counted_in_pieces(count, engine):
 
 
 @pytest.mark.parametrize("pattern", [None, r"[^\n]+\n"])
+@pytest.mark.fast
 def test_splitting_a_long_document_changes_no_count(count, pattern):
     text = "".join(BIG)
     counts = count([text], **({"pre_tokenizer": {"pattern": pattern}} if pattern else {}))
@@ -72,6 +73,7 @@ def test_training_subtracts_exactly_the_held_out_documents(train, big_counts):
     assert merges(result) == stock_merges(rest, 3000) != stock_merges(BIG, 3000)
 
 
+@pytest.mark.fast
 def test_nothing_is_held_out_where_that_would_be_much_of_a_group(count):
     boundary = Sampling(0.01, 0).boundary
     giants = (f"{n} " + "word " * 30_000 for n in range(100_000))
@@ -97,6 +99,7 @@ def test_added_folders_equal_one_count_of_everything(count, train, big_counts):
 @given(
     st.lists(st.lists(st.text("ab", min_size=1, max_size=9), min_size=1), min_size=1, max_size=4)
 )
+@pytest.mark.fast
 def test_the_sample_of_samples_is_the_sample_of_the_whole(shards):
     def sample(tables=(), texts=None):
         sampler = Sampler(Sampling(holdout=0.3, running_text_bytes=20))
@@ -131,6 +134,7 @@ def test_tables_add_up_by_group_and_word(groups, native):
 
 
 @given(st.lists(st.binary(min_size=1, max_size=40)), st.integers(0, 2))
+@pytest.mark.fast
 def test_the_hash_that_mixes_rest_on_is_splitmix_over_eight_bytes_at_a_time(words, seed):
     def mix(x):
         x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
@@ -147,6 +151,7 @@ def test_the_hash_that_mixes_rest_on_is_splitmix_over_eight_bytes_at_a_time(word
     assert word_hashes(sliced, seed).tolist() == list(map(plainly, words))
 
 
+@pytest.mark.fast
 def test_the_hash_that_stored_folders_rest_on_is_xxh3():
     assert hashes_of(pa.array([""], pa.large_string())).tolist() == [0x2D06800538D394C2]
 
@@ -235,6 +240,7 @@ def test_a_mix_gets_its_shares_though_most_words_occur_once(train, tmp_path):
         ({"weights": {"en": 1, "zh": 1}, "alpha": 0.5}, "Keep one"),
     ],
 )
+@pytest.mark.fast
 def test_a_wrong_mix_is_refused_before_reading(train, tmp_path, mix, message):
     corpus = _sources(tmp_path, en=["a"] * 5000, zh=["b"])
     with (tmp_path / "en.jsonl").open("a") as file:
@@ -243,6 +249,7 @@ def test_a_wrong_mix_is_refused_before_reading(train, tmp_path, mix, message):
         train(corpus=corpus, mix=mix)
 
 
+@pytest.mark.fast
 def test_thinning_keeps_the_expected_weight_and_the_formula_predicts_its_size():
     rng = random.Random(0)
     words = pa.array([rng.randbytes(8) for _ in range(50_000)], pa.large_binary())

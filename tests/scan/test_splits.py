@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scan.reference import CONF, assert_same_counts, count_natively, read_patterns
 from tokenloom.scan.automata import Pattern
 from tokenloom.scan.characters import every_character
-from tokenloom.scan.splits import PATTERNS
+from tokenloom.scan.splits import load_split
 
-SPLITS = [*PATTERNS, "bert"]
+SPLITS = sorted({file.stem for file in CONF.glob("pre_tokenizer/*.yaml")} - {"base", "custom"})
 AWKWARD = [
     *"aZéÉǅʰ中あ゠ー龥龦ק𝒜",  # letters of each case, and the edges of DeepSeek's ranges
     *"\u0301\u093e\u20dd\u3099",  # marks
@@ -25,12 +25,13 @@ AWKWARD = [
 documents = st.lists(st.lists(st.sampled_from(AWKWARD), max_size=30).map("".join), max_size=8)
 
 
-def test_patterns_are_those_of_conf():
-    names = {file.stem for file in CONF.glob("pre_tokenizer/*.yaml")}
-    assert {name: read_patterns(name) for name in names - {"base", "custom", "bert"}} == PATTERNS
+@pytest.mark.parametrize("split", SPLITS)
+def test_each_pattern_of_conf_is_a_stage(split):
+    assert len(load_split(split).stages) == max(len(read_patterns(split)), 1)
 
 
 @pytest.mark.parametrize("pattern", [r"a.", r"(a)", r"a{2}", r"\d+", r"^a", r"(?<=a)b"])
+@pytest.mark.fast
 def test_unknown_syntax_is_refused(pattern):
     with pytest.raises(ValueError, match="can't read"):
         Pattern(pattern)

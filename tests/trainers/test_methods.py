@@ -11,7 +11,7 @@ from support.texts import ENGLISH, SMALL, any_text, invented
 from tokenloom import UserError
 from tokenloom.counts.folder import open_counts
 from tokenloom.counts.holdout import hold_out
-from tokenloom.counts.running import RunningText
+from tokenloom.counts.words import RunningText
 from tokenloom.tokenizer.spec import TokenizerSpec
 
 TEXTS = {"en": SMALL[:40], "zh": SMALL[40:45], "ru": SMALL[45:]}

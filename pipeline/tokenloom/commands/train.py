@@ -10,9 +10,15 @@ from tokenloom.commands.run import Run
 from tokenloom.config.schema import ModelConfig, TrainConfig
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
-from tokenloom.counts.running import RunningText
 from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES
-from tokenloom.counts.words import Words, WordSource, as_model_sees, open_words, words_of_lines
+from tokenloom.counts.words import (
+    RunningText,
+    Words,
+    WordSource,
+    as_model_sees,
+    open_words,
+    words_of_lines,
+)
 from tokenloom.errors import UserError, listed
 from tokenloom.folder.assemble import assemble
 from tokenloom.folder.design import Design, plan_design

@@ -1,4 +1,4 @@
-"""The Arrow arrays that text travels in, and their regrouping into batches of an even size."""
+"""The Arrow batches that text travels in, and the sizes that bound memory while reading."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,8 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tokenloom.corpus.limits import BATCH_BYTES, MAX_GROUPS
 from tokenloom.errors import UserError
+
+MB = 1_000_000
+MAX_DOCUMENT_BYTES = MB
+"""A longer document is split into pieces, each a document of its own from then on."""
+MAX_RECORD_BYTES = 128 * MB
+"""A line of JSON, an element of a JSON array or a row of CSV has to fit in memory whole."""
+MAX_GROUPS = 10_000
+BATCH_BYTES = 4 * MB
+BLOCK_BYTES = 256 * 1024
+SAMPLE_ROWS = 100
+"""The rows that planning looks at to learn a source's columns."""
+
+PART_BYTES = 64 * MB
+"""A local file that can be divided is read in parts of this size, up to twice that."""
 
 
 @dataclass(frozen=True)

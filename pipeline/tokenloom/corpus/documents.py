@@ -10,9 +10,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.corpus.batches import Documents, StreamedDocument, character_boundary, text_array
+from tokenloom.corpus.batches import (
+    MAX_DOCUMENT_BYTES,
+    Documents,
+    StreamedDocument,
+    character_boundary,
+    text_array,
+)
 from tokenloom.corpus.faults import ReadTally
-from tokenloom.corpus.limits import MAX_DOCUMENT_BYTES
 from tokenloom.corpus.rules import Rules, match_spans, without_matches
 from tokenloom.errors import UserError
 

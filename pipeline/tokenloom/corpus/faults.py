@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 
-from tokenloom.corpus.limits import MAX_RECORD_BYTES, MB
+from tokenloom.corpus.batches import MAX_RECORD_BYTES, MB
 from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.redact import redact
 
@@ -22,7 +22,6 @@ _NETWORK_FAULTS = frozenset(
         "gaierror",
     }
 )
-
 
 _MAX_EXAMPLES = 5
 

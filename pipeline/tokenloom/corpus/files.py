@@ -1,15 +1,27 @@
-"""A local or remote file of the corpus, and what its name says about it."""
+"""A local or remote file of the corpus, and its bytes: decompressed, and recoded as UTF-8."""
 
-from collections.abc import Callable
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
+import pyarrow as pa
+
+from tokenloom.corpus.batches import BLOCK_BYTES
+from tokenloom.corpus.faults import BrokenInput, read_errors, redacted_reason, wrong_encoding
 from tokenloom.corpus.formats.table import TEXT, CorpusFormat
 from tokenloom.runtime.redact import redact
 
 if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
     from fsspec import AbstractFileSystem
 
 COMPRESSIONS = {
@@ -23,6 +35,22 @@ COMPRESSIONS = {
     ".zstd": "zstd",
 }
 _SILENCE_SECONDS = 60
+
+OnRead = Callable[[int], None]
+"""Called with the number of stored bytes after each read."""
+
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    "bz2": bz2.open,
+    "gzip": gzip.open,
+    "xz": lzma.open,
+    # Unlike those of the zstandard package, Arrow's streams notice an end in mid-frame.
+    "lz4": partial(pa.CompressedInputStream, compression="lz4"),
+    "zstd": partial(pa.CompressedInputStream, compression="zstd"),
+}
+
+# Bytes that don't fit their encoding come out as 0xFF, which the readers then find by line.
+_KEEP_INVALID = "tokenloom.keep_invalid"
+codecs.register_error(_KEEP_INVALID, lambda error: ("\udcff", getattr(error, "end")))  # noqa: B009
 
 
 def is_web_address(url: str) -> bool:
@@ -126,3 +154,123 @@ class FilePart:
         if self.span is None:
             return self.file.name
         return f"{self.file.name} ({self.unit} {self.span.start}-{self.span.stop - 1})"
+
+
+class StoredFile(io.RawIOBase):
+    """An open file that reports progress, and turns faults of disk or network into messages."""
+
+    def __init__(
+        self, file: File, on_read: OnRead, *, seekable: bool = False, read_ahead: bool = True
+    ) -> None:
+        self._file = file
+        self._on_read = on_read
+        self._position = 0
+        with read_errors(file.name):
+            self._raw = file.open(seekable=seekable, read_ahead=read_ahead)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        """Read `size` bytes, fewer only at the end, however a network delivers them."""
+        with read_errors(self._file.name):
+            block = self._raw.read(size)
+            while 0 < len(block) < size and (more := self._raw.read(size - len(block))):
+                block += more
+            self._position += len(block)
+            if len(block) < size and self._position < (self._file.size or 0):
+                raise (
+                    ConnectionError if self._file.remote else OSError("it shrank while being read")
+                )
+        self._on_read(len(block))
+        return block
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with read_errors(self._file.name):
+            self._position = self._raw.seek(offset, whence)
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def close(self) -> None:
+        # All that is wanted has been read, so a connection that fails now is no loss.
+        with suppress(Exception):
+            self._raw.close()
+        super().close()
+
+
+@contextmanager
+def utf8_blocks(file: File, encoding: str, on_read: OnRead) -> Iterator[Iterator[bytes]]:
+    """The file's text without its byte order mark. What was invalid is still invalid."""
+    with StoredFile(file, on_read) as stored:
+        blocks = _decompressed(stored, file) if file.compression else read_blocks(stored)
+        yield _without_mark(blocks if encoding == "utf-8" else _recoded(blocks, encoding))
+
+
+def read_blocks(stream: io.RawIOBase) -> Iterator[bytes]:
+    return iter(partial(stream.read, BLOCK_BYTES), b"")
+
+
+def first_invalid(text: str) -> int | None:
+    """Where a byte that isn't UTF-8 stands, in text that was decoded with `surrogateescape`."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        return error.start
+    return None
+
+
+def as_stream(blocks: Iterable[bytes]) -> io.BufferedReader:
+    """Wrap blocks as a file, which finds lines at the speed of C."""
+    return io.BufferedReader(_BlockReader(iter(blocks)), BLOCK_BYTES)
+
+
+class _BlockReader(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks = filter(None, blocks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer)
+        rest = self._rest or memoryview(next(self._blocks, b""))
+        size = min(len(target), len(rest))
+        target[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def _decompressed(stored: StoredFile, file: File) -> Iterator[bytes]:
+    try:
+        if file.size == 0:
+            raise EOFError("it is empty")
+        with _DECOMPRESSORS[str(file.compression)](stored) as stream:
+            yield from read_blocks(stream)
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
+        # gzip would quote the file's first bytes.
+        detail = redacted_reason(error).partition(" (b")[0]
+        cause = f"the {file.compression} archive is cut off or damaged ({detail})"
+        raise BrokenInput(cause, "Fetch or compress it again") from None
+
+
+def _recoded(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        for text in codecs.iterdecode(blocks, encoding, _KEEP_INVALID):
+            yield text.encode(errors="surrogateescape")
+    except UnicodeError:
+        raise wrong_encoding(encoding) from None
+
+
+def _without_mark(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    head = b""
+    for block in blocks:
+        head += block
+        if len(head) >= len(codecs.BOM_UTF8):
+            break
+    yield head.removeprefix(codecs.BOM_UTF8)
+    yield from blocks

@@ -23,8 +23,8 @@ def _suffixes(names: str) -> frozenset[str]:
     return frozenset(f".{name}" for name in names.split()).difference(FORMAT_OF_ENDING)
 
 
-_ARCHIVES = _suffixes("7z rar tar tgz zip")
-_BINARY = _ARCHIVES | _suffixes(
+ARCHIVE_ENDINGS = _suffixes("7z rar tar tgz zip")
+BINARY_ENDINGS = ARCHIVE_ENDINGS | _suffixes(
     "avif bmp gif heic ico jpeg jpg png psd svg tif tiff webp "
     "avi flac m4a mkv mov mp3 mp4 ogg opus wav webm eot otf ttf woff woff2 "
     "doc docx epub ods odt pdf ppt pptx xls xlsx db sqlite mo "
@@ -36,7 +36,7 @@ _CODE = _suffixes(
     "ipynb java jl js jsx kt lean lua m mjs ml nim php pl proto ps1 py pyi pyx r rb rs scala scss "
     "sh sol sql svelte swift toml ts tsx vue yaml yml zig"
 )
-_PROSE = _suffixes("htm html md rst tex text txt xml")
+TEXT_ENDINGS = _CODE | _suffixes("htm html md rst tex text txt xml")
 _GENERATED_FOLDERS = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
 _ABOUT_A_DATASET = re.compile(
     r"(readme|licen[cs]e|copying|notice|citation|changelog|sources|requirements|makefile"
@@ -47,7 +47,6 @@ _ABOUT_A_DATASET = re.compile(
 )
 _JSON_PER_CODE = 10
 """A source tree may hold this many bytes of .json and .csv for each of code, as in lock files."""
-
 
 # What S3, GCS, Azure, the Hub, web servers, SFTP and archives each call a file's version.
 _VERSION_KEYS = (
@@ -65,18 +64,6 @@ _VERSION_KEYS = (
 
 def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name in _GENERATED_FOLDERS
-
-
-def is_text_by_name(file: File) -> bool:
-    return file.suffix in _PROSE or file.suffix in _CODE
-
-
-def is_binary_by_name(file: File) -> bool:
-    return file.suffix in _BINARY
-
-
-def is_archive(file: File) -> bool:
-    return file.suffix in _ARCHIVES
 
 
 def local_file(path: Path) -> File:
@@ -170,7 +157,7 @@ def choose_corpus(found: list[File], format_name: str | None) -> list[File]:
     files = [
         with_format(replace(file, named=False), None)
         for file in found
-        if not is_binary_by_name(file)
+        if file.suffix not in BINARY_ENDINGS
     ]
     if format_name and CORPUS_FORMATS[format_name].is_text:
         return [with_format(file, format_name) for file in files if not file.format.is_columnar]

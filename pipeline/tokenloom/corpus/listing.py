@@ -8,20 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tokenloom.corpus import folders
 from tokenloom.corpus.dataset_files import dataset_files, saved_files
 from tokenloom.corpus.faults import read_errors
 from tokenloom.corpus.files import COMPRESSIONS, File, Storage
-from tokenloom.corpus.folders import (
-    choose_corpus,
-    expand_glob,
-    is_archive,
-    is_binary_by_name,
-    local_file,
-    single_file,
-    walk,
-    walk_url,
-    with_format,
-)
 from tokenloom.corpus.formats.table import FORMAT_OF_ENDING
 from tokenloom.corpus.sources import CorpusSource, as_tuple
 from tokenloom.errors import UserError, suggest_path
@@ -31,7 +21,6 @@ _DATASET_KEYS = ("name", "split", "revision", "data_dir", "data_files")
 _HUB_PREFIX = "hf://datasets/"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FILE_SUFFIXES = (*FORMAT_OF_ENDING, *COMPRESSIONS, ".txt", ".zip")
-
 
 _NOT_LIBRARY = frozenset({"dist-packages", "idle_test", "site-packages", "test", "tests"})
 
@@ -73,10 +62,10 @@ def _list_path(typed: str, source: CorpusSource) -> Listing:
         return _list_folder(path, source)
     if exists:
         source.refuse(_DATASET_KEYS, f"the file {typed}")
-        return _list_file(local_file(path), source)
+        return _list_file(folders.local_file(path), source)
     if glob.has_magic(typed):
         source.refuse(_DATASET_KEYS, f"the pattern {typed}")
-        return _list_found(expand_glob(path), typed, source)
+        return _list_found(folders.expand_glob(path), typed, source)
     if _HUB_ID.fullmatch(typed) and not typed.endswith(_FILE_SUFFIXES) and not path.parent.is_dir():
         return _list_dataset(typed, source, on_hub=True)
     raise UserError(f"{source.key('path')}: there is no file or folder {typed}. {_advice(path)}")
@@ -88,7 +77,7 @@ def _advice(path: Path) -> str:
 
 
 def _list_folder(folder: Path, source: CorpusSource) -> Listing:
-    found = list(walk(folder))
+    found = list(folders.walk(folder))
     saved = saved_files(list(filter(None, found)), str(folder.absolute()), source, str(folder))
     if saved is not None:
         return _not_empty(Listing(saved), str(folder), source)
@@ -120,10 +109,10 @@ def _list_dataset(dataset: str, source: CorpusSource, *, on_hub: bool) -> Listin
 
 def _list_url(url: str, source: CorpusSource) -> Listing:
     storage, name = Storage(url), redact(url)
-    if file := single_file(storage):
+    if file := folders.single_file(storage):
         source.refuse(_DATASET_KEYS, f"the file {name}")
         return _list_file(file, source)
-    found = list(walk_url(storage))
+    found = list(folders.walk_url(storage))
     saved = saved_files(list(filter(None, found)), storage.opened[1], source, name)
     if saved is not None:
         return _not_empty(Listing(saved), name, source)
@@ -134,20 +123,20 @@ def _list_url(url: str, source: CorpusSource) -> Listing:
 def _list_file(file: File, source: CorpusSource) -> Listing:
     if file.suffix == ".zip":
         outer = file.storage.fs.unstrip_protocol(file.path) if file.storage else file.path
-        return _list_found(walk_url(Storage(f"zip://::{outer}")), file.name, source)
-    if is_archive(file):
+        return _list_found(folders.walk_url(Storage(f"zip://::{outer}")), file.name, source)
+    if file.suffix in folders.ARCHIVE_ENDINGS:
         raise UserError(f"{file.name} is an archive of files. Unpack it, and name the folder.")
-    if is_binary_by_name(file) and not source.config.format:
+    if file.suffix in folders.BINARY_ENDINGS and not source.config.format:
         raise UserError(
             f"{file.name}: {file.suffix} files aren't read. Convert it to text, JSONL, CSV or "
             f"Parquet, or set {source.key('format')} if it is one of those."
         )
-    return Listing([with_format(file, source.config.format)])
+    return Listing([folders.with_format(file, source.config.format)])
 
 
 def _list_found(found: Iterable[File | None], name: str, source: CorpusSource) -> Listing:
     entries = list(found)
-    files = choose_corpus(list(filter(None, entries)), source.config.format)
+    files = folders.choose_corpus(list(filter(None, entries)), source.config.format)
     return _not_empty(Listing(files, len(entries) - len(files)), name, source)
 
 
@@ -164,11 +153,11 @@ def _standard_library() -> list[File]:
     """The default corpus: Python's own modules. `pydoc_data` holds the prose of `help()`."""
     root = sysconfig.get_path("stdlib")
     files = []
-    for folder, folders, names in os.walk(root):
+    for folder, subfolders, names in os.walk(root):
         # The config folder and _sysconfigdata describe the machine that built this Python.
-        folders[:] = [name for name in folders if name.isidentifier() and name not in _NOT_LIBRARY]
+        subfolders[:] = filter(str.isidentifier, set(subfolders) - _NOT_LIBRARY)
         files += [
-            local_file(path)
+            folders.local_file(path)
             for name in names
             if name.endswith(".py") and not name.startswith(("_sysconfigdata", "sitecustomize"))
             if (path := Path(folder, name)).is_file()

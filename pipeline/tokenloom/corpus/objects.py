@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from tokenloom.corpus.batches import Documents, StreamedDocument
+from tokenloom.corpus.batches import SAMPLE_ROWS, Documents, StreamedDocument
 from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally, network_fault
-from tokenloom.corpus.limits import SAMPLE_ROWS
 from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import BY_FILE, Rules
 from tokenloom.corpus.shards import Shard

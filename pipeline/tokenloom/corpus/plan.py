@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
+from tokenloom.corpus.batches import MB
 from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FilePart
 from tokenloom.corpus.formats.table import import_function
-from tokenloom.corpus.limits import MB
 from tokenloom.corpus.listing import list_files
 from tokenloom.corpus.objects import object_shard
 from tokenloom.corpus.rules import BY_FILE, Rules, SplitsCleanly, rules_for
@@ -74,7 +74,12 @@ def _file_shards(source: CorpusSource, rules: Rules) -> list[Shard]:
         source.refuse(["encoding"], "Parquet and Arrow, which are always UTF-8")
     if records:
         rules = _with_columns(records, rules, source)
-    return _make_shards(files, rules, source.name, listing.ignored)
+    # One worker reads a source that has a budget, so that it can stop at the right document.
+    bundles = _bundles(files, rules) if rules.max_bytes is None else [list(map(_whole, files))]
+    return [
+        _shard(parts, rules, source.name, 0 if index else listing.ignored)
+        for index, parts in enumerate(bundles)
+    ]
 
 
 def _with_columns(files: list[File], rules: Rules, source: CorpusSource) -> Rules:
@@ -84,18 +89,8 @@ def _with_columns(files: list[File], rules: Rules, source: CorpusSource) -> Rule
     return replace(rules, columns=rules.columns or (DEFAULT_COLUMN,))
 
 
-def _make_shards(files: list[File], rules: Rules, source: str, ignored_files: int) -> list[Shard]:
-    if rules.max_bytes is not None:
-        bundles = [list(map(_whole, files))]
-    else:
-        bundles = list(_bundles(files, rules))
-    return [
-        _shard(parts, rules, source, 0 if index else ignored_files)
-        for index, parts in enumerate(bundles)
-    ]
-
-
 def _bundles(files: list[File], rules: Rules) -> Iterator[list[FilePart]]:
+    """The parts of each shard. Only small text files share one."""
     bundle: list[FilePart] = []
     size = 0
     for file in files:

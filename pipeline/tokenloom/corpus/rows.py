@@ -11,10 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokenloom.corpus.batches import Documents, take_rows, text_array
+from tokenloom.corpus.batches import (
+    BATCH_BYTES,
+    BLOCK_BYTES,
+    SAMPLE_ROWS,
+    Documents,
+    take_rows,
+    text_array,
+)
 from tokenloom.corpus.columns import MISSING, as_row, cell_at, match_name, texts_in
 from tokenloom.corpus.faults import BrokenInput, FaultHandler
-from tokenloom.corpus.limits import BATCH_BYTES, BLOCK_BYTES, SAMPLE_ROWS
 from tokenloom.corpus.rules import Rules
 from tokenloom.errors import suggest
 

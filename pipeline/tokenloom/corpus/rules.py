@@ -27,7 +27,6 @@ SplitsCleanly = Callable[[str, str], bool]
 
 BY_FILE = "file"
 
-
 Value = str | int | float | bool | None
 
 _COMPARISON = re.compile(r"([^<>=!]+?)(==|!=|<=|>=|<|>|=|\snot in\b|\sin\b)(.+)", re.DOTALL)
@@ -58,9 +57,8 @@ class Comparison:
         values = [value for value in self.values if value is not None]
         if self.sign in _ORDERS:
             return _ORDERS[self.sign](self._as_type_of(values[0], cell), values[0])
-        return any(self._as_type_of(value, cell) == value for value in values) == (
-            self.sign == "in"
-        )
+        found = any(self._as_type_of(value, cell) == value for value in values)
+        return found == (self.sign == "in")
 
     def _as_type_of(self, value: Value, cell: Any) -> Value:
         """The cell as the type of the value, since CSV has only strings."""
@@ -75,12 +73,10 @@ class Comparison:
                 return int(cell)
             return float(cell)
         except (KeyError, TypeError, ValueError):
-            cause = f"{self.column} can't be compared with {value!r}"
+            cause, remedy = f"{self.column} can't be compared with {value!r}", "Check corpus.where"
             if isinstance(cell, str) and cell.replace(",", "", 1).lstrip("-").isdecimal():
-                raise BrokenInput(
-                    f"{cause}, as it has a comma", "Save numbers with a point"
-                ) from None
-            raise BrokenInput(cause, "Check corpus.where") from None
+                cause, remedy = f"{cause}, as it has a comma", "Save numbers with a point"
+            raise BrokenInput(cause, remedy) from None
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
 
-from tokenloom.corpus.batches import Batch, Documents, StreamedDocument, regroup
+from tokenloom.corpus.batches import (
+    BATCH_BYTES,
+    SAMPLE_ROWS,
+    Batch,
+    Documents,
+    StreamedDocument,
+    regroup,
+)
 from tokenloom.corpus.documents import prepare_documents
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FilePart
 from tokenloom.corpus.formats.table import import_function
-from tokenloom.corpus.limits import BATCH_BYTES, SAMPLE_ROWS
 from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import Rules
 

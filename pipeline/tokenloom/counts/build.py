@@ -83,15 +83,7 @@ def count_corpus(
     unread = {part: bundle for part, bundle in bundles.items() if not part.exists()}
     workers = _workers_for(job, len(unread), budget, cluster)
     tasks = [
-        CountTask(
-            bundle,
-            job.counting,
-            job.sampling,
-            part,
-            workspace.scratch,
-            workers.threads_each,
-            workers.table_bytes,
-        )
+        CountTask(bundle, job.counting, job.sampling, part, workspace.scratch, workers)
         for part, bundle in unread.items()
     ]
     with ExitStack() as stack:
@@ -106,14 +98,14 @@ def count_corpus(
             raise TransientError(
                 f"{error}\nRun again with out={workspace.target} to go on from the finished shards."
             ) from error
+        threads = workers.count * workers.threads_each
         with progress.stage("Adding up"):
             counts = reduce_parts(
                 _finished_parts(bundles),
                 workspace.scratch / folder.name,
                 sampling=job.sampling,
                 described=job.described,
-                executor=dask
-                or stack.enter_context(thread_pool(workers.count * workers.threads_each)),
+                executor=dask or stack.enter_context(thread_pool(threads)),
                 table_bytes=workers.table_bytes,
                 native=job.counting.native,
             )

@@ -15,7 +15,6 @@ from tokenloom.errors import UserError, suggest
 
 _MIX_SEED = 1
 
-
 _THINNING_SEED = 2
 # 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 13, 16 and so on: four steps to a doubling.
 _THRESHOLDS = np.unique(np.round(2 ** (np.arange(240) / 4))).astype(np.int64)

@@ -1,6 +1,8 @@
-"""Count a few shards into a part: a folder of tables on disk that appears whole or not at all.
+"""Count a few shards into a part: a folder that appears whole or not at all.
 
-A part is the unit of work of threads, processes and Dask alike, and the unit of resume.
+A part is the unit of work of threads, processes and Dask alike, and the unit of resume. It holds
+spills: tables sorted into buckets, so that any bucket can be summed alone. Spills are read, not
+mapped, because the kernel maps far more than is touched and that counts as memory.
 """
 
 import json
@@ -10,13 +12,18 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
 
 from tokenloom.corpus.batches import Batch, check_group_count, lengths_of
 from tokenloom.corpus.faults import ReadTally
@@ -24,13 +31,16 @@ from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting, WordCounter
 from tokenloom.counts.folder import GroupSize
 from tokenloom.counts.samples import Sampler, Sampling
-from tokenloom.counts.spill import spill_samples, spill_words
-from tokenloom.counts.table import cut_long, make_table
+from tokenloom.counts.table import cut_long, make_table, sum_rows, word_hashes
+from tokenloom.counts.workers import Workers
 from tokenloom.runtime.manifest import write_json
 from tokenloom.runtime.retry import with_retries
 from tokenloom.runtime.workspace import flush
 
 _SUMMARY = "part.json"
+BUCKETS = 256
+_SORTED_ROWS = 100_000  # at a time, which stays in the processor's cache
+_WORDS_A_BATCH, _DOCUMENTS_A_BATCH = 4096, 32
 
 
 @dataclass(eq=False)
@@ -69,9 +79,7 @@ class CountTask:
     sampling: Sampling
     folder: Path
     scratch: Path
-    threads: int
-    table_bytes: int
-    """What each thread may hold before it spills."""
+    workers: Workers
 
     @property
     def progress_file(self) -> Path:
@@ -111,6 +119,46 @@ def count_part(task: CountTask) -> None:
     with_retries(partial(_attempt, task), repeatable=all(shard.portable for shard in task.shards))
 
 
+def spill_words(path: Path, tables: Sequence[pa.Table]) -> None:
+    table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+    pieces, edges = [], []
+    for piece in table.to_batches(_SORTED_ROWS):
+        buckets = word_hashes(piece["pretoken"], seed=0).astype(np.uint8)
+        pieces.append(piece.take(np.argsort(buckets, kind="stable")))
+        edges.append([0, *np.cumsum(np.bincount(buckets, minlength=BUCKETS)).tolist()])
+    del table
+    if len(pieces) > 1:
+        pieces = [
+            piece[starts[bucket] : starts[bucket + 1]]
+            for bucket in range(BUCKETS)
+            for piece, starts in zip(pieces, edges, strict=True)
+        ]
+    bucket_starts = np.sum(edges, axis=0).tolist()
+    _write_spill(path, pa.Table.from_batches(pieces), _WORDS_A_BATCH, bucket_starts)
+
+
+def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bool) -> pa.Table:
+    """Sum these buckets of every spill, taking in about `limit` bytes between sums."""
+    tables: list[pa.Table] = []
+    waiting = 0
+    for path in paths:
+        tables.append(_read_spill(path, itemgetter(buckets.start, buckets.stop)))
+        waiting += tables[-1].get_total_buffer_size()
+        if waiting > limit:
+            tables, waiting = [sum_rows(tables, native=native)], 0
+    return sum_rows(tables, native=native)
+
+
+def spill_samples(path: Path, samples: Mapping[str, pa.Table]) -> None:
+    edges = accumulate(map(len, samples.values()), initial=0)
+    spans = dict(zip(samples, pairwise(edges), strict=True))
+    _write_spill(path, pa.concat_tables(samples.values()), _DOCUMENTS_A_BATCH, spans)
+
+
+def read_sample(path: Path, group: str) -> pa.Table:
+    return _read_spill(path, itemgetter(group))
+
+
 def _attempt(task: CountTask) -> None:
     part = Part(Path(tempfile.mkdtemp(dir=task.scratch)))
     try:
@@ -136,8 +184,9 @@ class _PartCounter:
         self._failed = False
 
     def run(self) -> None:
-        with ThreadPoolExecutor(self._task.threads) as pool:
-            list(pool.map(self._count, range(self._task.threads)))
+        threads = self._task.workers.threads_each
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(self._count, range(threads)))
 
     def _read(self) -> Iterator[Batch]:
         tally, text_bytes, shown = self._part.tally, 0, 0.0
@@ -169,7 +218,7 @@ class _PartCounter:
                 before = held.get(group, 0)
                 held[group] = counters[group].nbytes + samplers[group].nbytes
                 held_bytes += held[group] - before
-                if held_bytes > self._task.table_bytes:
+                if held_bytes > self._task.workers.table_bytes:
                     self._spill(f"{thread}-{spills}", counters, samplers)
                     held, held_bytes, spills = {}, 0, spills + 1
             if counters:
@@ -197,3 +246,21 @@ class _PartCounter:
         if tables:
             spill_words(part.folder / word_file, tables)
             part.word_files.append(word_file)
+
+
+def _write_spill(path: Path, table: pa.Table, rows_a_batch: int, index: object) -> None:
+    schema = table.schema.with_metadata({"index": json.dumps([rows_a_batch, index])})
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+        for first in range(0, len(table), rows_a_batch):
+            writer.write_batch(pa.concat_batches(table.slice(first, rows_a_batch).to_batches()))
+
+
+def _read_spill(path: Path, rows_in: Callable[[Any], Sequence[int]]) -> pa.Table:
+    """The rows from one to before another, which `rows_in` looks up in the file's index."""
+    with pa.OSFile(str(path)) as file:
+        reader = pa.ipc.open_file(file)
+        rows_a_batch, index = json.loads(reader.schema.metadata[b"index"])
+        first, last = rows_in(index)
+        batches = map(reader.get_batch, range(first // rows_a_batch, -(-last // rows_a_batch)))
+        table = pa.Table.from_batches(batches, reader.schema.remove_metadata())
+    return table.slice(first % rows_a_batch, last - first)

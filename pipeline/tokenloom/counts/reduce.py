@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
@@ -15,9 +16,15 @@ import pyarrow as pa
 from tokenloom.corpus.batches import lengths_of
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.counts.folder import Counts, write_parquet
-from tokenloom.counts.parts import Part
+from tokenloom.counts.parts import (
+    BUCKETS,
+    Part,
+    read_sample,
+    spill_samples,
+    spill_words,
+    sum_buckets,
+)
 from tokenloom.counts.samples import Sampler, Sampling
-from tokenloom.counts.spill import BUCKETS, read_sample, spill_samples, spill_words, sum_buckets
 from tokenloom.counts.table import MAX_PRETOKEN_BYTES
 from tokenloom.counts.workers import run_all
 from tokenloom.runtime.manifest import write_manifest
@@ -38,15 +45,13 @@ def reduce_parts(
 ) -> Counts:
     """Write the sum of the parts to `folder`. `described` goes into its manifest."""
     total = Part(folder)
-    sample_files: dict[str, list[Path]] = {}
+    sample_files: dict[str, list[Path]] = defaultdict(list)
     for part in parts:
         total.tally += part.tally
         total.long_pretokens += part.long_pretokens
         for group, size in part.groups.items():
             total.grow(group, size)
-            sample_files.setdefault(group, []).extend(
-                part.folder / f for f in part.sample_files[group]
-            )
+            sample_files[group] += [part.folder / name for name in part.sample_files[group]]
     groups = sorted(total.groups)
     samples = {group: f"samples/{index:05}.parquet" for index, group in enumerate(groups)}
     word_files = [part.folder / name for part in parts for name in part.word_files]
@@ -56,19 +61,10 @@ def reduce_parts(
 
     (folder / "table").mkdir(parents=True)
     (folder / "samples").mkdir()
-    sizes = run_all(
-        executor,
-        partial(_sum_words, word_files, table_bytes, native),
-        [
-            (range(first, last), folder / f"table/{first:03}.parquet")
-            for first, last in pairwise(edges)
-        ],
-    )
-    run_all(
-        executor,
-        _sum_samples,
-        [(sample_files[group], group, sampling, folder / samples[group]) for group in groups],
-    )
+    by_bucket = [(range(at, end), folder / f"table/{at:03}.parquet") for at, end in pairwise(edges)]
+    sizes = run_all(executor, partial(_sum_words, word_files, table_bytes, native), by_bucket)
+    by_group = [(sample_files[group], group, sampling, folder / samples[group]) for group in groups]
+    run_all(executor, _sum_samples, by_group)
     contents = {
         **described,
         "sampling": asdict(sampling),

@@ -17,7 +17,6 @@ SCHEMA = pa.schema(
     ]
 )
 
-
 _LOW_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 
 

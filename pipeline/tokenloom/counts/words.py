@@ -1,8 +1,11 @@
-"""What trainers read: a counts folder's words, less the held-out ones, mixed, then thinned."""
+"""What trainers read: a counts folder's words, or its running text.
+
+The held-out documents are subtracted from the words, which are then mixed, then thinned.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeVar
@@ -20,12 +23,15 @@ from tokenloom.counts.mix import histogram, least_threshold, mix_factors, scale,
 from tokenloom.counts.table import replace_rows
 from tokenloom.counts.workers import thread_pool
 from tokenloom.tokenizer.layout import HASH_GUARD, Layout
+from tokenloom.tokenizer.pipeline import TextPipeline
 from tokenloom.tokenizer.steps import METASPACE
 
 Result = TypeVar("Result")
 
 # Each holds a piece of the table several times over, which no budget counts.
 _MOST_THREADS = 2
+
+_RESOLUTION = 16  # of a weight, which is a whole number
 
 
 @dataclass(frozen=True)
@@ -114,9 +120,8 @@ class WordSource:
         groups, texts = table["group"].combine_chunks(), table["pretoken"].combine_chunks()
         counts = real = self.holdout.subtract_from(table)
         if self.is_mixed:
-            factors = np.array(
-                [self.factors.get(name, 0) for name in groups.dictionary.to_pylist()]
-            )
+            names = groups.dictionary.to_pylist()
+            factors = np.array([self.factors.get(name, 0) for name in names])
             counts = scale(texts, real, factors[groups.indices.to_numpy()])
         return _Rows(groups, texts, counts, real)
 
@@ -161,6 +166,40 @@ def as_model_sees(words: Words, layout: Layout, uncut: Collection[str]) -> Words
     return words
 
 
+@dataclass(frozen=True)
+class RunningText:
+    """The groups' sampled documents, less the held-out ones, in the shares of the mix."""
+
+    counts: Counts
+    holdout: Holdout
+    shares: Mapping[str, float]
+    most_bytes: int
+
+    @property
+    def pipeline(self) -> TextPipeline:
+        return self.counts.pipeline
+
+    def groups(self) -> Iterator[tuple[pa.Table, int]]:
+        """Each group's documents, and a weight that makes up for a sample short of its share."""
+        for group, share in sorted(self.shares.items()):
+            quota, sample = int(share * self.most_bytes), self.counts.sample(group)
+            held = self.holdout.groups[group].held_out_documents
+            sample = sample.filter(np.cumsum(sample["copies"].to_numpy()) > held)
+            documents = _first_bytes(sample, quota)
+            if size := lengths_of(documents["text"]) @ documents["copies"].to_numpy():
+                yield documents, max(round(_RESOLUTION * quota / size), 1)
+
+    def count(self, counting: Counting) -> Words:
+        """Count this text anew, by another split."""
+        tables = [(count_documents("", each, counting), weight) for each, weight in self.groups()]
+        texts = pa.chunked_array(
+            [t["pretoken"].combine_chunks() for t, _ in tables], "large_binary"
+        )
+        real = np.concatenate([np.empty(0, np.int64), *(t["count"] for t, _ in tables)])
+        weights = np.repeat([weight for _, weight in tables], [len(t) for t, _ in tables])
+        return Words(texts.combine_chunks(), real * weights.astype(np.int64), real)
+
+
 def _cut(words: Words, marker: bytes, separator: re.Pattern[bytes]) -> Words:
     """Split the words that hold `marker`, which Arrow finds quickly, at `separator`."""
     rows = np.flatnonzero(pc.match_substring_regex(words.texts, marker))
@@ -169,3 +208,14 @@ def _cut(words: Words, marker: bytes, separator: re.Pattern[bytes]) -> Words:
     found = words.texts.take(rows).to_pylist()
     pieces = [[piece for piece in separator.split(word) if piece] for word in found]
     return words.with_rows(*replace_rows(words.texts, rows, pieces))
+
+
+def _first_bytes(documents: pa.Table, quota: int) -> pa.Table:
+    ends = np.cumsum(lengths_of(documents["text"]))
+    whole = int(np.searchsorted(ends, quota, side="right"))
+    if whole == len(documents):
+        return documents
+    (last,) = documents.slice(whole, 1).to_pylist()
+    last["text"] = last["text"].encode()[: quota - ends[whole]].decode(errors="ignore")
+    rest = pa.Table.from_pylist([last], documents.schema)
+    return pa.concat_tables([documents.slice(0, whole), rest])

@@ -33,7 +33,6 @@ _NO_ROOM = -1
 _NO_RANK = 256  # above all ranks
 _HIGH_BITS = ~0x7F7F7F7F7F7F7F7F
 
-
 _Points = NDArray[np.int32]
 
 _PAIR_SHIFT = 21  # the bits of a code point

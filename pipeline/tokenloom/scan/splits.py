@@ -27,41 +27,6 @@ from tokenloom.scan.intrinsics import (
 from tokenloom.scan.text import PADDING, SEPARATOR, Bytes, Integers, decode
 from tokenloom.tokenizer.steps import keeping_marks
 
-# As in conf/pre_tokenizer. These are the patterns that tests hold to `tokenizers`.
-PATTERNS = {
-    "gpt2": [r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"],
-    "llama3": [
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    ],
-    "qwen2": [
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}"
-        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    ],
-    "qwen35": [
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
-        r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    ],
-    "o200k": [
-        r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-        r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    ],
-    "deepseek": [
-        r"\p{N}{1,3}",
-        r"[一-龥぀-ゟ゠-ヿ]+",
-        r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
-        r"| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    ],
-    "metaspace": [
-        r"[ ▁]?[\p{L}\p{M}]+|\p{N}|[ ▁]?[^\s▁\p{L}\p{M}\p{N}]+|[ ▁]+(?![^\s▁])|[\r\n]+|\t+"
-        r"|[\s▁]"
-    ],
-}
-
-
 # Each lookup waits for the one before, so a processor is kept busy with several stretches at once.
 _LANES = 8
 _LANE_BYTES = 17 * 64  # an odd number of cache lines, so that lanes don't compete for the same sets
@@ -74,12 +39,20 @@ class Split(NamedTuple):
 
 
 def load_split(name: str) -> Split:
-    """`name` is as `TextPipeline.known_names` gives it."""
-    rest = name.removeprefix("digits+")
-    split = _build_split(rest, tokenizers.__version__)
-    if rest == name:
-        return split
-    return Split([_build_digits(tokenizers.__version__), *split.stages], split.dropped)
+    """Compile a split of conf/pre_tokenizer. `name` is as `TextPipeline.known_names` gives it."""
+    # Late, or every edit to the config's code would make this module's kernel stale.
+    from tokenloom.tokenizer.pipeline import named_splits
+
+    version = tokenizers.__version__
+    stages = [_digit_stage(version)] if name.startswith("digits+") else []
+    plain = name.removeprefix("digits+").removesuffix("+marks")
+    if plain == "bert":
+        stage, dropped = _bert_stage(version)
+        return Split([*stages, stage], dropped)
+    patterns = [step.regex for step in named_splits(plain) if step.regex]
+    if name.endswith("+marks"):
+        patterns = [keeping_marks(pattern) for pattern in patterns]
+    return Split([*stages, *(_pattern_stage(pattern, version) for pattern in patterns)], dropped="")
 
 
 def mark_starts(text: Bytes, automata: Automata) -> Bytes:
@@ -99,17 +72,18 @@ def piece_offsets(marks: Bytes) -> Integers:
 
 
 @stored
-def _build_split(name: str, _tokenizers_version: str) -> Split:
-    if name == "bert":
-        dropped, apart = bert_classes()
-        return Split([_setting_apart(dropped + apart)], dropped)
-    plain = name.removesuffix("+marks")
-    patterns = PATTERNS[name] if plain == name else map(keeping_marks, PATTERNS[plain])
-    return Split([build_automata(pattern) for pattern in patterns], dropped="")
+def _pattern_stage(pattern: str, _tokenizers_version: str) -> Automata:
+    return build_automata(pattern)
 
 
 @stored
-def _build_digits(_tokenizers_version: str) -> Automata:
+def _bert_stage(_tokenizers_version: str) -> tuple[Automata, str]:
+    dropped, apart = bert_classes()
+    return _setting_apart(dropped + apart), dropped
+
+
+@stored
+def _digit_stage(_tokenizers_version: str) -> Automata:
     return _setting_apart(digits())
 
 

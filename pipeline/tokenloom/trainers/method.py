@@ -11,8 +11,7 @@ from tokenloom.tokenizer.model import ModelKind
 from tokenloom.tokenizer.pipeline import TextPipeline
 
 if TYPE_CHECKING:
-    from tokenloom.counts.running import RunningText
-    from tokenloom.counts.words import Words
+    from tokenloom.counts.words import RunningText, Words
 
 Engine = Literal["tokenizers", "native"]
 Keys = TypeVar("Keys", bound=ModelConfig, covariant=True)

@@ -8,18 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
+from tokenloom.corpus.batches import BLOCK_BYTES, MAX_RECORD_BYTES
 from tokenloom.corpus.columns import DEFAULT_COLUMN, MISSING, match_name
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
-from tokenloom.corpus.files import FilePart
-from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES
+from tokenloom.corpus.files import FilePart, OnRead, as_stream, first_invalid, utf8_blocks
 from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.streams import OnRead, as_stream, first_invalid, utf8_blocks
 from tokenloom.errors import plural
 
 _NumberedRows = Iterator[tuple[int, dict[str, str]]]
 
 _HEAD_LINES = 50
-
 
 _NO_DELIMITER = "\udc00"  # Decoding never yields it.
 _ROWS = 50

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise, starmap
 
+from tokenloom.corpus.batches import BLOCK_BYTES, MAX_RECORD_BYTES, PART_BYTES
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
-from tokenloom.corpus.files import File, FilePart
-from tokenloom.corpus.limits import BLOCK_BYTES, MAX_RECORD_BYTES, PART_BYTES
-from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.streams import (
+from tokenloom.corpus.files import (
+    File,
+    FilePart,
     OnRead,
     StoredFile,
     as_stream,
@@ -23,12 +23,12 @@ from tokenloom.corpus.streams import (
     read_blocks,
     utf8_blocks,
 )
+from tokenloom.corpus.rules import Rules
 
 _NumberedRows = Iterator[tuple[int, object]]
 
 _REMEDY = "Repair the line, set corpus.format=json if records span lines"
 _DECODER = json.JSONDecoder(strict=False)  # People leave raw tabs in strings.
-
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_TOKEN = 16
@@ -105,8 +105,7 @@ def _parse_lines(stream: io.BufferedReader, encoding: str, faults: FaultHandler)
 def _lines_starting_in(file: File, span: range, on_read: OnRead) -> Iterator[bytes]:
     """Blocks that hold exactly the lines whose first byte is in `span`."""
     with StoredFile(file, on_read) as stored:
-        position = _line_start(stored, span.start)
-        stop = _line_start(stored, span.stop)
+        position, stop = _line_start(stored, span.start), _line_start(stored, span.stop)
         stored.seek(position)
         while position < stop and (block := stored.read(min(BLOCK_BYTES, stop - position))):
             position += len(block)
@@ -114,13 +113,9 @@ def _lines_starting_in(file: File, span: range, on_read: OnRead) -> Iterator[byt
 
 
 def _lines_before(file: File, offset: int) -> int:
-    """How many lines start before `offset`."""
-    lines, left = min(offset, 1), offset - 1
-    with StoredFile(file, lambda _: None) as stored:
-        while left > 0 and (block := stored.read(min(BLOCK_BYTES, left))):
-            lines += block.count(b"\n")
-            left -= len(block)
-    return lines
+    """How many lines start before `offset`, given that another one starts after it."""
+    blocks = _lines_starting_in(file, range(offset), lambda _: None)
+    return sum(block.count(b"\n") for block in blocks)
 
 
 def _line_start(stored: StoredFile, offset: int) -> int:

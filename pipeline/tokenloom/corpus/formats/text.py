@@ -7,10 +7,9 @@ from itertools import chain
 from tokenloom.corpus.batches import StreamedDocument
 from tokenloom.corpus.documents import split_document
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, wrong_encoding
-from tokenloom.corpus.files import FilePart
-from tokenloom.corpus.folders import is_text_by_name
+from tokenloom.corpus.files import FilePart, OnRead, utf8_blocks
+from tokenloom.corpus.folders import TEXT_ENDINGS
 from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.streams import OnRead, utf8_blocks
 
 _SNIFFED_BYTES = 8000  # Git's test for a binary file: a NUL among this many bytes.
 _JSON_LINES = re.compile(rb'\{ ?"[^\n]*\}\r?\n\{ ?"')
@@ -26,7 +25,7 @@ def read_text(
         if head.startswith(_LFS_POINTER):
             raise BrokenInput("it is a Git LFS pointer, not the file", "Run git lfs pull")
         if b"\0" in head[:_SNIFFED_BYTES]:
-            if file.named or is_text_by_name(file):
+            if file.named or file.suffix in TEXT_ENDINGS:
                 cause = f"it holds NUL bytes, so it is binary or not {rules.encoding}"
                 raise BrokenInput(cause, "Set corpus.encoding (as utf-16) or corpus.format")
             faults.tally.files -= 1
