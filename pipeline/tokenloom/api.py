@@ -6,26 +6,33 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Generic, Literal, TypedDict, TypeVar, Unpack, cast
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
 
     from tokenloom.measure.checks.finding import Finding
-    from tokenloom.measure.comparison import Comparison
+    from tokenloom.measure.comparison import TokenizerComparison
+    from tokenloom.runtime.manifest import Json
+    from tokenloom.views.evaluation import Evaluation  # noqa: F401
+    from tokenloom.views.export import Exported  # noqa: F401
+    from tokenloom.views.findings import CheckReport  # noqa: F401
+    from tokenloom.views.inspection import Inspections  # noqa: F401
     from tokenloom.views.outcome import Outcome
+    from tokenloom.views.publication import Publication  # noqa: F401
 
+_Shown = TypeVar("_Shown", bound="Outcome")
 Location = str | PathLike[str]
 Section = Mapping[str, object]
 AnyTokenizer = object
 """A folder, file or Hub id, a result, or a loaded tokenizer."""
 
 
-class Result:
+class Result(Generic[_Shown]):
     """What a command gives back. `print` and notebooks show what the command line would."""
 
     def __init__(self, outcome: "Outcome") -> None:
-        self._outcome: Any = outcome
+        self._outcome = cast(_Shown, outcome)
 
     def __repr__(self) -> str:
         from rich.console import Console
@@ -41,7 +48,7 @@ class Result:
         return self._outcome._repr_mimebundle_(include or (), exclude or ())
 
 
-class FolderResult(Result):
+class FolderResult(Result[_Shown]):
     """The result of a command that wrote a folder. It can stand wherever a path can."""
 
     def __init__(self, outcome: "Outcome") -> None:
@@ -55,7 +62,7 @@ class FolderResult(Result):
         return f"{type(self).__name__}(path={str(self.path)!r})"
 
 
-class TokenizerResult(FolderResult):
+class TokenizerResult(FolderResult["Outcome"]):
     @cached_property
     def tokenizer(self) -> "PreTrainedTokenizerFast":
         from transformers import AutoTokenizer
@@ -99,7 +106,7 @@ class TrainKeys(TypedDict, total=False):
     overwrite: bool
 
 
-class CountResult(FolderResult):
+class CountResult(FolderResult["Outcome"]):
     """`.path` is the counts folder."""
 
 
@@ -141,11 +148,11 @@ class EvaluateKeys(TypedDict, total=False):
     overwrite: bool
 
 
-class EvaluateResult(FolderResult):
+class EvaluateResult(FolderResult["Evaluation"]):
     """`.path` is the folder with `report.html`. Printed, or in a notebook, it shows the table."""
 
     @property
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> "Json":
         """What `metrics.json` holds."""
         return self._outcome.metrics
 
@@ -173,7 +180,7 @@ class InspectKeys(TypedDict, total=False):
     add_special_tokens: bool
 
 
-class InspectResult(Result):
+class InspectResult(Result["Inspections"]):
     """Shows the tokens when it is printed, or in a notebook."""
 
     @property
@@ -206,7 +213,7 @@ class CheckKeys(TypedDict, total=False):
     json: bool
 
 
-class CheckResult(Result):
+class CheckResult(Result["CheckReport"]):
     @property
     def findings(self) -> "list[Finding]":
         """Errors first, then warnings and notes."""
@@ -218,7 +225,7 @@ class CheckResult(Result):
         return not self._outcome.failed
 
     @property
-    def comparison(self) -> "Comparison | None":
+    def comparison(self) -> "TokenizerComparison | None":
         """With `against`: its `.verdict` and `.differences`."""
         return self._outcome.comparison
 
@@ -315,7 +322,7 @@ class ExportKeys(TypedDict, total=False):
     overwrite: bool
 
 
-class ExportResult(Result):
+class ExportResult(Result["Exported"]):
     """Can stand wherever a path can."""
 
     @property
@@ -354,7 +361,7 @@ class PublishKeys(TypedDict, total=False):
     dry_run: bool
 
 
-class PublishResult(Result):
+class PublishResult(Result["Publication"]):
     """Shows what was sent when it is printed, or in a notebook."""
 
     @property

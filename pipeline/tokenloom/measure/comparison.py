@@ -27,7 +27,7 @@ _Differences = Iterator[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TokenizerComparison:
     verdict: Verdict
     """Equivalent ones give the same ids and decode alike; roles, template and limits may differ.
     An extension has further ids, with their merges or scores, and is equivalent otherwise."""
@@ -44,10 +44,12 @@ class Comparison:
     differences: tuple[str, ...]
 
 
-def compare(a: Pretrained, b: Pretrained, names: tuple[str, str] = ("A", "B")) -> Comparison:
+def compare(
+    a: Pretrained, b: Pretrained, names: tuple[str, str] = ("A", "B")
+) -> TokenizerComparison:
     """Compare two tokenizers. If one is to replace the other, `a` is the new one."""
     if a == b:
-        return Comparison("identical", None, True, (), (), ())
+        return TokenizerComparison("identical", None, True, (), (), ())
     pair = _ComparedPair(_ComparedTokenizer(a, names[0]), _ComparedTokenizer(b, names[1]))
     ours, theirs = pair.a.labels.tokens, pair.b.labels.tokens
     changed = [i for i in sorted(pair.shared) if ours[i].data != theirs[i].data]
@@ -72,7 +74,9 @@ def compare(a: Pretrained, b: Pretrained, names: tuple[str, str] = ("A", "B")) -
         extension = "a" if gained else "b"
     verdict: Verdict = "incompatible" if parts else "extension" if extension else "equivalent"
     keeps_ids = not changed and not lost
-    return Comparison(verdict, extension, keeps_ids, (*renamed,), (*sorted(parts),), (*sentences,))
+    return TokenizerComparison(
+        verdict, extension, keeps_ids, (*renamed,), (*sorted(parts),), (*sentences,)
+    )
 
 
 def fingerprints(source: object, pretrained: Pretrained | None) -> dict[str, str | None]:

@@ -1,20 +1,15 @@
 """The base of the typed views of `tokenizer.json`: its steps, model and added tokens."""
 
-from typing import Any, Self
+from typing import Self
 
 from tokenloom.runtime.manifest import Json
 
 
-class JsonView(dict[str, Any]):
+class JsonView:
     """A JSON object behind typed properties. It is never changed, and keeps unknown fields."""
 
-    # TRANSITION: the dict base, _json as self and __or__ go when no caller indexes a view.
-    @property
-    def _json(self) -> Json:
-        return self
-
-    def __or__(self, other: Any) -> Self:  # type: ignore[override]
-        return type(self)({**self, **other})
+    def __init__(self, contents: Json) -> None:
+        self._json = contents
 
     def to_json(self) -> Json:
         return dict(self._json)
@@ -22,5 +17,11 @@ class JsonView(dict[str, Any]):
     def _with(self, **fields: object) -> Self:
         return type(self)({**self._json, **fields})
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, JsonView) and self._json == other._json
+
+    def __repr__(self) -> str:
+        return repr(self._json)  # it feeds the digests by which a stopped run is recognized
+
     def __reduce__(self) -> tuple[type, tuple[Json]]:
-        return type(self), (self.to_json(),)  # without what the properties have cached
+        return type(self), (self._json,)  # without what the properties have cached

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from tokenloom.errors import plural
 from tokenloom.measure.checks.finding import SEVERITIES, Finding, Listed
-from tokenloom.measure.comparison import Comparison
+from tokenloom.measure.comparison import TokenizerComparison
 from tokenloom.runtime.printable import printable
 from tokenloom.views.outcome import Outcome
 
@@ -24,7 +24,7 @@ class CheckReport(Outcome):
     names: tuple[str, str | None]
     """The tokenizer, and the one that it was compared with."""
     findings: Sequence[Finding]
-    comparison: Comparison | None
+    comparison: TokenizerComparison | None
     fingerprints: Sequence[Mapping[str, str | None]]
     skipped: Sequence[str]
     """The keys that were asked for, but that an error made impossible."""
@@ -71,7 +71,7 @@ class CheckReport(Outcome):
             yield Text()
             yield from self._compared(console, self.comparison)
 
-    def _compared(self, console: Console, comparison: Comparison) -> Iterator[Text]:
+    def _compared(self, console: Console, comparison: TokenizerComparison) -> Iterator[Text]:
         larger, smaller = "BA" if comparison.extension == "b" else "AB"
         meaning = {
             "identical": "the same tokenizer, roles and template.",
