@@ -4,6 +4,8 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
+# A subpackage's first import binds its name here, so this one must come before the function's.
+import tokenloom.export as _export  # noqa: F401
 from tokenloom.api import (
     AdaptResult,
     CheckResult,

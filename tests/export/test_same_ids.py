@@ -141,7 +141,7 @@ def test_whatever_tangle_exports_to_llama_cpp_is_right(export, llama_cpp):
     assert 0 < refused < 14
 
 
-IDLE_SPLIT = {**split_step(""), "pattern": {"String": " "}, "behavior": "MergedWithPrevious"}
+IDLE_SPLIT = split_step("").with_settings(pattern={"String": " "}, behavior="MergedWithPrevious")
 
 
 @pytest.mark.parametrize(
