@@ -1,4 +1,7 @@
-"""The commands as Python functions, and their results. Importing them imports nothing heavy."""
+"""The commands as Python functions, and their results. Importing them imports nothing heavy.
+
+Their keys are those of the command line, and `tokenloom COMMAND --help` gives the meanings.
+"""
 
 import json
 import logging
@@ -15,11 +18,11 @@ if TYPE_CHECKING:
     from tokenloom.measure.comparison import TokenizerComparison
     from tokenloom.runtime.manifest import Json
     from tokenloom.views.evaluation import Evaluation  # noqa: F401
-    from tokenloom.views.export import Exported  # noqa: F401
     from tokenloom.views.findings import CheckReport  # noqa: F401
     from tokenloom.views.inspection import Inspections  # noqa: F401
     from tokenloom.views.outcome import Outcome
     from tokenloom.views.publication import Publication  # noqa: F401
+    from tokenloom.views.summary import Exported  # noqa: F401
 
 _Shown = TypeVar("_Shown", bound="Outcome")
 Location = str | PathLike[str]
@@ -72,7 +75,7 @@ class TokenizerResult(FolderResult["Outcome"]):
 
 def call(name: str, data: object | None, file: Location | None, keys: Section) -> "Outcome":
     from tokenloom.commands.configure import configure
-    from tokenloom.commands.dispatch import run_once
+    from tokenloom.commands.run import run_once
 
     outcome = run_once(name, configure(name, file, keys, data=data))
     for warning in outcome.warnings():  # a script never shows the outcome
@@ -81,8 +84,6 @@ def call(name: str, data: object | None, file: Location | None, keys: Section) -
 
 
 class TrainKeys(TypedDict, total=False):
-    """The keys of the command line. `tokenloom train --help` gives their meanings."""
-
     recipe: str | None
     base: AnyTokenizer
     corpus: Section | Location
@@ -134,8 +135,6 @@ def count(
 
 
 class EvaluateKeys(TypedDict, total=False):
-    """The keys of the command line. `tokenloom evaluate --help` gives their meanings."""
-
     tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
     corpus: Section | Location
     counts: Location | Sequence[Location]
@@ -154,7 +153,7 @@ class EvaluateResult(FolderResult["Evaluation"]):
     @property
     def metrics(self) -> "Json":
         """What `metrics.json` holds."""
-        return self._outcome.metrics
+        return cast("Json", self._outcome.metrics)
 
     def __str__(self) -> str:
         return Result.__repr__(self)
@@ -173,8 +172,6 @@ def evaluate(
 
 
 class InspectKeys(TypedDict, total=False):
-    """The keys of the command line. `tokenloom inspect --help` gives their meanings."""
-
     tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
     messages: Sequence[Section] | Section | Location | None
     add_special_tokens: bool
@@ -204,8 +201,6 @@ def inspect(
 
 
 class CheckKeys(TypedDict, total=False):
-    """The keys of the command line. `tokenloom check --help` gives their meanings."""
-
     tokenizer: AnyTokenizer
     against: AnyTokenizer
     corpus: Section | Location
@@ -254,8 +249,6 @@ class _AdaptKeys(TypedDict, total=False):
 
 
 class ExtendKeys(_AdaptKeys, total=False):
-    """The keys of the command line. `tokenloom extend --help` gives their meanings."""
-
     new_tokens: int
     scripts: str | Sequence[str]
     words: Location | Sequence[str] | None
@@ -266,15 +259,11 @@ class ExtendKeys(_AdaptKeys, total=False):
 
 
 class PruneKeys(_AdaptKeys, total=False):
-    """The keys of the command line. `tokenloom prune --help` gives their meanings."""
-
     vocab_size: int
     keep: Location | Sequence[str] | None
 
 
 class TransplantKeys(_AdaptKeys, total=False):
-    """The keys of the command line. `tokenloom transplant --help` gives their meanings."""
-
     tokenizer: AnyTokenizer
     tune: Section
 
@@ -314,8 +303,6 @@ def transplant(
 
 
 class ExportKeys(TypedDict, total=False):
-    """The keys of the command line. `tokenloom export --help` gives their meanings."""
-
     tokenizer: AnyTokenizer
     format: str
     out: Location | None
@@ -348,8 +335,6 @@ def export(*, config: Location | None = None, **keys: Unpack[ExportKeys]) -> Exp
 
 
 class PublishKeys(TypedDict, total=False):
-    """The keys of the command line. `tokenloom publish --help` gives their meanings."""
-
     repo: str
     private: bool
     revision: str | None

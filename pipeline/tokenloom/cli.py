@@ -10,10 +10,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from tokenloom.commands.table import COMMANDS, TABLES
-from tokenloom.config.help import describe_keys
-from tokenloom.errors import UserError, suggest
-from tokenloom.runtime.printable import printable
-from tokenloom.runtime.redact import redact
+from tokenloom.config.keys import describe_keys
+from tokenloom.errors import UserError, printable, redact, suggest
 
 
 class _Parser(argparse.ArgumentParser):
@@ -84,9 +82,8 @@ def _key_help(name: str) -> str:
 
 def _execute(name: str, options: argparse.Namespace) -> int:
     from tokenloom.commands.configure import configure
-    from tokenloom.config.files import dump_config
+    from tokenloom.config.files import dump_config, stored_config
     from tokenloom.config.overrides import parse_overrides
-    from tokenloom.config.stored import stored_config
 
     jobs = parse_overrides(options.overrides, sweep=options.multirun, root=COMMANDS[name].keys)
     setups = {job.label: configure(name, options.config, job.values) for job in jobs}
@@ -97,7 +94,7 @@ def _execute(name: str, options: argparse.Namespace) -> int:
 
     from rich.console import Console
 
-    from tokenloom.commands.dispatch import run_once, run_sweep
+    from tokenloom.commands.run import run_once, run_sweep
 
     failed = False
     outcomes = [run_once(name, setups[""])] if "" in setups else run_sweep(name, setups)

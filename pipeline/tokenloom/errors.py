@@ -1,9 +1,22 @@
-"""The errors that a user sees in place of a traceback, and the wording that messages share."""
+"""The errors that a user sees in place of a traceback, retries, and the wording of messages."""
 
 import glob
-from collections.abc import Iterable, Sequence
+import re
+import time
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TypeVar
+
+_INVISIBLE = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@")
+_QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*")
+Result = TypeVar("Result")
+
+WAITS = (1.0, 2.0, 4.0)
 
 
 class UserError(Exception):
@@ -52,3 +65,27 @@ def suggest_path(missing: Path) -> str:
 
 def how_to_install(extra: str) -> str:
     return f"run pip install '.[{extra}]' in tokenloom's folder"
+
+
+def printable(text: str) -> str:
+    """`text` with control characters written as Python escapes them."""
+    return "".join(
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _INVISIBLE or char in _REORDERING
+        else char
+        for char in text
+    )
+
+
+def redact(text: str) -> str:
+    """Drop `user:password@` from every URL in `text`, and the query that signs a web address."""
+    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("", text))
+
+
+def with_retries(attempt: Callable[[], Result], *, repeatable: bool) -> Result:
+    """Call `attempt` up to four times; once if it isn't `repeatable`, like a generator."""
+    for wait in WAITS if repeatable else ():
+        with suppress(TransientError):
+            return attempt()
+        time.sleep(wait)
+    return attempt()

@@ -8,7 +8,7 @@ from support.models import load_model, logits, save_model
 from support.runs import backend, file_bytes, in_this_process, manifest, spec
 from support.texts import SMALL
 from tokenloom import UserError
-from tokenloom.adapt.base_encoder import BaseEncoder
+from tokenloom.adapt.change import BaseEncoder
 from tokenloom.adapt.transplantation import match_tokens
 from tokenloom.tokenizer.loading import load_pretrained
 from tokenloom.tokenizer.renumbering import with_only

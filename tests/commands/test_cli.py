@@ -12,7 +12,7 @@ from transformers import AutoTokenizer
 from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest
 from support.texts import SMALL, write_jsonl
 from tokenloom.commands.table import COMMANDS, TABLES
-from tokenloom.config.help import describe_keys
+from tokenloom.config.keys import describe_keys
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tokenloom.config.overrides import parse_overrides
 from tokenloom.measure.inspection import MAX_BYTES
 from tokenloom.measure.tokens import spans_of_ids
 from tokenloom.tokenizer.spec import TokenizerSpec
-from tokenloom.views.tokens import legible
+from tokenloom.views.outcome import legible
 
 GPT2, BERT, T5 = "openai-community/gpt2", "google-bert/bert-base-uncased", "google-t5/t5-small"
 CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "né"}]

@@ -7,9 +7,8 @@ from tokenloom import UserError
 from tokenloom.commands.configure import configure
 from tokenloom.commands.table import COMMANDS
 from tokenloom.config import groups
-from tokenloom.config.files import dump_config
+from tokenloom.config.files import dump_config, stored_config
 from tokenloom.config.groups import CONF
-from tokenloom.config.stored import stored_config
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def wait_for(condition):
 def test_threads_file_order_and_spills_change_nothing(count, expected, files, monkeypatch, engine):
     assert_same(count(corpus={"path": files[::-1]}, threads=1, engine=engine), expected)
     monkeypatch.setattr(workers, "_MOST_TABLE_BYTES", 1)
-    monkeypatch.setattr("tokenloom.counts.reduce._SPILLED_BYTES_A_SUM", 50_000)
+    monkeypatch.setattr("tokenloom.counts.build._SPILLED_BYTES_A_SUM", 50_000)
     spilled = count(corpus={"path": files}, threads=9, engine=engine)
     assert len(list((spilled.path / "table").iterdir())) > 5
     assert_same(spilled, expected)
@@ -125,7 +125,7 @@ def test_changed_inputs_and_settings_are_never_mixed_in(
 
 
 def test_a_network_fault_is_retried_and_then_reported(count, expected, web, tmp_path, monkeypatch):
-    monkeypatch.setattr("tokenloom.runtime.retry.WAITS", (0, 0, 0))
+    monkeypatch.setattr("tokenloom.errors.WAITS", (0, 0, 0))
     web.fail("0.jsonl", 503, times=1)  # met while the columns are being learned
     web.fail("3.jsonl", "drop", times=2)
     assert_same(count(corpus={"path": web.urls}), expected)

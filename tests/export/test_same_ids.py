@@ -12,7 +12,7 @@ from support.runs import backend
 from support.runtimes import llama_ids, llama_tokenize, load_encoding, tiktoken_ids
 from support.texts import SMALL, read_shared
 from tokenloom import UserError
-from tokenloom.export import gguf_models
+from tokenloom.export import gguf_keys
 from tokenloom.tokenizer.pipeline import named_splits
 from tokenloom.tokenizer.steps import SINGLE_DIGITS, Step, split_step
 
@@ -92,7 +92,7 @@ def test_the_stated_exceptions_are_real(export, llama_cpp):
 
 def test_a_refused_split_really_differs(export, llama_cpp, monkeypatch):
     for name, pre in (("deepseek", "deepseek-v3"), ("o200k", "gpt-4o")):
-        monkeypatch.setitem(gguf_models._PRE, name, pre)
+        monkeypatch.setitem(gguf_keys._PRE, name, pre)
         tokenizer = on_bytes(unsplit_merges(), splits=splits(name))
         path = export(tokenizer, "gguf", overwrite=True).path
         assert llama_ids(path, EDGES, tokenizer) != ids_of(tokenizer, EDGES)

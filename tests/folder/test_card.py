@@ -5,8 +5,13 @@ from markdown_it import MarkdownIt
 
 from support.runs import file_bytes
 from support.texts import SMALL, write_jsonl
-from tokenloom.folder.card_metadata import hub_metadata, languages_of
-from tokenloom.folder.public import file_name, public_config, public_manifest
+from tokenloom.folder.public import (
+    file_name,
+    hub_metadata,
+    languages_of,
+    public_config,
+    public_manifest,
+)
 
 
 def test_the_card_has_the_template_and_a_config_that_repeats_the_run(train, tmp_path, monkeypatch):

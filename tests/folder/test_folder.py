@@ -10,7 +10,7 @@ from support.runs import backend, file_bytes, manifest, transformers4_python
 from support.texts import SMALL
 from tokenloom import UserError
 from tokenloom.config.groups import choices
-from tokenloom.folder import assemble
+from tokenloom.folder.writer import write_tokenizer
 from tokenloom.tokenizer.probes import AWKWARD_TEXTS
 
 BASELINES = ("word", "char", "byte")
@@ -119,7 +119,7 @@ def test_a_folder_that_fails_a_check_never_replaces_the_old_one(train, monkeypat
     before = file_bytes(old)
 
     def spoilt(folder, *arguments):
-        assemble.write_tokenizer(folder, *arguments)
+        write_tokenizer(folder, *arguments)
         FAULTS[check](folder)
 
     monkeypatch.setattr("tokenloom.folder.writer.write_tokenizer", spoilt)

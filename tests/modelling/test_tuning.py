@@ -14,10 +14,9 @@ from safetensors.torch import load_file
 from support.models import FAMILIES, load_model
 from tokenloom.adapt.change import Change
 from tokenloom.errors import UserError
-from tokenloom.modelling import optimizer, tuning_loop
-from tokenloom.modelling.causal_model import causal_class, load_frozen
+from tokenloom.modelling import tuning_loop
+from tokenloom.modelling.causal_model import NewRows, causal_class, load_frozen
 from tokenloom.modelling.launch import require_libraries
-from tokenloom.modelling.new_rows import NewRows
 from tokenloom.modelling.tuning import tune_rows
 from tokenloom.runtime.progress import Progress
 
@@ -101,7 +100,7 @@ def test_a_transplant_with_scattered_new_ids_and_several_blocks(job_for, monkeyp
         pieces = {index: (index // 2, 8) for index in range(base.size) if index not in kept}
         return Change(base, kept, pieces)
 
-    monkeypatch.setattr(optimizer, "BLOCK_WIDTH", 6)
+    monkeypatch.setattr(tuning_loop, "BLOCK_WIDTH", 6)
     job = job_for(change=mostly_new, steps=6)
     before, kept = weights(job), list(job.change.kept)
     tuned = tune_rows(job, Progress())
@@ -129,7 +128,7 @@ class TestResume:
     @pytest.fixture
     def stopped(self, job_for, monkeypatch):
         """A job of 7 steps that was stopped in its fifth."""
-        job, step = job_for(steps=7), optimizer.Optimizer.step
+        job, step = job_for(steps=7), tuning_loop.Optimizer.step
 
         def stop(self, gradient, number):
             step(self, gradient, number)
@@ -138,7 +137,7 @@ class TestResume:
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(tuning_loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-            patch.setattr(optimizer.Optimizer, "step", stop)
+            patch.setattr(tuning_loop.Optimizer, "step", stop)
             tune_rows(job, Progress())
         return job
 
@@ -159,7 +158,7 @@ class TestResume:
 
 
 def test_rows_that_got_worse_are_not_written(job_for, monkeypatch):
-    monkeypatch.setattr(optimizer, "RATE", -30.0)
+    monkeypatch.setattr(tuning_loop, "RATE", -30.0)
     job = job_for(steps=3)
     before = weights(job)
     tuned = tune_rows(job, Progress())

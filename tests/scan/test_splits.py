@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scan.reference import CONF, assert_same_counts, count_natively, read_patterns
 from tokenloom.scan.automata import Pattern
 from tokenloom.scan.characters import every_character
-from tokenloom.scan.splits import load_split
+from tokenloom.scan.scanner import load_split
 
 SPLITS = sorted({file.stem for file in CONF.glob("pre_tokenizer/*.yaml")} - {"base", "custom"})
 AWKWARD = [

@@ -1,7 +1,7 @@
 import pytest
 
 from tokenloom import UserError
-from tokenloom.tokenizer.terms import read_terms
+from tokenloom.trainers.terms import read_terms
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from rich.console import Console
 from support.runs import backend
 from support.texts import SMALL
 from tokenloom.measure.tokens import cut_into_spans
-from tokenloom.views.tokens import coloured_tokens
+from tokenloom.views.outcome import coloured_tokens
 
 
 def shown(result):

@@ -13,16 +13,15 @@ import pyarrow.compute as pc
 
 from tokenloom.counts.words import Words
 from tokenloom.counts.workers import thread_pool
-from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, to_bytes
+from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
 from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.layout import Layout
 from tokenloom.tokenizer.model import Model
 from tokenloom.trainers.native.encode import encode, index_merges
-from tokenloom.trainers.native.guided import guided_merges
+from tokenloom.trainers.native.learn import guided_merges
 from tokenloom.trainers.symbols import CODE_POINTS, Symbols, ids_of_keys, symbol_keys
 
 _WORDS_AT_ONCE = 10_000
-_MAPPED = frozenset(CHAR_OF_BYTE.values())
 # Some words' ids end to end, and how many each word has.
 _Part = tuple[np.ndarray, np.ndarray]
 # A symbol that the base can't encode is lost text, and counts as this many tokens saved.
@@ -81,7 +80,7 @@ def grow(
 
 
 def _without_entries(words: Words, tokens: Iterable[str], *, on_bytes: bool) -> Words:
-    entries = map(to_bytes, filter(_MAPPED.issuperset, tokens)) if on_bytes else tokens
+    entries = map(to_bytes, filter(is_mapped, tokens)) if on_bytes else tokens
     is_entry = pc.is_in(words.texts, pa.array(list(entries), words.texts.type))
     rows = np.flatnonzero(pc.invert(is_entry))
     return words.with_rows(words.texts.take(rows), rows)

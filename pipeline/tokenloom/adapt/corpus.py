@@ -1,6 +1,6 @@
 """What adapting takes from a corpus: its words, its running text, and text to measure on."""
 
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -11,10 +11,9 @@ from tokenloom.corpus.batches import Batch
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import Counts
-from tokenloom.counts.holdout import Holdout, held_out_part, hold_out
-from tokenloom.counts.mix import mix_factors
+from tokenloom.counts.holdout import Holdout, held_out_part
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.words import Words, WordSource, as_model_sees
+from tokenloom.counts.words import Words, WordSource, as_model_sees, open_words
 from tokenloom.errors import TransientError
 from tokenloom.folder.manifest import AdaptedGroup, ReadingRecord, group_record, reading_record
 from tokenloom.folder.verify import Verified
@@ -33,7 +32,7 @@ class CountedCorpus:
 
     counts: Counts
     holdout: Holdout
-    factors: dict[str, float]
+    factors: Mapping[str, float]
     shares: dict[str, float]
     held_out_share: float
     resumed_shards: int
@@ -84,12 +83,9 @@ class CountedCorpus:
 
 def open_corpus(counts: Counts, config: AdaptConfig, resumed_shards: int) -> CountedCorpus:
     native = not config.counts and counts.manifest["counter"] == "native"
-    holdout = hold_out(counts, config.corpus.holdout, native=native)
-    sizes = {
-        name: size.counted_bytes - holdout.groups[name].held_out_counted_bytes
-        for name, size in counts.groups.items()
-    }
-    factors = mix_factors(config.mix, sizes)
+    source = open_words(counts, config.corpus.holdout, config.mix, native=native, threads=1)
+    holdout, factors = source.holdout, source.factors
+    sizes = holdout.training_bytes(counts)
     mixed = {name: size * factors.get(name, 0) for name, size in sizes.items()}
     shares = {name: size / max(sum(mixed.values()), 1) for name, size in mixed.items()}
     return CountedCorpus(counts, holdout, factors, shares, config.corpus.holdout, resumed_shards)

@@ -6,8 +6,7 @@ from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
-from tokenloom.adapt.base_encoder import BaseEncoder
-from tokenloom.adapt.change import Change
+from tokenloom.adapt.change import BaseEncoder, Change
 from tokenloom.config.commands import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
 from tokenloom.errors import UserError, suggest

@@ -5,15 +5,9 @@ from dataclasses import replace
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.corpus import Texts
 from tokenloom.errors import UserError, listed
+from tokenloom.tokenizer import steps
 from tokenloom.tokenizer.pipeline import named_splits, pipeline_of
 from tokenloom.tokenizer.spec import TokenizerSpec
-from tokenloom.tokenizer.steps import (
-    Step,
-    cuts_at_marks,
-    metaspace_step,
-    pretokens,
-    step_keeping_marks,
-)
 
 # A repair is worth its changed ids where it lowers the floor by a fifth.
 _WORTHWHILE = 0.8
@@ -50,10 +44,12 @@ def with_repair_note(change: Change, base: TokenizerSpec, texts: Texts | None) -
 
 def repaired(spec: TokenizerSpec) -> TokenizerSpec:
     """`spec` with a split that keeps marks with their letters. Text without marks keeps its ids."""
-    if not cuts_at_marks(spec.splits):
+    if not steps.cuts_at_marks(spec.splits):
         return spec
-    mended = [step_keeping_marks(part) for step in spec.splits for part in _as_plain_steps(step)]
-    if cuts_at_marks(mended):
+    mended = [
+        steps.step_keeping_marks(part) for step in spec.splits for part in _as_plain_steps(step)
+    ]
+    if steps.cuts_at_marks(mended):
         raise UserError(
             r"The base's split cuts at combining marks, but not by a pattern with \p{L}+, so it "
             "can't be repaired. Leave repair_split out, or use transplant."
@@ -89,7 +85,7 @@ def split_warning(spec: TokenizerSpec, texts_by_group: Texts) -> str | None:
     capped = []
     for group, texts in texts_by_group.items():
         sample = "\n".join(texts)[:_SAMPLE_CHARACTERS]
-        now, then = (len(pretokens(splitter, sample)) for splitter in splitters)
+        now, then = (len(steps.pretokens(splitter, sample)) for splitter in splitters)
         if then < _WORTHWHILE * now:
             name = group or "the corpus"
             capped.append((then / now, f"{now:,} tokens in {name} ({then:,} repaired)"))
@@ -102,10 +98,10 @@ def split_warning(spec: TokenizerSpec, texts_by_group: Texts) -> str | None:
     )
 
 
-def _as_plain_steps(step: Step) -> list[Step]:
+def _as_plain_steps(step: steps.Step) -> list[steps.Step]:
     """Give a `ByteLevel`'s built-in GPT-2 pattern and prefix space steps of their own."""
     if step.kind != "ByteLevel" or not step.use_regex:
         return [step]
-    space = [metaspace_step("always", " ")] if step.add_prefix_space else []
+    space = [steps.metaspace_step("always", " ")] if step.add_prefix_space else []
     mapping = step.with_settings(use_regex=False, add_prefix_space=False)
     return [*space, *named_splits("gpt2"), mapping]

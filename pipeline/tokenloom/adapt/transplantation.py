@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tokenloom.adapt.base_encoder import BaseEncoder
-from tokenloom.adapt.change import Change
+from tokenloom.adapt.change import BaseEncoder, Change
 from tokenloom.config.schema import ChatConfig
 from tokenloom.folder.configured import TEMPLATE_SETTINGS, ConfiguredTokenizer
 from tokenloom.protocol.chat_check import written_texts

@@ -13,8 +13,8 @@ from tokenloom.adapt.weights.writer import WrittenModel, verify_model, write_mod
 from tokenloom.commands.counting import Inputs, check_inputs, obtain_counts, open_given
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import AdaptConfig, TuneConfig
+from tokenloom.config.files import stored_config
 from tokenloom.config.schema import CorpusConfig, MixConfig
-from tokenloom.config.stored import stored_config
 from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES
 from tokenloom.errors import UserError
 from tokenloom.folder.card import adapted_card
@@ -31,7 +31,7 @@ from tokenloom.runtime.workspace import Workspace
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained
 from tokenloom.tokenizer.pipeline import TextPipeline, named_splits, pipeline_of
-from tokenloom.views.adaptation import Adaptation
+from tokenloom.views.summary import Adaptation
 
 if TYPE_CHECKING:
     from tokenloom.modelling.tuning import TuningResult

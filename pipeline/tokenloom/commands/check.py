@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import CheckConfig
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.errors import UserError, first_line, how_to_install
+from tokenloom.errors import UserError, first_line, how_to_install, redact
 from tokenloom.measure.checks.examine import can_encode, examine_in_child
-from tokenloom.measure.checks.finding import in_order
-from tokenloom.measure.checks.labels import TokenLabels
+from tokenloom.measure.checks.finding import TokenLabels, in_order
 from tokenloom.measure.checks.undertrained import Repeat, rank_tokens, under_trained
 from tokenloom.measure.checks.vocabulary import unseen_tokens
 from tokenloom.measure.comparison import compare, fingerprints
-from tokenloom.runtime.redact import redact
+from tokenloom.runtime.budget import total_size
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.pipeline import pipeline_of
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -40,9 +39,7 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
         if shards:
             splits_cleanly = pipeline_of(spec).splits_cleanly
             shards = [shard.cutting_where(splits_cleanly) for shard in shards]
-            sizes = [shard.size for shard in shards]
-            total = None if None in sizes else sum(filter(None, sizes))
-            with progress.stage("Encoding", total, "bytes") as report:
+            with progress.stage("Encoding", total_size(s.size for s in shards), "bytes") as report:
                 findings += unseen_tokens(spec, labels, shards, report)
         if config.weights:
             with progress.stage("Probing the weights"):

@@ -8,8 +8,7 @@ from typing import Any
 
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.files import read_config
-from tokenloom.config.help import meaning_of
-from tokenloom.config.keys import check_choices
+from tokenloom.config.keys import check_choices, meaning_of
 from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_layer
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
 from tokenloom.errors import UserError

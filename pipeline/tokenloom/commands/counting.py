@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import AdaptConfig
+from tokenloom.config.files import stored_config
 from tokenloom.config.schema import TrainConfig
-from tokenloom.config.stored import stored_config
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.build import CountJob, add_counts, count_corpus, is_small
 from tokenloom.counts.counter import Counting

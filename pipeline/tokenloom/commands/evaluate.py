@@ -4,19 +4,22 @@ from pathlib import Path
 
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import EvaluateConfig
-from tokenloom.config.files import dump_config
+from tokenloom.config.files import dump_config, stored_config
 from tokenloom.config.schema import CorpusConfig
-from tokenloom.config.stored import stored_config
 from tokenloom.corpus.parallel import read_parallel
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import open_counts
 from tokenloom.errors import UserError
+from tokenloom.measure.evaluation.inputs import (
+    TextReader,
+    expand_sweeps,
+    prepare_tokenizer,
+    shared_cut_test,
+)
 from tokenloom.measure.evaluation.metrics import Usage, build_metrics
 from tokenloom.measure.evaluation.stats import collect_stats
-from tokenloom.measure.evaluation.text import TextReader
-from tokenloom.measure.evaluation.tokenizer import expand_sweeps, prepare_tokenizer, shared_cut_test
 from tokenloom.measure.evaluation.vocabulary import cut_samples
-from tokenloom.runtime.budget import hold_libraries_to, plan_budget
+from tokenloom.runtime.budget import hold_libraries_to, plan_budget, total_size
 from tokenloom.runtime.manifest import write_json, write_manifest
 from tokenloom.views.evaluation import Evaluation
 from tokenloom.views.report.page import render_report
@@ -39,8 +42,8 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
     inputs = [shard.identity for shard in shards], [each.manifest for each in counts]
     identity = config, [each.spec for each in tokenizers], inputs, parallel
     with run.start(identity, budget) as workspace:
-        reader, sizes = TextReader(counts, shards, parallel), [shard.size for shard in shards]
-        total = None if None in sizes else sum(filter(None, sizes)) or None
+        reader = TextReader(counts, shards, parallel)
+        total = total_size(shard.size for shard in shards) or None
         with progress.stage("encode", total, "bytes" if shards else "") as report:
             batches = reader.batches(config.corpus.holdout, report)
             stats = collect_stats(tokenizers, batches, budget.threads)

@@ -8,7 +8,7 @@ from tokenloom.errors import UserError, how_to_install
 from tokenloom.export.formats import EXPORT_FORMATS
 from tokenloom.runtime.workspace import flush, open_workspace, target_of
 from tokenloom.tokenizer.files import Files
-from tokenloom.views.export import Exported
+from tokenloom.views.summary import Exported
 
 
 def export(config: ExportConfig, run: Run) -> Exported:

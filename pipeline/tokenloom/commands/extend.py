@@ -7,23 +7,14 @@ from tokenloom.adapt.corpus import first_documents
 from tokenloom.adapt.extension import check_extendable, with_learned_tokens, with_terms_joined
 from tokenloom.adapt.specials import change_specials
 from tokenloom.adapt.split_repair import split_warning, with_repair_note, with_repaired_split
-from tokenloom.commands.adaptation import (
-    Base,
-    check_corpus,
-    check_keys,
-    open_base,
-    read_corpus,
-    require_text,
-    start_adapting,
-    write_model_folder,
-)
+from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import ExtendConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable
 from tokenloom.runtime.child import Child
-from tokenloom.tokenizer.terms import read_terms
-from tokenloom.views.adaptation import Adaptation
+from tokenloom.trainers.terms import read_terms
+from tokenloom.views.summary import Adaptation
 
 _REPAIR_UNDONE = "Leave repair_split out, or pass weights=false for the tokenizer alone."
 _COUNT_REPAIRED = (
@@ -35,12 +26,12 @@ def extend(config: ExtendConfig, run: Run) -> Adaptation:
     """Special tokens take the first new ids, then learned tokens, then the user's terms."""
     terms = read_terms(config.words, "words")
     config = replace(config, words=terms or None)
-    check_keys(config, run)
+    adaptation.check_keys(config, run)
     if config.new_tokens:
-        require_text(config, "new_tokens")
+        adaptation.require_text(config, "new_tokens")
     elif config.scripts:
         raise UserError("scripts limits the tokens that are learned. Set new_tokens too.")
-    base = open_base(config, run)
+    base = adaptation.open_base(config, run)
     check_extendable(base.tokenizer.spec, config.scripts)
 
     change = change_specials(base.tokenizer, config.specials, config.chat)
@@ -54,14 +45,16 @@ def extend(config: ExtendConfig, run: Run) -> Adaptation:
         check_loadable(base.tokenizer, change.tokenizer, base.model.config, _REPAIR_UNDONE)
     spec = change.tokenizer.spec
     remedy = "" if spec.has_pipeline_of(base.tokenizer.spec) else _COUNT_REPAIRED
-    inputs = check_corpus(config, run, change.tokenizer if config.new_tokens else None, remedy)
+    inputs = adaptation.check_corpus(
+        config, run, change.tokenizer if config.new_tokens else None, remedy
+    )
 
-    with start_adapting("extend", config, run, inputs) as job:
+    with adaptation.start_adapting("extend", config, run, inputs) as job:
         # A split that caps the gain is named before counting, if the first documents show it.
         shards = inputs.shards if inputs and config.new_tokens else []
         if warned := shards and split_warning(spec, first_documents(shards)):
             run.progress.warn(warned)
-        corpus = read_corpus(inputs, job) if inputs else None
+        corpus = adaptation.read_corpus(inputs, job) if inputs else None
         if corpus and config.new_tokens and (caution := split_warning(spec, corpus.measured)):
             change = replace(change, notes=(caution, *change.notes))
             if not warned:
@@ -75,10 +68,10 @@ def extend(config: ExtendConfig, run: Run) -> Adaptation:
                     change, corpus, config, job.budget.threads, run.progress
                 )
             change = with_terms_joined(change, terms)
-            return write_model_folder(base, change, corpus, job, verifier)
+            return adaptation.write_model_folder(base, change, corpus, job, verifier)
 
 
-def _require_change(base: Base, change: Change, config: ExtendConfig) -> None:
+def _require_change(base: adaptation.Base, change: Change, config: ExtendConfig) -> None:
     pads = base.model and base.model.rows % (config.pad_to_multiple_of or 1)
     if change.tokenizer != base.tokenizer or config.specials.eod != "base" or pads:
         return

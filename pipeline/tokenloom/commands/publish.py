@@ -10,10 +10,8 @@ from tokenloom.errors import UserError
 from tokenloom.hub.cards import card_for, stated_metadata
 from tokenloom.hub.changes import Proposal
 from tokenloom.hub.connection import LOGIN, Connection
-from tokenloom.hub.destination import check_destination, find_destination
-from tokenloom.hub.publish_checks import check_upload
-from tokenloom.hub.publisher import PublishedCommit, Publisher
-from tokenloom.hub.upload import choose_files, save_loaded, stage_upload
+from tokenloom.hub.publisher import PublishedCommit, Publisher, check_destination, find_destination
+from tokenloom.hub.upload import check_upload, choose_files, save_loaded, stage_upload
 from tokenloom.views.publication import Publication
 
 

@@ -20,32 +20,23 @@ from tokenloom.counts.words import (
     words_of_lines,
 )
 from tokenloom.errors import UserError, listed
-from tokenloom.folder.assemble import assemble
 from tokenloom.folder.design import Design, plan_design
-from tokenloom.folder.writer import Trained, write_folder
+from tokenloom.folder.writer import Trained, assemble, write_folder
 from tokenloom.runtime.budget import Budget, plan_budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace
-from tokenloom.tokenizer.terms import read_terms
-from tokenloom.trainers.memory_plan import (
-    TooBigError,
-    check_engine,
-    check_memory,
-    fit_to_machine,
-    running_text_bytes,
-    wanted_size,
-)
+from tokenloom.trainers import memory_plan
 from tokenloom.trainers.method import Request, Vocabulary
 from tokenloom.trainers.methods import METHODS, unused_keys
-from tokenloom.trainers.terms import with_terms
+from tokenloom.trainers.terms import read_terms, with_terms
 from tokenloom.views.summary import Summary
 
 
 def train(config: TrainConfig, run: Run) -> Summary:
     method, progress = METHODS[config.model.name], run.progress
-    check_engine(config)
-    check_memory(config)
+    memory_plan.check_engine(config)
+    memory_plan.check_memory(config)
     # The config keeps the terms themselves, so a repeat doesn't depend on their file.
     config = replace(config, words=read_terms(config.words, "words") or None)
     if config.words and method.baseline:
@@ -92,7 +83,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
 
 
 def _slots(design: Design) -> int:
-    return wanted_size(design.config) - len(design.specials.texts)
+    return memory_plan.wanted_size(design.config) - len(design.specials.texts)
 
 
 def _uncut(design: Design, counts: Counts) -> list[str]:
@@ -106,8 +97,10 @@ def _fit(
     """Choose the engine and the thinning, and enter both in the design's config."""
     config = design.config
     try:
-        engine, thinning = fit_to_machine(config, source, _slots(design), budget, progress)
-    except TooBigError as error:
+        engine, thinning = memory_plan.fit_to_machine(
+            config, source, _slots(design), budget, progress
+        )
+    except memory_plan.TooBigError as error:
         if config.counts:
             raise
         counts_home.worth_keeping = True
@@ -136,7 +129,7 @@ def _prepare(design: Design, source: WordSource) -> tuple[Words, Request[ModelCo
         config.engine,
         source.threads,
         shares,
-        RunningText(source.counts, source.holdout, shares, running_text_bytes(config)),
+        RunningText(source.counts, source.holdout, shares, memory_plan.running_text_bytes(config)),
         {
             group: as_model_sees(words_of_lines(lines, counting), design.layout, ())
             for group, lines in translations.items()
@@ -175,7 +168,7 @@ def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> lis
 
 def _size_notes(design: Design, vocabulary: Vocabulary) -> list[str]:
     config, size = design.config, len(vocabulary.tokens) + len(design.specials.texts)
-    wanted = wanted_size(config)
+    wanted = memory_plan.wanted_size(config)
     if size == wanted or design.method.fixed_size:
         return []
     shortfall = f"The corpus supplies only {size:,} tokens, not {wanted:,}."

@@ -1,26 +1,19 @@
 """`tokenloom transplant`: a pretrained model and a tokenizer in, the model with that one out."""
 
 from tokenloom.adapt.transplantation import inherit_settings, transplant_vocabulary
-from tokenloom.commands.adaptation import (
-    check_corpus,
-    check_keys,
-    open_base,
-    read_corpus,
-    start_adapting,
-    write_model_folder,
-)
+from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import TransplantConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable, with_settings
 from tokenloom.runtime.child import Child
 from tokenloom.tokenizer.files import Files
-from tokenloom.views.adaptation import Adaptation
+from tokenloom.views.summary import Adaptation
 
 
 def transplant(config: TransplantConfig, run: Run) -> Adaptation:
-    check_keys(config, run)
-    base = open_base(config, run)
+    adaptation.check_keys(config, run)
+    base = adaptation.open_base(config, run)
     files = None if config.tokenizer in run.loaded else Files(config.tokenizer)
     given = with_settings(run.load([config.tokenizer])[0], files)
     new, notes = inherit_settings(base.tokenizer, given)
@@ -32,10 +25,10 @@ def transplant(config: TransplantConfig, run: Run) -> Adaptation:
     if base.model:
         remedy = f"Make one with the model's own pipeline: tokenloom train base={config.base}"
         check_loadable(base.tokenizer, new, base.model.config, remedy)
-    inputs = check_corpus(config, run, counted_as=None)
+    inputs = adaptation.check_corpus(config, run, counted_as=None)
     change = transplant_vocabulary(base.tokenizer, new, notes)
 
-    with start_adapting("transplant", config, run, inputs) as job:
-        corpus = read_corpus(inputs, job) if inputs else None
+    with adaptation.start_adapting("transplant", config, run, inputs) as job:
+        corpus = adaptation.read_corpus(inputs, job) if inputs else None
         with Child() as verifier:
-            return write_model_folder(base, change, corpus, job, verifier)
+            return adaptation.write_model_folder(base, change, corpus, job, verifier)

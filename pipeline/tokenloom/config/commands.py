@@ -163,9 +163,7 @@ class CheckConfig:
 
 @dataclass(frozen=True)
 class ExportConfig:
-    tokenizer: str = key(
-        "", "a tokenizer or model folder, a tokenizer.json or a Hub id", required=True
-    )
+    tokenizer: str = same_key(CheckConfig, "tokenizer")
     format: str | None = key(None, "the runtime's format", required=True, table="export formats")
     out: str | None = key(None, "the file to write; without one, a new file under outputs/")
     overwrite: bool = key(False, "replace out if tokenloom wrote it")
@@ -173,9 +171,7 @@ class ExportConfig:
 
 @dataclass(frozen=True)
 class PublishConfig:
-    tokenizer: str = key(
-        "", "a tokenizer or model folder, a tokenizer.json or a Hub id", required=True
-    )
+    tokenizer: str = same_key(CheckConfig, "tokenizer")
     repo: str = key("", "the Hub repository, as user/name", required=True)
     private: bool = key(True, "whether a new repository is private")
     revision: str | None = key(None, "the branch to commit to; without one, main")

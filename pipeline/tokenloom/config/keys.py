@@ -1,12 +1,14 @@
-"""Look keys up in the schema: their types, their meanings, and the nearest one to a misspelling."""
+"""Look keys up in the schema: their types, defaults and meanings, and the nearest to a typo."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import Field, fields, is_dataclass
 from difflib import get_close_matches
 from functools import reduce
+from operator import attrgetter
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
+from tokenloom.config.groups import choices
 from tokenloom.errors import UserError, suggest
 
 Tables = Mapping[str, Collection[str]]
@@ -84,3 +86,29 @@ def _unknown_key(
     )
     remedy = f"Did you mean {guesses[0]}?" if guesses else "--help lists every key."
     return UserError(f"There is no key {wrong}. {remedy}")
+
+
+def describe_keys(root: type, tables: Tables) -> list[tuple[str, str, str]]:
+    """Rows of (key, default, meaning) for a command's schema."""
+    rows, defaults = [], root()
+    for key, field in leaves(root):
+        default = "required" if field.metadata["required"] else _as_typed(attrgetter(key)(defaults))
+        if key == "recipe" or (key.endswith(".name") and key != "corpus.name"):
+            group = key.removesuffix(".name")
+            rows.append((group, default, meaning_of(field, tables, choices(group))))
+        else:
+            rows.append((key, default, meaning_of(field, tables)))
+    return rows
+
+
+def meaning_of(field: Field[object], tables: Tables, options: Sequence[str] = ()) -> str:
+    """What a key is for, with its options: those given, or those of its table or its type."""
+    of_type = [c for m in members(field.type) if get_origin(m) is Literal for c in get_args(m)]
+    options = options or list(tables.get(field.metadata["table"], of_type))
+    meaning: str = field.metadata["meaning"]
+    return f"{meaning}: {', '.join(options)}" if len(options) > 1 else meaning
+
+
+def _as_typed(default: object) -> str:
+    words = {"None": "null", "()": "[]", "True": "true", "False": "false"}
+    return words.get(str(default), str(default))

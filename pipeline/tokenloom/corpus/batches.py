@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokenloom.errors import UserError
+from tokenloom.runtime.budget import MB
 
-MB = 1_000_000
 MAX_DOCUMENT_BYTES = MB
 """A longer document is split into pieces, each a document of its own from then on."""
 MAX_RECORD_BYTES = 128 * MB

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 
-from tokenloom.corpus.batches import MAX_RECORD_BYTES, MB
-from tokenloom.errors import TransientError, UserError
-from tokenloom.runtime.redact import redact
+from tokenloom.corpus.batches import MAX_RECORD_BYTES
+from tokenloom.errors import TransientError, UserError, redact
+from tokenloom.runtime.budget import MB
 
 # Matched by name, because the clients are heavy to import and a user's fsspec plug-in has its own.
 _NETWORK_FAULTS = frozenset(

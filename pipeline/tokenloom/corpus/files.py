@@ -18,7 +18,7 @@ import pyarrow as pa
 from tokenloom.corpus.batches import BLOCK_BYTES
 from tokenloom.corpus.faults import BrokenInput, read_errors, redacted_reason, wrong_encoding
 from tokenloom.corpus.formats.table import TEXT, CorpusFormat
-from tokenloom.runtime.redact import redact
+from tokenloom.errors import redact
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -211,7 +211,7 @@ def utf8_blocks(file: File, encoding: str, on_read: OnRead) -> Iterator[Iterator
         yield _without_mark(blocks if encoding == "utf-8" else _recoded(blocks, encoding))
 
 
-def read_blocks(stream: io.RawIOBase) -> Iterator[bytes]:
+def read_blocks(stream: io.RawIOBase | io.BufferedReader) -> Iterator[bytes]:
     return iter(partial(stream.read, BLOCK_BYTES), b"")
 
 

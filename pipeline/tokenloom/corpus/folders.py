@@ -13,9 +13,8 @@ from typing import Any
 from tokenloom.corpus.faults import read_errors
 from tokenloom.corpus.files import File, Storage, is_web_address
 from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING, TEXT
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, redact
 from tokenloom.runtime.manifest import is_ours
-from tokenloom.runtime.redact import redact
 
 
 def _suffixes(names: str) -> frozenset[str]:

@@ -4,11 +4,10 @@ Small files are bundled into one shard, and large ones divided among several.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
-from tokenloom.corpus.batches import MB
 from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FilePart
@@ -19,6 +18,7 @@ from tokenloom.corpus.rules import BY_FILE, Rules, SplitsCleanly, rules_for
 from tokenloom.corpus.shards import FileShard, Shard, sample_file
 from tokenloom.corpus.sources import CorpusSource, as_tuple, flatten_sources
 from tokenloom.errors import UserError, listed
+from tokenloom.runtime.budget import MB, total_size
 
 BUNDLE_BYTES = 16 * MB
 # Opening a file takes about as long as reading this many bytes of it.
@@ -48,12 +48,6 @@ def plan_shards(
     if data is not None:
         return [object_shard(data, *sources[0])]
     return [shard for source, rules in sources for shard in _file_shards(source, rules)]
-
-
-def total_size(sizes: Iterable[int | None]) -> int | None:
-    """The sum of the sizes, or None if one is unknown."""
-    known = list(sizes)
-    return None if None in known else sum(filter(None, known))
 
 
 def _file_shards(source: CorpusSource, rules: Rules) -> list[Shard]:

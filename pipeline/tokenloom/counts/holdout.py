@@ -40,6 +40,11 @@ class Holdout:
     """For each held-out row, its group's place in `groups` and its word's in `words`; sorted."""
     counts: np.ndarray
 
+    def training_bytes(self, counts: Counts) -> dict[str, int]:
+        """The counted bytes of each group, less those held out."""
+        held = {name: group.held_out_counted_bytes for name, group in self.groups.items()}
+        return {name: size.counted_bytes - held[name] for name, size in counts.groups.items()}
+
     def subtract_from(self, table: pa.Table) -> np.ndarray:
         """The counts of `table` without the held-out documents."""
         counts = table["count"].to_numpy().copy()

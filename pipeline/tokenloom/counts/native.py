@@ -8,18 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokenloom.corpus.batches import buffers_of
-from tokenloom.counts.word_table import (
-    SHORT_BYTES,
-    SLOT_FIELDS,
-    WordTable,
-    home,
-    long_hash,
-    short_key,
-)
+from tokenloom.counts import word_table
 from tokenloom.runtime.kernels import inline, kernel, prefetch
-from tokenloom.scan.intrinsics import pointer
 from tokenloom.scan.scanner import Scanner
-from tokenloom.scan.text import PADDING, Bytes, Integers
+from tokenloom.scan.text import PADDING, Bytes, Integers, pointer
 
 _LOOK_AHEAD = 16
 
@@ -29,7 +21,7 @@ class NativeCounter:
 
     def __init__(self, *, split: str, normalizer: str, specials: Sequence[str]) -> None:
         self._scanner = Scanner(split=split, normalizer=normalizer, specials=specials)
-        self._table = WordTable()
+        self._table = word_table.WordTable()
 
     @property
     def nbytes(self) -> int:
@@ -52,7 +44,7 @@ class NativeCounter:
     def drain(self) -> tuple[pa.LargeBinaryArray, Integers]:
         """The distinct words, in no useful order, and their counts. The counter is empty again."""
         counted = self._table.export(without=self._scanner.dropped)
-        self._table = WordTable()
+        self._table = word_table.WordTable()
         return counted
 
 
@@ -85,10 +77,10 @@ def _fold(
     data = pointer(text)
     for row in range(len(counts)):
         start, size = offsets[row], offsets[row + 1] - offsets[row]
-        low, high = short_key(data, start, size)
-        if size > SHORT_BYTES:
-            low = long_hash(data, start, size)
-        homes[row] = home(low, high + groups[row], bits) // SLOT_FIELDS
+        low, high = word_table.short_key(data, start, size)
+        if size > word_table.SHORT_BYTES:
+            low = word_table.long_hash(data, start, size)
+        homes[row] = word_table.home(low, high + groups[row], bits) // word_table.SLOT_FIELDS
 
     for row in range(len(counts)):
         prefetch(slots, homes[row + _LOOK_AHEAD])

@@ -33,8 +33,8 @@ from tokenloom.counts.folder import GroupSize
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.table import cut_long, make_table, sum_rows, word_hashes
 from tokenloom.counts.workers import Workers
+from tokenloom.errors import with_retries
 from tokenloom.runtime.manifest import write_json
-from tokenloom.runtime.retry import with_retries
 from tokenloom.runtime.workspace import flush
 
 _SUMMARY = "part.json"

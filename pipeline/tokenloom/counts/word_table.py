@@ -19,8 +19,12 @@ import pyarrow as pa
 
 from tokenloom.runtime.kernels import inline, kernel, prefetch
 from tokenloom.scan.automata import STARTS_PIECE
-from tokenloom.scan.intrinsics import (
+from tokenloom.scan.text import (
     MASK_BYTES,
+    MAX_CHARACTER_BYTES,
+    PADDING,
+    Bytes,
+    Integers,
     bytes_between,
     copy_bytes,
     count_bits,
@@ -31,7 +35,6 @@ from tokenloom.scan.intrinsics import (
     store8,
     without_lowest_bit,
 )
-from tokenloom.scan.text import MAX_CHARACTER_BYTES, PADDING, Bytes, Integers
 
 _MAX_LOAD = 0.7
 _FIRST_CAPACITY = 1024

@@ -131,11 +131,7 @@ def open_words(
 ) -> WordSource:
     """Choose the held-out documents, and work out how the mix scales what is left."""
     holdout = hold_out(counts, holdout_share, native=native)
-    sizes = {
-        name: size.counted_bytes - holdout.groups[name].held_out_counted_bytes
-        for name, size in counts.groups.items()
-    }
-    return WordSource(counts, holdout, mix_factors(mix, sizes), threads)
+    return WordSource(counts, holdout, mix_factors(mix, holdout.training_bytes(counts)), threads)
 
 
 def words_of_lines(lines: list[str], counting: Counting) -> Words:

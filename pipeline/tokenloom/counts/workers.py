@@ -14,10 +14,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
-from tokenloom.errors import TransientError, UserError
+from tokenloom.errors import TransientError, UserError, redact
 from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget
 from tokenloom.runtime.progress import Progress
-from tokenloom.runtime.redact import redact
 
 Result = TypeVar("Result")
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenloom.errors import UserError, shortened
-from tokenloom.runtime.printable import printable
+from tokenloom.errors import UserError, printable, shortened
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained
 

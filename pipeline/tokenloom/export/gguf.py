@@ -6,11 +6,11 @@ from pathlib import Path
 
 from tokenloom.export.bpe import added_exceptions, require_plain_bpe
 from tokenloom.export.format import Export, ExportFormat, Refusal, quoted
-from tokenloom.export.gguf_models import RUNTIME, byte_model, character_model
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained
 from tokenloom.tokenizer.spec import Token
 
+RUNTIME = "llama.cpp"
 _MARK, _VERSION = "tokenloom.format_version", 1
 _TYPES = {"piece": 1, "unknown": 2, "special": 3, "added": 4, "unused": 5, "fallback": 6}
 
@@ -23,26 +23,21 @@ def is_ours(target: Path) -> bool:
 
 
 def plan_gguf(source: Pretrained, files: Files | None) -> Export:
-    from tokenloom.export.gguf_specials import (
-        FolderSettings,
-        read_settings,
-        special_keys,
-        template_keys,
-    )
+    from tokenloom.export import gguf_keys  # it imports Jinja
 
-    spec, settings = source.spec, read_settings(files) if files else FolderSettings()
+    spec, settings = source.spec, gguf_keys.read_settings(files)
     require_plain_bpe(spec.model, RUNTIME)
     tokens = spec.tokens
     size = max(max(tokens, default=0) + 1, settings.rows)  # llama.cpp wants a token for every row
-    model = byte_model(spec) if spec.maps_bytes else character_model(spec, size)
+    model = gguf_keys.byte_model(spec) if spec.maps_bytes else gguf_keys.character_model(spec, size)
     exceptions = model.exceptions + added_exceptions(source, RUNTIME, longest_first=True)
     ids = {token.spelling: index for index, token in tokens.items()}
-    specials, notes = special_keys(source, settings, ids)
+    specials, notes = gguf_keys.special_keys(source, settings, ids)
 
     keys = model.keys | _token_keys(tokens, size, spec.model.unknown_id) | specials
     stored: dict[str, object] = {_MARK: _VERSION, "llama.vocab_size": size}
     stored |= {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
-    stored |= {f"tokenizer.{key}": value for key, value in template_keys(source).items()}
+    stored |= {f"tokenizer.{key}": v for key, v in gguf_keys.template_keys(source).items()}
     shown = [f"{key}={value}" for key, value in keys.items() if not isinstance(value, list)]
     facts = [f"Under tokenizer.ggml: {', '.join(shown)}."]
     if size > len(tokens):

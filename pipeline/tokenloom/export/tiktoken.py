@@ -8,15 +8,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from tokenloom.export.bpe import (
-    added_exceptions,
-    derive,
-    listed_bytes,
-    missing_bytes,
-    require_plain_bpe,
-    split_name,
-    splits_of,
-)
+from tokenloom.export import bpe
 from tokenloom.export.format import TRAIN_THE_DEFAULT, Export, ExportFormat, Refusal, quoted
 from tokenloom.runtime.manifest import file_sha256, write_json
 from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
@@ -76,18 +68,18 @@ def is_ours(target: Path) -> bool:
 
 def plan_tiktoken(source: Pretrained, files: Files | None) -> Export:
     spec = source.spec
-    require_plain_bpe(spec.model, RUNTIME)
+    bpe.require_plain_bpe(spec.model, RUNTIME)
     if not spec.maps_bytes:
         raise Refusal("tiktoken merges bytes, and this BPE merges characters.", TRAIN_THE_DEFAULT)
-    splits = splits_of(spec, RUNTIME)
+    splits = bpe.splits_of(spec, RUNTIME)
     pattern = _one_pattern(splits)
-    if missing := missing_bytes(spec):
+    if missing := bpe.missing_bytes(spec):
         raise Refusal(
-            f"The bytes {listed_bytes(missing)} have no token, and tiktoken crashes on them.",
+            f"The bytes {bpe.listed_bytes(missing)} have no token, and tiktoken crashes on them.",
             _TRY_GGUF,
         )
-    exceptions = added_exceptions(source, RUNTIME, longest_first=False)
-    if split_name(splits) == "smollm":  # Digits asks Rust, whose tables are newer
+    exceptions = bpe.added_exceptions(source, RUNTIME, longest_first=False)
+    if bpe.split_name(splits) == "smollm":  # Digits asks Rust, whose tables are newer
         exceptions.append("digits newer than Unicode 16")
     tokens = spec.tokens
     pieces = {token.spelling: index for index, token in tokens.items() if token.kind == "piece"}
@@ -122,7 +114,7 @@ def _require_same_merges(pieces: Mapping[str, int], model: Model) -> None:
     for spelling in pieces:
         if not spelling or not is_mapped(spelling):
             raise Refusal(f"The token {quoted(spelling)} doesn't stand for bytes.", _TRY_GGUF)
-    derived = derive(pieces, model)
+    derived = bpe.derive(pieces, model)
     # tiktoken looks a whole piece up first, which is what ignore_merges does.
     if stray := derived.unmerged if model.ignore_merges else derived.unreachable:
         raise Refusal(
@@ -157,7 +149,7 @@ def _write(ranks: Mapping[bytes, int], settings: Mapping[str, object], target: P
 
 def _one_pattern(splits: tuple[Step, ...]) -> str:
     """The split as the one pattern that tiktoken takes. It drops what that doesn't match."""
-    name = split_name(splits)
+    name = bpe.split_name(splits)
     if name in _JOINED:
         return _JOINED[name]
     if not splits:

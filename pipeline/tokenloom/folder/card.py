@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tokenloom.folder import card_parts as parts
-from tokenloom.folder.card_metadata import hub_metadata
 from tokenloom.folder.card_parts import cell, code, plain, table
 from tokenloom.folder.manifest import AdaptedManifest
-from tokenloom.folder.public import public_config
+from tokenloom.folder.public import hub_metadata, public_config
 from tokenloom.protocol.specials import Specials
 from tokenloom.runtime.budget import format_size
 from tokenloom.tokenizer.loading import Pretrained

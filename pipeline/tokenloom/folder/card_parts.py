@@ -12,8 +12,8 @@ from typing import Any
 import yaml
 
 from tokenloom.config.files import dump_config
+from tokenloom.errors import printable
 from tokenloom.folder.public import public_config, public_manifest
-from tokenloom.runtime.printable import printable
 from tokenloom.tokenizer.loading import Pretrained
 
 LOSSLESS = "`decode(encode(text))` gives back any text exactly."

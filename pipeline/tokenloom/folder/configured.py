@@ -10,11 +10,10 @@ from tokenloom.folder.verify import added_since, altered_by_loading
 from tokenloom.pretrained.config import ConfigJson
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import write_json
-from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.files import Files, tokenizer_config, write_files
 from tokenloom.tokenizer.layout import require_subwords
 from tokenloom.tokenizer.loading import Pretrained
 from tokenloom.tokenizer.renumbering import with_every_id
-from tokenloom.tokenizer.saving import tokenizer_config, write_files
 
 TEMPLATE_SETTINGS = ("response_template", "response_schema", "chat_control_tokens")
 """These describe one chat template, and go when it goes."""

@@ -1,5 +1,4 @@
 """Publish a folder to the Hub, as one verified commit.
 
-`upload.py` stages the files, `changes.py` works out what a repository needs, `destination.py` finds
-where that goes, and `publisher.py` commits it.
+`upload.py` stages the files, `changes.py` finds what a repository needs, `publisher.py` commits.
 """

@@ -10,9 +10,9 @@ from tokenloom.config.commands import PublishConfig
 from tokenloom.errors import UserError
 from tokenloom.folder import card_parts as parts
 from tokenloom.folder.card import is_first_edition, is_training_record, render_card
-from tokenloom.folder.card_metadata import hub_metadata, is_language
+from tokenloom.folder.public import hub_metadata, is_language
+from tokenloom.hub.connection import Snapshot
 from tokenloom.hub.names import CARD
-from tokenloom.hub.repository import Snapshot
 from tokenloom.hub.upload import StagedUpload
 from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.loading import Pretrained

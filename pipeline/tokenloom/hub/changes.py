@@ -8,8 +8,8 @@ from pathlib import Path
 from tokenloom.errors import UserError, listed
 from tokenloom.hub import names
 from tokenloom.hub.cards import Card, card_to_send
+from tokenloom.hub.connection import Snapshot
 from tokenloom.hub.names import CARD, RUN_CONFIG
-from tokenloom.hub.repository import Snapshot
 from tokenloom.hub.upload import StagedUpload, UploadFile
 from tokenloom.measure.comparison import compare
 from tokenloom.pretrained.config import stated_rows

@@ -1,23 +1,31 @@
-"""Calls to the Hub that end: in a result, in a bounded number of retries, or in a `UserError`."""
+"""Read a Hub repository, by calls that end in a result, a few retries or a `UserError`."""
 
+import hashlib
+import json
 import logging
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from json import JSONDecodeError
 from typing import Any, TypeVar
 
-from huggingface_hub import HfApi, get_session, get_token
-from huggingface_hub.errors import OfflineModeIsEnabled
+from huggingface_hub import HfApi, get_session, get_token, hf_hub_url
+from huggingface_hub.errors import (
+    OfflineModeIsEnabled,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
+from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from tokenloom.corpus.faults import causes, network_fault
-from tokenloom.errors import TransientError, UserError
+from tokenloom.errors import TransientError, UserError, redact, with_retries
+from tokenloom.runtime.manifest import Json
 from tokenloom.runtime.progress import Progress
-from tokenloom.runtime.redact import redact
-from tokenloom.runtime.retry import with_retries
 
 Result = TypeVar("Result")
 
@@ -25,6 +33,9 @@ LOGIN = "Run hf auth login, or set HF_TOKEN, with a token that may write."
 MOST_SECONDS_WAITED = 330
 """The seconds that a run waits for rate limits in all. The Hub counts in windows of 300."""
 TIMEOUTS = {"connect": 30.0, "read": 300.0, "write": 300.0}
+MAIN = "main"
+SIGNATURE = "Publish with tokenloom"
+"""How the titles of our commits and pull requests begin."""
 
 
 class Connection:
@@ -53,6 +64,35 @@ class Connection:
             except Exception as error:  # each HTTP client and Xet have their own
                 ours = (cause for cause in causes(error) if isinstance(cause, UserError))
                 raise next(ours, None) or self._explain(error) from None
+
+    def take_snapshot(self, revision: str) -> "Snapshot | None":
+        """None if there is no such repository or revision, as far as this login can see."""
+        with self.asking() as api:
+            try:
+                info = api.model_info(self.repo, revision=revision)
+            except (RepositoryNotFoundError, RevisionNotFoundError) as error:
+                if error.response.status_code == 403:  # gated
+                    raise
+                return None
+            entries = api.list_repo_tree(self.repo, revision=info.sha, recursive=True)
+            files = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
+        return Snapshot(self, info.sha, files, info.private)
+
+    def branches_and_tags(self) -> tuple[set[str], set[str]]:
+        with self.asking() as api:
+            refs = api.list_repo_refs(self.repo)
+        return {ref.name for ref in refs.branches}, {ref.name for ref in refs.tags}
+
+    def open_pull_requests(self, title: str) -> Iterator[tuple[int, "Snapshot"]]:
+        """The open pull requests of that title, by number."""
+        with self.asking() as api:
+            found = api.get_repo_discussions(
+                self.repo, discussion_type="pull_request", discussion_status="open"
+            )
+            numbers = [each.num for each in found if each.title == title and each.status == "open"]
+        for number in numbers:
+            if snapshot := self.take_snapshot(f"refs/pr/{number}"):
+                yield number, snapshot
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
@@ -131,3 +171,51 @@ def _asked_wait(response: Any) -> int:
     window = re.search(r"\br=0;\s*t=(\d+)", response.headers.get("RateLimit", ""))
     seconds = window[1] if window else response.headers.get("Retry-After", "").strip()
     return int(seconds) if seconds.isdecimal() else 0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The files of one commit, or of none where there is no repository yet."""
+
+    hub: Connection
+    commit: str | None
+    files: Mapping[str, RepoFile]
+    private: bool | None = None
+
+    @property
+    def is_bare(self) -> bool:
+        """As the Hub creates a repository."""
+        return self.files.keys() <= {".gitattributes"}
+
+    def read(self, name: str) -> bytes:
+        with self.hub.asking():
+            return b"".join(self._blocks(name))
+
+    def read_json(self, name: str) -> Json:
+        """Empty unless the file is there, and is a JSON object."""
+        with suppress(ValueError):
+            if name in self.files and isinstance(value := json.loads(self.read(name)), dict):
+                return value
+        return {}
+
+    def downloaded_sha256(self, name: str) -> str:
+        digest = hashlib.sha256()
+        with self.hub.asking():
+            for block in self._blocks(name):
+                digest.update(block)
+        return digest.hexdigest()
+
+    def came_from_us(self, name: str) -> bool:
+        """Whether it was `publish` that last changed this top-level file."""
+        with self.hub.asking() as api:
+            entries = api.list_repo_tree(self.hub.repo, revision=self.commit, expand=True)
+            last = next((entry.last_commit for entry in entries if entry.path == name), None)
+        return bool(last and last.title.startswith(SIGNATURE))
+
+    def _blocks(self, name: str) -> Iterator[bytes]:
+        url = hf_hub_url(self.hub.repo, name, revision=self.commit)
+        with get_session().stream(
+            "GET", url, headers=build_hf_headers(), follow_redirects=True
+        ) as response:
+            hf_raise_for_status(response)
+            yield from response.iter_bytes()

@@ -1,4 +1,4 @@
-"""Choose the files to publish, by a list, and stage a copy of them with local paths cut."""
+"""Choose the files to publish, stage a copy of them with local paths cut, and check that copy."""
 
 import hashlib
 import io
@@ -7,16 +7,16 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
 
 import yaml
 from huggingface_hub import CommitOperationAdd
 from huggingface_hub.hf_api import RepoFile
 
 from tokenloom.config.files import dump_config, read_config
+from tokenloom.config.schema import GIVEN_IN_PYTHON
 from tokenloom.errors import UserError, suggest_path
 from tokenloom.folder.public import is_hub_id, public_config, public_manifest, public_settings
-from tokenloom.hub.connection import Connection
+from tokenloom.hub.connection import MAIN, Connection
 from tokenloom.hub.names import (
     CARD,
     RUN_CONFIG,
@@ -25,7 +25,8 @@ from tokenloom.hub.names import (
     is_weights,
     known_files,
 )
-from tokenloom.hub.repository import MAIN, take_snapshot
+from tokenloom.measure.checks.examine import examine_in_child
+from tokenloom.measure.checks.finding import Finding
 from tokenloom.pretrained.tensors import INDEX, weight_files
 from tokenloom.runtime.manifest import (
     MANIFEST,
@@ -39,7 +40,7 @@ from tokenloom.runtime.manifest import (
 )
 from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import load_pretrained
+from tokenloom.tokenizer.loading import Pretrained, load_pretrained
 
 PLAIN_CLASS = {"tokenizer_class": "PreTrainedTokenizerFast"}
 _TEMPLATES = "additional_chat_templates"
@@ -75,14 +76,9 @@ class UploadFile:
         return operation
 
     def _digest(self, algorithm: str, prefix: bytes) -> str:
-        digest = hashlib.new(algorithm, prefix)
-        with self._open() as file:
-            while block := file.read(2**20):
-                digest.update(block)
-        return digest.hexdigest()
-
-    def _open(self) -> BinaryIO:
-        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
+        source = self.source
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            return hashlib.file_digest(file, lambda: hashlib.new(algorithm, prefix)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -179,7 +175,7 @@ def _names_on_hub(name: str, progress: Progress) -> set[str]:
     hub = Connection(name, progress)
     # A mistyped path mustn't turn into a stranger's repository.
     could_be = is_hub_id(name) and not name.endswith(".json") and not Path(name).parent.is_dir()
-    if not (snapshot := could_be and hub.retrying(lambda: take_snapshot(hub, MAIN))):
+    if not (snapshot := could_be and hub.retrying(lambda: hub.take_snapshot(MAIN))):
         remedy = suggest_path(Path(name)) or "Give a folder, a file or a Hub id."
         raise UserError(f"There is no tokenizer at {name}. {remedy}")
     return set(snapshot.files)
@@ -199,9 +195,9 @@ def _manifest(files: Files) -> Json | None:
     return read_manifest(path.parent, kinds[written])
 
 
-def _fetched(files: Files, names: set[str]) -> dict[str, Path]:
+def _fetched(files: Files, wanted: set[str]) -> dict[str, Path]:
     found = {}
-    for name in sorted(names):
+    for name in sorted(wanted):
         inside = not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
         if inside and (path := files.fetch(name)):
             found[name] = path
@@ -263,3 +259,42 @@ def _notes(source: ChosenFiles, config: Json) -> list[str]:
     if any(each.get("drop") for each in (corpus, *(corpus.get("sources") or {}).values())):
         notes.append(f"The patterns of corpus.drop are in {RUN_CONFIG} and the card.")
     return notes
+
+
+def check_upload(upload: StagedUpload, name: str, *, force: bool) -> tuple[Pretrained, list[str]]:
+    """The upload's tokenizer, and what to warn of. `name` is what the user calls it."""
+
+    def as_named(text: str) -> str:
+        return text.replace(str(upload.folder), name)
+
+    try:
+        examined = examine_in_child(str(upload.folder))
+    except UserError as error:
+        raise UserError(as_named(str(error))) from None
+    errors = [each for each in examined.findings if each.severity == "error"]
+    if examined.pretrained is None:
+        raise UserError(as_named(f"{name} doesn't load: {errors[0].example}.\n{errors[0].remedy}"))
+    inherited = _inherited(errors, upload.config.get("base"))
+    own = [each for each in errors if each not in inherited]
+    if own and not force:
+        more = f" (and {len(own) - 1} more)" if len(own) > 1 else ""
+        raise UserError(
+            as_named(f"{name} fails the check {own[0].name}{more}: {own[0].message}\n")
+            + f"{own[0].remedy} tokenloom check shows the details, and force=true publishes anyway."
+        )
+    warnings = [each for each in examined.findings if each.severity == "warning"]
+    return examined.pretrained, [
+        as_named(f"{prefix}{each.name}: {each.message}")
+        for prefix, some in (("Forced past ", own), ("As in the base, ", inherited), ("", warnings))
+        for each in some
+    ]
+
+
+def _inherited(errors: list[Finding], base: str | None) -> list[Finding]:
+    if not errors or base is None or base == GIVEN_IN_PYTHON:
+        return []
+    try:
+        faults = {(each.name, each.subject) for each in examine_in_child(base).findings}
+    except UserError:  # the base is gone, so nothing shows whose faults these are
+        return []
+    return [each for each in errors if (each.name, each.subject) in faults]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenloom.errors import listed, plural, shortened
-from tokenloom.measure.checks.labels import TokenLabels, quote
+from tokenloom.measure.checks.finding import TokenLabels, quote
 from tokenloom.tokenizer.behaviour import Behaviour, behaviour_digest, behaviour_of
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained

@@ -14,11 +14,16 @@ from tokenloom.adapt.weights.rows import write_rows
 from tokenloom.config.commands import TuneConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.manifest import TuningRecord
-from tokenloom.modelling.causal_model import context_length, load_frozen, total_bits
-from tokenloom.modelling.new_rows import NewRows
-from tokenloom.modelling.optimizer import Optimizer, TokenFamilies
+from tokenloom.modelling.causal_model import NewRows, context_length, load_frozen, total_bits
 from tokenloom.modelling.processes import Processes, current_processes
-from tokenloom.modelling.tuning_loop import Checkpoint, Effort, GradientTask, run_steps
+from tokenloom.modelling.tuning_loop import (
+    Checkpoint,
+    Effort,
+    GradientTask,
+    Optimizer,
+    TokenFamilies,
+    run_steps,
+)
 from tokenloom.modelling.tuning_text import DocumentEncoder, cut_blocks, sample_passages
 from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.loading import Pretrained

@@ -4,7 +4,7 @@ import ctypes
 import math
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,3 +85,9 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def total_size(sizes: Iterable[int | None]) -> int | None:
+    """The sum of the sizes, or None if one is unknown."""
+    known = list(sizes)
+    return None if None in known else sum(filter(None, known))

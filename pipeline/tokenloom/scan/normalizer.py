@@ -17,7 +17,6 @@ from tokenizers import normalizers
 
 from tokenloom.runtime.kernels import inline, kernel, stored
 from tokenloom.scan.characters import characters_matching, code_points, every_character
-from tokenloom.scan.intrinsics import load8, pointer, store8
 from tokenloom.scan.text import (
     MAX_CHARACTER_BYTES,
     PADDING,
@@ -27,6 +26,9 @@ from tokenloom.scan.text import (
     Integers,
     decode,
     encode,
+    load8,
+    pointer,
+    store8,
 )
 
 _NO_ROOM = -1

@@ -1,16 +1,25 @@
-"""The form in which kernels hold a text, and the code that makes and decodes one.
+"""The form in which kernels hold a text, and the machine operations that they read it with.
 
 A text is a uint8 array: pieces of UTF-8, each followed by SEPARATOR, then PADDING more separators
-so that kernels can read ahead. No pre-token spans a separator.
+so that kernels can read ahead. No pre-token spans a separator. The machine operations work only
+inside kernels, and check no bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
+from numba import types
+from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.types import Type
+from numba.core.typing import Signature
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tokenloom.runtime.kernels import inline, kernel
-from tokenloom.scan.intrinsics import copy_bytes, pointer
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -20,6 +29,10 @@ PADDING = 128
 MAX_CHARACTER_BYTES = 4
 SEPARATOR_POINT = 0x110000  # what a separator decodes to: the first number after Unicode
 POINTS = SEPARATOR_POINT + 1  # the length of a table by code point
+_Intrinsic = tuple[Signature, Callable[..., object]]  # its types, and what emits its code
+
+MASK_BYTES = 64
+_INT8, _INT32, _INT64, _INT128 = map(ir.IntType, (8, 32, 64, 128))
 
 
 @inline
@@ -73,3 +86,116 @@ def _join(data: Bytes, offsets: Integers, text: Bytes) -> None:
         copy_bytes(pointer(text), at, pointer(data), offsets[piece], size)
         text[at + size] = SEPARATOR
         at += size + 1
+
+
+@intrinsic
+def pointer(_context: object, array: types.Array) -> _Intrinsic:
+    """The start of a contiguous array, to be indexed without a test for negative indices.
+
+    A pointer doesn't keep its array alive, so take it only of a kernel's own arguments.
+    """
+
+    def emit(context: BaseContext, builder: IRBuilder, _: object, values: list[Value]) -> Value:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+@intrinsic(prefer_literal=True)
+def local_integers(_context: object, size: types.IntegerLiteral) -> _Intrinsic:
+    """A pointer to a constant number of integers, which the compiler may keep in registers."""
+
+    def emit(builder: IRBuilder, _size: Value) -> Value:
+        array = cgutils.alloca_once(builder, ir.ArrayType(_INT64, size.literal_value))
+        return builder.bitcast(array, _INT64.as_pointer())
+
+    return _typed(types.CPointer(types.int64)(size), emit)
+
+
+@intrinsic
+def load8(_context: object, base: Type, index: Type) -> _Intrinsic:
+    """The eight bytes from `base[index]` on, as a little-endian integer."""
+
+    def emit(builder: IRBuilder, base: Value, index: Value) -> Value:
+        return builder.load(_address(builder, base, index, _INT64), align=1)
+
+    return _typed(types.int64(base, types.int64), emit)
+
+
+@intrinsic
+def store8(_context: object, base: Type, index: Type, value: Type) -> _Intrinsic:
+    """The reverse of `load8`."""
+
+    def emit(builder: IRBuilder, base: Value, index: Value, value: Value) -> None:
+        builder.store(value, _address(builder, base, index, _INT64), align=1)
+
+    return _typed(types.void(base, types.int64, types.int64), emit)
+
+
+@intrinsic
+def copy_bytes(_: object, into: Type, to: Type, source: Type, at: Type, size: Type) -> _Intrinsic:
+    """`into[to : to + size] = source[at : at + size]`, where they don't overlap."""
+
+    def emit(builder: IRBuilder, *values: Value) -> None:
+        into = _address(builder, values[0], values[1], _INT8)
+        out_of = _address(builder, values[2], values[3], _INT8)
+        copy = builder.module.declare_intrinsic("llvm.memcpy", [into.type, out_of.type, _INT64])
+        builder.call(copy, [into, out_of, values[4], ir.IntType(1)(0)])
+
+    return _typed(types.void(into, types.int64, source, types.int64, types.int64), emit)
+
+
+@intrinsic
+def bytes_between(_context: object, base: Type, index: Type, least: Type, most: Type) -> _Intrinsic:
+    """A mask whose bit k says `least <= base[index + k] <= most`, for MASK_BYTES bytes."""
+
+    def emit(builder: IRBuilder, base: Value, index: Value, least: Value, most: Value) -> Value:
+        vector = ir.VectorType(_INT8, MASK_BYTES)
+
+        def spread(value: Value) -> Value:
+            first = builder.insert_element(vector(None), value, _INT32(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(_INT32, MASK_BYTES)(None))
+
+        values = builder.load(_address(builder, base, index, vector), align=1)
+        above = builder.icmp_unsigned(">=", values, spread(least))
+        below = builder.icmp_unsigned("<=", values, spread(most))
+        return builder.bitcast(builder.and_(above, below), _INT64)
+
+    return _typed(types.uint64(base, types.int64, types.uint8, types.uint8), emit)
+
+
+@intrinsic
+def lowest_bit(_context: object, mask: Type) -> _Intrinsic:
+    """The index of the lowest bit that is set, or 64."""
+    return _typed(types.int64(types.uint64), lambda builder, m: builder.cttz(m, ir.IntType(1)(0)))
+
+
+@intrinsic
+def without_lowest_bit(_context: object, mask: Type) -> _Intrinsic:
+    signature = types.uint64(types.uint64)
+    return _typed(signature, lambda builder, m: builder.and_(m, builder.sub(m, _INT64(1))))
+
+
+@intrinsic
+def count_bits(_context: object, mask: Type) -> _Intrinsic:
+    return _typed(types.int64(types.uint64), IRBuilder.ctpop)
+
+
+@intrinsic
+def folded_product(_context: object, left: Type, right: Type) -> _Intrinsic:
+    """The two halves of the 128-bit product, xored: every bit depends on all of the input."""
+
+    def emit(builder: IRBuilder, *factors: Value) -> Value:
+        product = builder.mul(*(builder.zext(factor, _INT128) for factor in factors))
+        return builder.trunc(builder.xor(product, builder.lshr(product, _INT128(64))), _INT64)
+
+    return _typed(types.int64(types.int64, types.int64), emit)
+
+
+def _typed(signature: Signature, emit: Callable[..., object]) -> _Intrinsic:
+    """Pair a signature with `emit(builder, *arguments)`, in the form that Numba calls."""
+    return signature, lambda _context, builder, _signature, arguments: emit(builder, *arguments)
+
+
+def _address(builder: IRBuilder, base: Value, index: Value, of: ir.Type) -> Value:
+    return builder.bitcast(builder.gep(base, [index]), of.as_pointer())

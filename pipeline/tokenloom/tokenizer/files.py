@@ -1,11 +1,15 @@
-"""The files of a folder or a Hub repository. A Hub file is downloaded when it is asked for."""
+"""A tokenizer's files: fetch them from a folder or the Hub, and write them for `AutoTokenizer`."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tokenloom.errors import UserError, first_line
-from tokenloom.runtime.manifest import Json
+from tokenloom.runtime.manifest import Json, write_json
+from tokenloom.tokenizer.loading import STANDARD_ROLES
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 
 @dataclass(frozen=True)
@@ -61,3 +65,37 @@ class Files:
             return json.loads(file.read_bytes())
         except ValueError as error:
             raise UserError(f"{file} is not valid JSON: {error}. Mend or replace it.") from error
+
+
+def write_files(
+    folder: Path, spec: TokenizerSpec, settings: Mapping[str, object], templates: Mapping[str, str]
+) -> None:
+    """Write them ourselves: what `save_pretrained` of transformers 5 writes, 4.57 can't load."""
+    (folder / "tokenizer.json").write_bytes(spec.file_text().encode())
+    write_json(folder / "tokenizer_config.json", settings)
+    for name, template in templates.items():
+        if name == "default":
+            (folder / "chat_template.jinja").write_bytes(template.encode())
+        elif re.fullmatch(r"[\w-]+", name):
+            (folder / "additional_chat_templates").mkdir(exist_ok=True)
+            (folder / f"additional_chat_templates/{name}.jinja").write_bytes(template.encode())
+
+
+def tokenizer_config(
+    spec: TokenizerSpec, roles: Mapping[str, str], settings: Mapping[str, object]
+) -> dict[str, object]:
+    """The contents of `tokenizer_config.json`, with further `settings`."""
+    standard = {f"{role}_token" for role in STANDARD_ROLES}
+    unnamed = [t.text for t in spec.added_tokens if t.special and t.text not in roles.values()]
+    entries = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        **{role: token for role, token in roles.items() if role in standard},
+        "additional_special_tokens": unnamed,
+        # Only as a mapping do both versions read this key.
+        "extra_special_tokens": {k: v for k, v in roles.items() if k not in standard},
+        # Without it, 4.57 takes the prefix space out of the pre-tokenizer.
+        "add_prefix_space": (spec.to_json()["pre_tokenizer"] or {}).get("add_prefix_space"),
+        **settings,
+    }
+    cleans = bool(settings.get("clean_up_tokenization_spaces"))
+    return {k: v for k, v in entries.items() if v} | {"clean_up_tokenization_spaces": cleans}

@@ -77,11 +77,8 @@ def find_candidates(words: Words, request: Request[ModelConfig], seed_factor: in
     keep_only(lattice, alive)
     # An encoder shuns a character that it lacks, so even one byte is no bargain.
     in_bytes = np.array([max(len(char.encode()), 2) for char in alphabet])
-    return Candidates(pieces, texts, lattice, alive, _among(texts, kept), in_bytes, room)
-
-
-def _among(texts: list[str], chosen: list[str]) -> np.ndarray:
-    return np.fromiter(map(set(chosen).__contains__, texts), bool, len(texts))
+    protected = np.fromiter(map(set(kept).__contains__, texts), bool, len(texts))
+    return Candidates(pieces, texts, lattice, alive, protected, in_bytes, room)
 
 
 def scored_vocabulary(scores: Mapping[str, float], request: Request[ModelConfig]) -> Vocabulary:

@@ -105,7 +105,7 @@ def best_characters(symbols: Symbols, slots: int, needed: str, longest: int | No
 
     `symbols` has every character. One that is left out takes a token for each of its bytes.
     """
-    from tokenloom.trainers.native.guided import guided_merges
+    from tokenloom.trainers.native.learn import guided_merges
 
     alphabet = symbols.alphabet
     counts = np.bincount(

@@ -19,7 +19,7 @@ def train_pathpiece(words: "Words", request: Request[ModelConfig]) -> Vocabulary
     import numpy as np
 
     from tokenloom.trainers.candidates import find_candidates, scored_vocabulary
-    from tokenloom.trainers.native.shortest import uses_and_excess
+    from tokenloom.trainers.native.lattice import uses_and_excess
 
     candidates = find_candidates(words, request, PATHPIECE.seed_factor)
     in_bytes, costs = candidates.in_bytes, np.ones(len(candidates.texts), np.int8)

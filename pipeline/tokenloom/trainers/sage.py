@@ -21,8 +21,12 @@ ROUNDS_AN_EPOCH = 4
 
 def train_sage(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
     from tokenloom.trainers.candidates import find_candidates
-    from tokenloom.trainers.native.greedy import cut_greedily, likelihood_lost
-    from tokenloom.trainers.native.skipgram import new_vectors, train_epoch
+    from tokenloom.trainers.native.skipgram import (
+        cut_greedily,
+        likelihood_lost,
+        new_vectors,
+        train_epoch,
+    )
 
     candidates = find_candidates(words, request, SAGE.seed_factor)
     candidates.lattice = lattice = _running_lattice(candidates, request)

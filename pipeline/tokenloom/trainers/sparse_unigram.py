@@ -8,7 +8,7 @@ from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.trainers.candidates import Candidates, find_candidates, scored_vocabulary
 from tokenloom.trainers.method import Request, Vocabulary
-from tokenloom.trainers.native.expectation import expected_counts
+from tokenloom.trainers.native.lattice import expected_counts
 
 _DROPPED_A_ROUND = 0.25
 _LEAST_COUNT = 0.1

@@ -89,7 +89,7 @@ def _in_subwords(
 def _across_words(
     lines: "Symbols", request: Request[ModelConfig], merges: int
 ) -> Iterator[tuple[int, int]]:
-    from tokenloom.trainers.native.guided import guided_merges
+    from tokenloom.trainers.native.learn import guided_merges
 
     tokens, taken = list(lines.alphabet), {*lines.alphabet, *request.added}
     longest, on_bytes = request.model.max_token_length, request.layout.on_bytes

@@ -15,7 +15,7 @@ def train_unigram(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
         from tokenloom.trainers.sparse_unigram import train_sparse_unigram
 
         return train_sparse_unigram(words, request, UNIGRAM.seed_factor)
-    from tokenloom.trainers.stock_unigram import train_stock_unigram
+    from tokenloom.trainers.replay import train_stock_unigram
 
     return train_stock_unigram(words, request)
 

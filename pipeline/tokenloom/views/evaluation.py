@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
+from tokenloom.errors import printable
 from tokenloom.measure.evaluation.records import Metrics
 from tokenloom.runtime.budget import format_size
-from tokenloom.runtime.printable import printable
-from tokenloom.views.outcome import Outcome
+from tokenloom.views.outcome import Outcome, note_lines, unwrapped
 from tokenloom.views.report.results import MEASURES, by_tokenizer, largest_groups, main_measures
 from tokenloom.views.report.sentences import findings, loss_in_words, notes, scope
 
@@ -41,12 +40,11 @@ class Evaluation(Outcome):
             yield Text()
             yield self._table(slice(start, start + across))
         yield Text()
-        yield from (Text.assemble(("Note: ", "yellow"), note) for note in notes(self.metrics))
+        yield from note_lines(notes(self.metrics))
         examples = self.metrics["text"]["read"]["broken_examples"]
         yield from (Text(f"  {printable(example)}") for example in examples[:3])
         report = Path(self.shown_path, "report.html")
-        yield Segment(printable(f"Every figure is in metrics.json, beside the report: {report}"))
-        yield Segment.line()
+        yield unwrapped(f"Every figure is in metrics.json, beside the report: {report}")
 
     def _table(self, which: slice) -> Table:
         columns = (Column(e.letter, justify="right", no_wrap=True) for e in self._tokenizers[which])

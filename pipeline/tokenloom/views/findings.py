@@ -8,10 +8,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
-from tokenloom.errors import plural
+from tokenloom.errors import plural, printable
 from tokenloom.measure.checks.finding import SEVERITIES, Finding, Listed
 from tokenloom.measure.comparison import TokenizerComparison
-from tokenloom.runtime.printable import printable
 from tokenloom.views.outcome import Outcome
 
 JSON_VERSION = 1

@@ -10,11 +10,9 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from tokenloom.errors import plural
+from tokenloom.errors import plural, printable
 from tokenloom.measure.inspection import Inspection
-from tokenloom.runtime.printable import printable
-from tokenloom.views.outcome import Outcome, has_colour
-from tokenloom.views.tokens import PALETTE, legible, style_of, times
+from tokenloom.views.outcome import PALETTE, Outcome, has_colour, legible, style_of, times
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,16 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
 from tokenloom.config.commands import PublishConfig
-from tokenloom.errors import listed
+from tokenloom.errors import listed, printable, redact
+from tokenloom.hub.connection import MAIN
 from tokenloom.hub.names import CARD
 from tokenloom.hub.publisher import PublishedCommit
-from tokenloom.hub.repository import MAIN
 from tokenloom.runtime.budget import format_size
-from tokenloom.runtime.printable import printable
-from tokenloom.runtime.redact import redact
-from tokenloom.views.outcome import Outcome
+from tokenloom.views.outcome import Outcome, note_lines, unwrapped
 
 
 class Publication(Outcome):
@@ -27,12 +24,8 @@ class Publication(Outcome):
         left_out: Sequence[str],
         notes: Sequence[str],
     ) -> None:
-        self.published, self._config, self._left_out, self._notes = (
-            published,
-            config,
-            left_out,
-            notes,
-        )
+        self.published, self._config = published, config
+        self._left_out, self._notes = left_out, notes
         found = published.destination
         self._branch = config.revision or MAIN
         actions = {
@@ -79,10 +72,10 @@ class Publication(Outcome):
                 size = format_size(files[name].size) if name in files else ""
                 table.add_row(action, Text(printable(name)), size)
             yield table
-        yield from (Text.assemble(("Note: ", "yellow"), note) for note in self.warnings())
-        if not self._config.dry_run:  # never wrapped, so that they can be copied
-            yield Segment(f"{self.url}\n")
-            yield Segment(printable(f"Load it with: {self._loading()}") + "\n")
+        yield from note_lines(self.warnings())
+        if not self._config.dry_run:
+            yield unwrapped(self.url)
+            yield unwrapped(f"Load it with: {self._loading()}")
 
     def _headline(self) -> str:
         config, published, found = self._config, self.published, self.published.destination

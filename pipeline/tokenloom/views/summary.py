@@ -1,4 +1,4 @@
-"""What a person reads after `train` or `count`."""
+"""What a person reads after a command that writes a tokenizer, counts, a model or an export."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
-from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
-from tokenloom.errors import plural
+from tokenloom.errors import plural, printable
+from tokenloom.export.format import Export
+from tokenloom.folder.card import cells, model_rows, token_rows, training_advice, what_changed
+from tokenloom.folder.manifest import AdaptedManifest
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.budget import format_size
-from tokenloom.runtime.printable import printable
-from tokenloom.views.outcome import Outcome, has_colour
-from tokenloom.views.tokens import coloured_tokens
+from tokenloom.views.outcome import Outcome, coloured_tokens, has_colour, note_lines, unwrapped
 
 _SHOWN_GROUPS = 25
 _TALLIES = {
@@ -28,6 +28,7 @@ _TALLIES = {
     "shortened": ("document", "shortened"),
     "split": ("document", "over 1MB split"),
 }
+_SHOWN_ROWS = 25
 
 
 def reading_events(read: Mapping[str, Any]) -> list[str]:
@@ -46,8 +47,9 @@ def misread_files(read: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def skipped_records(read: Mapping[str, Any]) -> list[str]:
-    return [f"{plural(read['broken'], 'broken record')} skipped."] if read["broken"] else []
+def skipped_records(read: Mapping[str, Any] | None) -> list[str]:
+    broken = read["broken"] if read else 0
+    return [f"{plural(broken, 'broken record')} skipped."] if broken else []
 
 
 class Summary(Outcome):
@@ -77,8 +79,8 @@ class Summary(Outcome):
             line = f"Load it with: AutoTokenizer.from_pretrained({self.shown_path!r})"
         else:
             line = f"Train on it with: tokenloom train {shlex.quote(f'counts={self.shown_path}')}"
-        yield from (Text.assemble(("Note: ", "yellow"), note) for note in self._notes())
-        yield Segment(printable(line) + "\n")  # never wrapped, so that it can be copied
+        yield from note_lines(self._notes())
+        yield unwrapped(line)
 
 
 def _headline(manifest: Mapping[str, Any]) -> str:
@@ -123,3 +125,63 @@ def _group_table(groups: Mapping[str, Mapping[str, Any]], *, trained: bool) -> R
     if len(groups) > _SHOWN_GROUPS:
         table.caption = f"and {len(groups) - _SHOWN_GROUPS:,} more in manifest.json"
     return table
+
+
+class Adaptation(Outcome):
+    def __init__(self, path: Path, manifest: AdaptedManifest) -> None:
+        self.path, self._manifest = path, manifest
+
+    def _notes(self) -> list[str]:
+        manifest = self._manifest
+        reading = misread_files(manifest["read"]) if "read" in manifest else []
+        notes = [*reading, *manifest["notes"], training_advice(manifest)]
+        return [printable(note) for note in notes if note]
+
+    def warnings(self) -> list[str]:
+        return skipped_records(self._manifest.get("read")) + self._notes()
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        manifest = self._manifest
+        yield Text(f"{what_changed(manifest)} ({sum(manifest['seconds'].values()):.1f} s).", "bold")
+        if "read" in manifest:
+            yield from (Text(printable(line)) for line in reading_lines(manifest))
+        yield _table(manifest)
+        yield from note_lines(self._notes())
+        loaders = ["AutoTokenizer"]
+        if weights := manifest["weights"]:
+            loaders.append(weights["architecture"])
+        for label, loader in zip(("Load it with:", "         and:"), loaders, strict=False):
+            yield unwrapped(f"{label} {loader}.from_pretrained({self.shown_path!r})")
+
+
+def _table(manifest: AdaptedManifest) -> Table:
+    numbers = (
+        Column(name, justify="right", no_wrap=True) for name in ("before", "after", "change")
+    )
+    table, tokens = Table("", *numbers, box=None), token_rows(manifest)
+    for name, before, after in tokens[:_SHOWN_ROWS] + model_rows(manifest):
+        table.add_row(Text(printable(name)), *cells(before, after))
+    if len(tokens) > _SHOWN_ROWS:
+        table.caption = "The other groups are in manifest.json."
+    return table
+
+
+class Exported(Outcome):
+    def __init__(self, path: Path, beside: Sequence[Path], runtime: str, export: Export) -> None:
+        self.path, self._beside, self._runtime = path, beside, runtime
+        self._size, self._facts, self._notes = export.size, export.facts, export.notes
+        self.exceptions = tuple(export.exceptions)
+
+    def warnings(self) -> list[str]:
+        notes = list(self._notes)
+        if self.exceptions:
+            kinds = "; ".join(self.exceptions)
+            notes.insert(0, f"{self._runtime} gives the same ids, except on text with {kinds}.")
+        return list(map(printable, notes))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Text(f"Exported {self._size:,} tokens for {self._runtime}.", "bold")
+        yield from map(Text, self._facts)
+        yield from note_lines(self.warnings())
+        beside = "".join(f", and {path.name} beside it" for path in self._beside)
+        yield unwrapped(f"Wrote {self.shown_path}{beside}")

@@ -3,7 +3,7 @@ import string
 
 import pytest
 
-from tokenloom.measure.checks.labels import secret_ids
+from tokenloom.measure.checks.finding import secret_ids
 from tokenloom.tokenizer.spec import Token
 
 

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer
 import tokenloom
 from support.broken import SIZE, Draft
 from support.runs import in_this_process
-from tokenloom.measure.checks.labels import TokenLabels
+from tokenloom.measure.checks.finding import TokenLabels
 from tokenloom.measure.checks.undertrained import under_trained
 from tokenloom.modelling.repeat_test import RepeatTest
 from tokenloom.tokenizer.files import Files

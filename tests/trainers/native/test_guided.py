@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 from tokenloom.trainers.native.encode import encode, index_merges
-from tokenloom.trainers.native.guided import guided_merges
+from tokenloom.trainers.native.learn import guided_merges
 from trainers.native.bpe_oracles import arrays, naive, native
 from trainers.native.bpe_tables import cases, random_table
 

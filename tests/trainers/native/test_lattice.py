@@ -9,10 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokenloom.trainers.native import skipgram
-from tokenloom.trainers.native.expectation import expected_counts
-from tokenloom.trainers.native.greedy import cut_greedily, likelihood_lost
-from tokenloom.trainers.native.lattice import build_lattice, keep_only, occurrences
-from tokenloom.trainers.native.shortest import uses_and_excess
+from tokenloom.trainers.native.lattice import (
+    build_lattice,
+    expected_counts,
+    keep_only,
+    occurrences,
+    uses_and_excess,
+)
+from tokenloom.trainers.native.skipgram import cut_greedily, likelihood_lost
 
 ALPHABET = [(0,), (1,), (2,)]
 

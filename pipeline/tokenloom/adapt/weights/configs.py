@@ -5,15 +5,16 @@ import re
 from typing import Any
 
 from tokenloom.adapt.change import Change
-from tokenloom.adapt.weights.model import AdaptableModel, token_ids
-from tokenloom.adapt.weights.rows import RowLayout
-from tokenloom.adapt.weights.skeleton import (
+from tokenloom.adapt.weights.model import (
+    AdaptableModel,
     parse_config,
     quietly,
     resolve,
     size_entries,
+    token_ids,
     unsupported,
 )
+from tokenloom.adapt.weights.rows import RowLayout
 from tokenloom.errors import UserError
 from tokenloom.pretrained.config import ConfigEntry, ConfigJson, KeyPath, entries, with_values
 from tokenloom.tokenizer.files import Files

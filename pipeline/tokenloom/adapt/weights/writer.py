@@ -7,16 +7,17 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from tokenloom.adapt.change import Change, TokenTensor
-from tokenloom.adapt.weights.configs import (
-    IdRenumbering,
-    companion_files,
-    generation_config,
-    json_bytes,
-    model_config,
+from tokenloom.adapt.weights import configs
+from tokenloom.adapt.weights.model import (
+    AdaptableModel,
+    Skeleton,
+    architectures,
+    token_axes,
+    token_ids,
+    unsupported,
+    vocabulary_rows,
 )
-from tokenloom.adapt.weights.model import AdaptableModel, token_ids, vocabulary_rows
 from tokenloom.adapt.weights.rows import RowLayout, lay_out_rows, resized_shape, shard_chunks
-from tokenloom.adapt.weights.skeleton import Skeleton, architectures, token_axes, unsupported
 from tokenloom.errors import UserError
 from tokenloom.folder.manifest import WeightsRecord
 from tokenloom.pretrained.config import CONFIG, GENERATION_CONFIG, read_model_config
@@ -51,11 +52,11 @@ def write_model(
 ) -> WrittenModel:
     """Write the weights and configs. What the configs can refuse is refused before any download."""
     layout = lay_out_rows(model, change, pad_to_multiple_of)
-    ids = IdRenumbering(model, layout)
-    config = model_config(model, layout, ids)
-    contents = companion_files(model, change, ids) | {CONFIG: json_bytes(config)}
-    if (generation := generation_config(model, ids)) is not None:
-        contents[GENERATION_CONFIG] = json_bytes(generation)
+    ids = configs.IdRenumbering(model, layout)
+    config = configs.model_config(model, layout, ids)
+    contents = configs.companion_files(model, change, ids) | {CONFIG: configs.json_bytes(config)}
+    if (generation := configs.generation_config(model, ids)) is not None:
+        contents[GENERATION_CONFIG] = configs.json_bytes(generation)
     before = model.skeleton.count_parameters()
     after = Skeleton(type(model.skeleton.model), config).count_parameters()
 
@@ -110,7 +111,7 @@ def _index(model: AdaptableModel, total: int, more_parameters: int) -> bytes:
     metadata = (index.get("metadata") or {}) | {"total_size": total}
     if "total_parameters" in metadata:
         metadata["total_parameters"] += more_parameters
-    return json_bytes(index | {"metadata": metadata})
+    return configs.json_bytes(index | {"metadata": metadata})
 
 
 def _notes(model: AdaptableModel, layout: RowLayout) -> list[str]:

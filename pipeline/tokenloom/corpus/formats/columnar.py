@@ -8,11 +8,12 @@ from itertools import accumulate, pairwise
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenloom.corpus.batches import BATCH_BYTES, MB, PART_BYTES, SAMPLE_ROWS
+from tokenloom.corpus.batches import BATCH_BYTES, PART_BYTES, SAMPLE_ROWS
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, redacted_reason
 from tokenloom.corpus.files import File, FilePart, OnRead, StoredFile
 from tokenloom.corpus.rows import top_level_columns
 from tokenloom.corpus.rules import Rules
+from tokenloom.runtime.budget import MB
 
 _FIRST_ROWS = 8
 _MOST_ROWS = 4096

@@ -11,18 +11,9 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise, starmap
 
+from tokenloom.corpus import files
 from tokenloom.corpus.batches import BLOCK_BYTES, MAX_RECORD_BYTES, PART_BYTES
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
-from tokenloom.corpus.files import (
-    File,
-    FilePart,
-    OnRead,
-    StoredFile,
-    as_stream,
-    first_invalid,
-    read_blocks,
-    utf8_blocks,
-)
 from tokenloom.corpus.rules import Rules
 
 _NumberedRows = Iterator[tuple[int, object]]
@@ -36,36 +27,40 @@ _LONGEST_TOKEN = 16
 
 
 def read_jsonl(
-    part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead
+    part: files.FilePart, rules: Rules, faults: FaultHandler, on_read: files.OnRead
 ) -> _NumberedRows:
     if part.span is not None:
         lines = _lines_starting_in(part.file, part.span, on_read)
-        yield from _parse_lines(as_stream(lines), rules.encoding, faults)
+        yield from _parse_lines(files.as_stream(lines), rules.encoding, faults)
         return
-    with utf8_blocks(part.file, rules.encoding, on_read) as blocks:
-        yield from _parse_lines(as_stream(blocks), rules.encoding, faults)
+    with files.utf8_blocks(part.file, rules.encoding, on_read) as blocks:
+        yield from _parse_lines(files.as_stream(blocks), rules.encoding, faults)
 
 
-def divide_jsonl(file: File, size: int, rules: Rules) -> list[FilePart]:
+def divide_jsonl(file: files.File, size: int, rules: Rules) -> list[files.FilePart]:
     """Divide a file into even ranges of bytes. A line belongs to the range in which it starts."""
     count = size // PART_BYTES
     if count < 2 or rules.encoding != "utf-8":
         return []
     edges = [size * index // count for index in range(count + 1)]
     return [
-        FilePart(file, len(span), len(span), span, "bytes", partial(_lines_before, file, span[0]))
+        files.FilePart(
+            file, len(span), len(span), span, "bytes", partial(_lines_before, file, span[0])
+        )
         for span in starmap(range, pairwise(edges))
     ]
 
 
-def read_json(part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
-    with utf8_blocks(part.file, rules.encoding, on_read) as blocks:
-        stream = as_stream(blocks)
+def read_json(
+    part: files.FilePart, rules: Rules, faults: FaultHandler, on_read: files.OnRead
+) -> _NumberedRows:
+    with files.utf8_blocks(part.file, rules.encoding, on_read) as blocks:
+        stream = files.as_stream(blocks)
         first = stream.readline(MAX_RECORD_BYTES) if stream.peek().startswith(b"{") else b""
-        whole = chain([first], read_blocks(stream))
+        whole = chain([first], files.read_blocks(stream))
         # Much JSON Lines is named .json, and by line a broken record needn't cost the rest.
         if first.rstrip().endswith(b"}") and _is_json(first):
-            yield from _parse_lines(as_stream(whole), rules.encoding, faults)
+            yield from _parse_lines(files.as_stream(whole), rules.encoding, faults)
         else:
             yield from _records(_Window(whole, rules.encoding), faults)
 
@@ -102,9 +97,9 @@ def _parse_lines(stream: io.BufferedReader, encoding: str, faults: FaultHandler)
             yield number, row
 
 
-def _lines_starting_in(file: File, span: range, on_read: OnRead) -> Iterator[bytes]:
+def _lines_starting_in(file: files.File, span: range, on_read: files.OnRead) -> Iterator[bytes]:
     """Blocks that hold exactly the lines whose first byte is in `span`."""
-    with StoredFile(file, on_read) as stored:
+    with files.StoredFile(file, on_read) as stored:
         position, stop = _line_start(stored, span.start), _line_start(stored, span.stop)
         stored.seek(position)
         while position < stop and (block := stored.read(min(BLOCK_BYTES, stop - position))):
@@ -112,18 +107,18 @@ def _lines_starting_in(file: File, span: range, on_read: OnRead) -> Iterator[byt
             yield block
 
 
-def _lines_before(file: File, offset: int) -> int:
+def _lines_before(file: files.File, offset: int) -> int:
     """How many lines start before `offset`, given that another one starts after it."""
     blocks = _lines_starting_in(file, range(offset), lambda _: None)
     return sum(block.count(b"\n") for block in blocks)
 
 
-def _line_start(stored: StoredFile, offset: int) -> int:
+def _line_start(stored: files.StoredFile, offset: int) -> int:
     """Where the first line at or after `offset` starts, or the file ends."""
     if offset == 0:
         return 0
     position = stored.seek(offset - 1)
-    for block in read_blocks(stored):
+    for block in files.read_blocks(stored):
         if (end := block.find(b"\n")) >= 0:
             return position + end + 1
         position += len(block)
@@ -166,7 +161,7 @@ class _Window:
         self.peek()
         line = self.line
         value, end = self._decode()
-        if (invalid := first_invalid(self._text[self._at : end])) is not None:
+        if (invalid := files.first_invalid(self._text[self._at : end])) is not None:
             faults.report(wrong_encoding(self._encoding), self._line_of(self._at + invalid))
         else:
             yield line, value
@@ -180,7 +175,7 @@ class _Window:
                 cut = error.msg.startswith("Unterminated") or self._near_end(error.pos)
                 if not (cut and self._extend()):
                     unreadable = self._text[error.pos : error.pos + 1]
-                    recode = unreadable == "\0" or first_invalid(unreadable) is not None
+                    recode = unreadable == "\0" or files.first_invalid(unreadable) is not None
                     fault = wrong_encoding(self._encoding) if recode else _not_json(error)
                     raise self._fatal(fault, error.pos) from None
             except (ValueError, RecursionError) as error:

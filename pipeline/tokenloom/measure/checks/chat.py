@@ -6,8 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tokenloom.errors import first_line, listed, plural
-from tokenloom.measure.checks.finding import Finding
-from tokenloom.measure.checks.labels import quote
+from tokenloom.measure.checks.finding import Finding, quote
 from tokenloom.measure.checks.tokenizer import CheckedTokenizer
 from tokenloom.protocol.chat_check import check_template, markers_in, written_texts
 from tokenloom.protocol.chat_sandbox import SandboxedTemplate

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tokenloom.errors import UserError, first_line
-from tokenloom.measure.checks import chat, files, model, vocabulary
+from tokenloom.measure.checks import chat, files, vocabulary
 from tokenloom.measure.checks.finding import Finding, in_order
 from tokenloom.measure.checks.tokenizer import CheckedTokenizer, load_for_checks
 from tokenloom.pretrained.tensors import INDEX, SINGLE, embeddings_of
@@ -24,7 +24,7 @@ _OF_THE_FILE: tuple[Check, ...] = (
 _OF_AUTO_TOKENIZER: tuple[Check, ...] = (
     *(vocabulary.tidied_spaces, files.loader_mismatch, files.added_on_loading),
     *(chat.pad_is_eos, chat.double_bos, chat.assistant_mask, chat.template_markers),
-    *(model.stop_ids, model.other_special_ids),
+    *(files.stop_ids, files.other_special_ids),
 )
 
 
@@ -57,7 +57,7 @@ def examine(source: object, against: object = None, weights: bool = False) -> Ex
     if (checked := load_for_checks(source, findings.append)) is None:
         return Examined(in_order(findings), None, other)
     rows = _stored_rows(Files(source), weights, findings.append) if isinstance(source, str) else {}
-    checks: list[Check] = [*_OF_THE_FILE, partial(model.embedding_size, stored=rows)]
+    checks: list[Check] = [*_OF_THE_FILE, partial(files.embedding_size, stored=rows)]
     for check in (*checks, *(_OF_AUTO_TOKENIZER if checked.auto is not None else ())):
         try:
             findings += check(checked)

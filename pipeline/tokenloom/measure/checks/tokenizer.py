@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tokenizers import Tokenizer
 
 from tokenloom.errors import UserError, first_line, listed, plural
-from tokenloom.measure.checks.finding import Finding
-from tokenloom.measure.checks.labels import TokenLabels, quote
+from tokenloom.measure.checks.finding import Finding, TokenLabels, quote
 from tokenloom.tokenizer.as_written import WrittenTokenizer
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import Pretrained, as_transformers, describe, open_by_name

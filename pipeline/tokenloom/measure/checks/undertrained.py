@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.errors import UserError, plural
-from tokenloom.measure.checks.finding import Finding, Listed
-from tokenloom.measure.checks.labels import TokenLabels
+from tokenloom.measure.checks.finding import Finding, Listed, TokenLabels
 from tokenloom.measure.checks.vocabulary import NEVER_IN_UTF8
 from tokenloom.pretrained.tensors import StoredTensor, embeddings_of, read_rows
 from tokenloom.tokenizer.files import Files

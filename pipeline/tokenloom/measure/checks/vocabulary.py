@@ -10,8 +10,7 @@ import numpy as np
 
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.errors import UserError, first_line, listed, plural
-from tokenloom.measure.checks.finding import Finding
-from tokenloom.measure.checks.labels import TokenLabels, quote
+from tokenloom.measure.checks.finding import Finding, TokenLabels, quote
 from tokenloom.measure.checks.tokenizer import CheckedTokenizer
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.progress import Report

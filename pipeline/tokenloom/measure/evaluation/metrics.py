@@ -8,17 +8,8 @@ from typing import cast
 import numpy as np
 
 from tokenloom.corpus.parallel import Parallel
-from tokenloom.measure.evaluation.records import (
-    Fairness,
-    Figures,
-    GroupFigures,
-    Loss,
-    Metrics,
-    ParallelRecord,
-    TextRecord,
-    TokenizerFacts,
-    ratio,
-)
+from tokenloom.measure.evaluation import records
+from tokenloom.measure.evaluation.inputs import EvaluatedTokenizer, parallel_batches
 from tokenloom.measure.evaluation.sampled import REWRITES, fidelity_sums, sample_sums
 from tokenloom.measure.evaluation.stats import (
     PASSAGE_CHARS,
@@ -27,8 +18,6 @@ from tokenloom.measure.evaluation.stats import (
     TokenCounts,
     collect_stats,
 )
-from tokenloom.measure.evaluation.text import parallel_batches
-from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 from tokenloom.measure.evaluation.vocabulary import describe_vocabulary, overlaps
 from tokenloom.runtime.manifest import FORMAT_VERSIONS
 
@@ -56,11 +45,11 @@ class Usage:
 def build_metrics(
     tokenizers: Sequence[EvaluatedTokenizer],
     stats: CorpusStats,
-    text: TextRecord,
+    text: records.TextRecord,
     parallel: Parallel | None,
     usage: Usage,
     threads: int,
-) -> Metrics:
+) -> records.Metrics:
     """The contents of `metrics.json`. Fairness is measured on `parallel`, if that is given."""
     rows, totals = _rows_and_totals(tokenizers, stats, usage)
     passages = [passage for group in stats.passages.values() for passage in group]
@@ -96,7 +85,7 @@ def build_metrics(
 
 def _rows_and_totals(
     tokenizers: Sequence[EvaluatedTokenizer], stats: CorpusStats, usage: Usage
-) -> tuple[list[GroupFigures], list[Figures]]:
+) -> tuple[list[records.GroupFigures], list[records.Figures]]:
     """Each tokenizer's figures for each group, and over all groups."""
     sampled = {group: sample_sums(tokenizers, each) for group, each in stats.passages.items()}
     rows, totals = [], []
@@ -115,15 +104,15 @@ def _rows_and_totals(
             scale = exact["chars"] / sum(map(len, passages))
             total.update({**exact, **{key: round(value * scale) for key, value in sample.items()}})
         totals.append(named | _figures(total, counts.histogram, size, usage))
-    return cast(list[GroupFigures], rows), cast(list[Figures], totals)
+    return cast(list[records.GroupFigures], rows), cast(list[records.Figures], totals)
 
 
 def _facts(
     tokenizers: Sequence[EvaluatedTokenizer],
     stats: CorpusStats,
-    totals: Sequence[Figures],
+    totals: Sequence[records.Figures],
     usage: Usage,
-) -> list[TokenizerFacts]:
+) -> list[records.TokenizerFacts]:
     """Describe each tokenizer. Savings are against the smallest one that keeps the text."""
     lossless = [
         (len(tokenizer.tokens), total["tokens"], tokenizer.name)
@@ -146,7 +135,7 @@ def _facts(
     ]
 
 
-def _parallel_record(parallel: Parallel) -> ParallelRecord:
+def _parallel_record(parallel: Parallel) -> records.ParallelRecord:
     return {
         "english": parallel.english,
         "aligned": parallel.aligned,
@@ -161,7 +150,7 @@ def _fairness(
     stats: CorpusStats,
     english: str | None,
     usage: Usage,
-) -> Fairness:
+) -> records.Fairness:
     """What the text costs in each language, against English or the cheapest one that is kept."""
     tokens = {language: counts.sums[language]["tokens"] for language in stats.text}
     losses = {
@@ -174,15 +163,15 @@ def _fairness(
         "tokenizer": tokenizer.name,
         "reference": reference,
         "worst_language": worst,
-        "worst_ratio": ratio(tokens[worst], tokens[reference]),
-        "max_min_ratio": ratio(tokens[worst], min(tokens.values())),
+        "worst_ratio": records.ratio(tokens[worst], tokens[reference]),
+        "max_min_ratio": records.ratio(tokens[worst], min(tokens.values())),
         "gini": _gini(list(tokens.values())),
         "lossy_languages": [language for language in tokens if losses[language]["lossy"]],
         "languages": [
             {
                 "language": language,
                 "tokens": count,
-                "ratio": ratio(count, tokens[reference]),
+                "ratio": records.ratio(count, tokens[reference]),
                 "price": usage.price(count),
                 **losses[language],
             }
@@ -193,7 +182,7 @@ def _fairness(
 
 def _gini(costs: Sequence[int]) -> float | None:
     differences = int(np.abs(np.subtract.outer(costs, costs)).sum())
-    return ratio(differences, 2 * len(costs) * sum(costs))
+    return records.ratio(differences, 2 * len(costs) * sum(costs))
 
 
 def _figures(
@@ -204,34 +193,36 @@ def _figures(
     used = None if histogram is None else histogram[histogram > 0]
     return {
         **{key: sums[key] for key in _SUMS},
-        "bytes_per_token": ratio(sums["bytes"], tokens),
-        "chars_per_token": ratio(sums["chars"], tokens),
-        "fertility": ratio(spaced_tokens, spaced_words),
-        "whole_words": ratio(sums["one_token_words"], sums["sample_words"]),
+        "bytes_per_token": records.ratio(sums["bytes"], tokens),
+        "chars_per_token": records.ratio(sums["chars"], tokens),
+        "fertility": records.ratio(spaced_tokens, spaced_words),
+        "whole_words": records.ratio(sums["one_token_words"], sums["sample_words"]),
         "context_chars": window * sums["chars"] // tokens if tokens else None,
         "context_words": window * spaced_words // spaced_tokens if spaced_tokens else None,
         "renyi_efficiency": None if used is None else _renyi_efficiency(used, vocab_size),
         "vocabulary_use": None if used is None else len(used) / vocab_size,
         "price": usage.price(tokens),
-        "unknown_share": ratio(sums["unknown_tokens"], tokens),
-        "fallback_share": ratio(sums["fallback_tokens"], tokens),
-        "partial_share": ratio(sums["partial_tokens"], tokens),
-        "cut_share": ratio(sums["cut_chars"], sums["multibyte_chars"]),
+        "unknown_share": records.ratio(sums["unknown_tokens"], tokens),
+        "fallback_share": records.ratio(sums["fallback_tokens"], tokens),
+        "partial_share": records.ratio(sums["partial_tokens"], tokens),
+        "cut_share": records.ratio(sums["cut_chars"], sums["multibyte_chars"]),
         "sample_passages": sums["sample_passages"],
-        "round_trip_share": ratio(sums["exact_passages"], sums["passages"]),
+        "round_trip_share": records.ratio(sums["exact_passages"], sums["passages"]),
         **_loss(sums),
         **{
-            f"{name}_change": ratio(sums[f"added_by_{name}"], sums["sample_tokens"])
+            f"{name}_change": records.ratio(sums[f"added_by_{name}"], sums["sample_tokens"])
             for name in REWRITES
         },
-        "leading_space_change": ratio(sums["added_by_leading_space"], sums["bare_word_tokens"]),
+        "leading_space_change": records.ratio(
+            sums["added_by_leading_space"], sums["bare_word_tokens"]
+        ),
     }
 
 
-def _loss(sums: Sums) -> Loss:
+def _loss(sums: Sums) -> records.Loss:
     """How much text is lost. Lost text takes few tokens, so a lossy row looks too efficient."""
-    lost = ratio(sums["lost_chars"], sums["visible_chars"])
-    unknown = ratio(sums["unknown_tokens"], sums["tokens"])
+    lost = records.ratio(sums["lost_chars"], sums["visible_chars"])
+    unknown = records.ratio(sums["unknown_tokens"], sums["tokens"])
     return {
         "lost_share": lost,
         "lossy": not sums["tokens"] or max(lost or 0, unknown or 0) >= LOSSY_SHARE,

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from tokenloom.corpus.batches import Batch, buffers_of, check_group_count
 from tokenloom.counts.workers import thread_pool
-from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
+from tokenloom.measure.evaluation.inputs import EvaluatedTokenizer
 
 MOST_GROUPS_WITH_HISTOGRAMS = 256
 # An encoding takes some 100 bytes a token, so little text is in flight at once.

@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 from fontTools.unicodedata import script, script_name
 
+from tokenloom.measure.evaluation.inputs import EvaluatedTokenizer
 from tokenloom.measure.evaluation.records import (
     IndentFigures,
     NumberFigures,
@@ -17,7 +18,6 @@ from tokenloom.measure.evaluation.records import (
     VocabularyFigures,
     ratio,
 )
-from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 from tokenloom.measure.tokens import Span, spans_of_ids
 from tokenloom.tokenizer.probes import REPORT_SAMPLES
 from tokenloom.tokenizer.spec import Token
@@ -39,7 +39,7 @@ def describe_vocabulary(tokenizer: EvaluatedTokenizer, histogram: np.ndarray) ->
     pieces = {index: token for index, token in tokenizer.tokens.items() if token.kind == "piece"}
     counts = histogram.tolist()
 
-    def records(ids: list[int]) -> list[TokenRecord]:
+    def described(ids: list[int]) -> list[TokenRecord]:
         return [
             {
                 "id": index,
@@ -55,9 +55,9 @@ def describe_vocabulary(tokenizer: EvaluatedTokenizer, histogram: np.ndarray) ->
         "indentation": _describe_indentation(tokenizer),
         "scripts": dict(Counter(map(_script_of, tokenizer.tokens.values())).most_common()),
         "unused_tokens": sum(not counts[index] for index in tokenizer.tokens),
-        "longest": records(heapq.nlargest(_LISTED_TOKENS, pieces, lambda i: len(pieces[i].data))),
+        "longest": described(heapq.nlargest(_LISTED_TOKENS, pieces, lambda i: len(pieces[i].data))),
         # Of tokens that are equally rare, the last to be learned come first.
-        "rarest": records(heapq.nsmallest(_LISTED_TOKENS, pieces, lambda i: (counts[i], -i))),
+        "rarest": described(heapq.nsmallest(_LISTED_TOKENS, pieces, lambda i: (counts[i], -i))),
     }
 
 

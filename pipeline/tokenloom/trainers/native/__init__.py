@@ -3,13 +3,11 @@
     memory.py   the size of every array, fixed before the work starts
     text.py     all words in one array of cells, and how much each counts
     pairs.py    the pairs worth tracking, each with its count and a list of its places
-    index.py    filling that table from the text; index_bytes.py is a quicker way for bytes
-    apply.py    applying one merge to the text and the table, with the sums of tally.py
-    choose.py   choosing the next merge
-    learn.py    the loop; guided.py lets a caller refuse merges, and by_group.py is parity's
+    index.py    filling that table from the text
+    apply.py    applying one merge to the text and the table
+    learn.py    choosing each merge, and the loop; by_group.py is the loop of parity_bpe
 
-The methods that prune share lattice.py, with expectation.py for Unigram, shortest.py for
-PathPiece, and greedy.py and skipgram.py for SaGe.
+The methods that prune share lattice.py, and SaGe also uses skipgram.py.
 
 Only memory.py imports no Numba, so that planning a run stays cheap.
 """

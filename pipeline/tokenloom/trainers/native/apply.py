@@ -1,10 +1,11 @@
 """Apply one merge to the text and to the table of pairs, whoever chose it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import uint64
 
 from tokenloom.runtime.kernels import borrowing_kernel, inline, prefetch
-from tokenloom.trainers.native import tally as tallies
 from tokenloom.trainers.native.pairs import (
     BIN,
     NO_ROW,
@@ -16,10 +17,37 @@ from tokenloom.trainers.native.pairs import (
     row_of,
     tokens_of,
 )
-from tokenloom.trainers.native.tally import COUNT, SEAMS, NeighbourSums
 from tokenloom.trainers.native.text import GAP, Text, run_at
 
+COUNT, SEAMS = range(2)
 _AHEAD = 32
+
+
+class NeighbourSums(NamedTuple):
+    """So that the table of pairs is asked once a pair, not once a seam."""
+
+    sums: np.ndarray  # a row for each token, all zero between uses
+    met: np.ndarray  # the tokens whose rows are in use
+
+
+def new_tally(tokens: int) -> NeighbourSums:
+    return NeighbourSums(np.zeros((tokens, 2), np.int64), np.zeros(tokens + 1, np.uint32))
+
+
+@inline
+def tally_seam(sums: np.ndarray, met: np.ndarray, distinct: int, token: int, count: int) -> int:
+    """Add one seam beside `token`, and return the new number of distinct tokens met."""
+    seams = sums[token, SEAMS]
+    sums[token, COUNT] += count
+    sums[token, SEAMS] = seams + 1
+    met[uint64(distinct)] = token  # stays only if it is new, which spares a branch
+    return distinct + (seams == 0)
+
+
+@inline
+def reset_tally(tally: NeighbourSums, distinct: int) -> None:
+    for token in tally.met[:distinct]:
+        tally.sums[token, COUNT] = tally.sums[token, SEAMS] = 0
 
 
 @borrowing_kernel
@@ -41,8 +69,8 @@ def apply_merge(
         _recount(text, pairs, before, met_before, after, met_after, left, right, new)
         pairs.counts[row] = 0
         _list_new_seams(text, pairs.pool, seams[:joined], left, right, before.sums, after.sums)
-    tallies.reset(before, met_before)
-    tallies.reset(after, met_after)
+    reset_tally(before, met_before)
+    reset_tally(after, met_after)
     return has_room
 
 
@@ -72,8 +100,8 @@ def _join(
         if seam >= run_end:
             count, run_end = run_at(text, seam)
         start, end = seam - left_length, seam + right_length
-        met_before = tallies.add(before.sums, before.met, met_before, cells[start - one], count)
-        met_after = tallies.add(after.sums, after.met, met_after, cells[end], count)
+        met_before = tally_seam(before.sums, before.met, met_before, cells[start - one], count)
+        met_after = tally_seam(after.sums, after.met, met_after, cells[end], count)
         cells[seam - one] = cells[seam] = GAP
         cells[start] = cells[end - one] = new
         seams[uint64(joined)] = seam

@@ -1,18 +1,24 @@
-"""The merge loop: choose, apply, and make room when the table or its pool fills."""
+"""The merge loop: choose, apply, and make room when the table or its pool fills.
 
-from collections.abc import Callable
+Only pairs whose count is at a *bar* near the highest are in the heap, which so stays in the cache;
+the bar drops when the heap empties. An entry's count is corrected when it gets to the top.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tokenloom.errors import UserError
-from tokenloom.runtime.kernels import borrowing_kernel
-from tokenloom.trainers.native.apply import apply_merge
-from tokenloom.trainers.native.choose import Heap, best_row, new_heap, start_over
-from tokenloom.trainers.native.index import index_pairs
-from tokenloom.trainers.native.index_bytes import index_byte_pairs
+from tokenloom.runtime.kernels import borrowing_kernel, inline
+from tokenloom.trainers.native.apply import NeighbourSums, apply_merge, new_tally
+from tokenloom.trainers.native.index import index_byte_pairs, index_pairs
 from tokenloom.trainers.native.memory import MAX_CELLS, Sizes
 from tokenloom.trainers.native.pairs import (
+    FLOOR_COUNT,
     NO_ROW,
+    ROWS,
     Pairs,
     is_complete,
     is_crowded,
@@ -20,15 +26,101 @@ from tokenloom.trainers.native.pairs import (
     pack,
     pool_room,
     prune,
+    reaches_floor,
+    row_of,
     tokens_of,
 )
-from tokenloom.trainers.native.tally import NeighbourSums, new_tally
 from tokenloom.trainers.native.text import Text, lay_out
 
+_SIZE, _ROWS_SEEN, _BAR = range(3)
 # Why the compiled loop came back.
 _PAUSED, _ROWS_FULL, _POOL_FULL, _TABLE_LOST, _NO_PAIR = range(5)
 
 _SEAMS_BETWEEN_PAUSES = 1 << 21  # well under a second
+
+
+class Heap(NamedTuple):
+    counts: np.ndarray  # never less than the pair's true count
+    keys: np.ndarray
+    state: np.ndarray
+
+
+def new_heap(sizes: Sizes) -> Heap:
+    counts, keys = np.empty((2, sizes.pair_rows), np.int64)
+    heap = Heap(counts, keys, np.empty(3, np.int64))
+    start_over(heap)
+    return heap
+
+
+def start_over(heap: Heap) -> None:
+    """Needed whenever the table's rows were renumbered."""
+    heap.state[:] = 0, 0, np.iinfo(np.int64).max
+
+
+@borrowing_kernel
+def best_row(heap: Heap, pairs: Pairs) -> int:
+    """The row of the best pair, or NO_ROW if none reaches the floor."""
+    state = heap.state
+    while True:
+        for row in range(state[_ROWS_SEEN], pairs.state[ROWS]):
+            if _contends(heap, pairs, pairs.counts[row], pairs.keys[row]):
+                _push(heap, pairs.counts[row], pairs.keys[row])
+        state[_ROWS_SEEN] = pairs.state[ROWS]
+
+        while state[_SIZE]:
+            key = heap.keys[0]
+            row = row_of(pairs, key)
+            count = pairs.counts[row]
+            if count == heap.counts[0]:
+                return row
+            if not _contends(heap, pairs, count, key):
+                state[_SIZE] -= 1
+                count, key = heap.counts[state[_SIZE]], heap.keys[state[_SIZE]]
+            _replace_top(heap, count, key)
+
+        if state[_BAR] <= pairs.state[FLOOR_COUNT]:
+            return NO_ROW
+        highest = 0
+        for row in range(pairs.state[ROWS]):
+            highest = max(highest, pairs.counts[row])
+        state[_BAR], state[_ROWS_SEEN] = highest - highest // 8, 0
+
+
+@inline
+def _contends(heap: Heap, pairs: Pairs, count: int, key: int) -> bool:
+    return count >= heap.state[_BAR] and reaches_floor(pairs, count, key)
+
+
+@inline
+def _beats(count: int, key: int, other_count: int, other_key: int) -> bool:
+    return count + (key < other_key) > other_count
+
+
+@inline
+def _push(heap: Heap, count: int, key: int) -> None:
+    place = heap.state[_SIZE]
+    heap.state[_SIZE] += 1
+    while place:
+        parent = (place - 1) >> 1
+        if not _beats(count, key, heap.counts[parent], heap.keys[parent]):
+            break
+        heap.counts[place], heap.keys[place] = heap.counts[parent], heap.keys[parent]
+        place = parent
+    heap.counts[place], heap.keys[place] = count, key
+
+
+@inline
+def _replace_top(heap: Heap, count: int, key: int) -> None:
+    counts, keys, size = heap.counts, heap.keys, heap.state[_SIZE]
+    place, child = 0, 1
+    while child < size:
+        if child + 1 < size:
+            child += _beats(counts[child + 1], keys[child + 1], counts[child], keys[child])
+        if not _beats(counts[child], keys[child], count, key):
+            break
+        counts[place], keys[place] = counts[child], keys[child]
+        place, child = child, 2 * child + 1
+    counts[place], keys[place] = count, key
 
 
 def learn_merges(
@@ -140,3 +232,49 @@ def _merge_a_while(
         seams += pairs.sizes[row]
         may_pack = True
     return token, _PAUSED
+
+
+def guided_merges(
+    symbols: np.ndarray,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+    *,
+    alphabet_size: int,
+    merges: int,
+    allows: Callable[[int, int], bool],
+) -> Iterator[tuple[int, int, int]]:
+    """Yield (left id, right id, count) as `learn_merges` would choose among the allowed pairs.
+
+    `allows` is asked once the merges before have been yielded. What it refuses must stay refused.
+    """
+    sizes = Sizes.for_table(len(counts), len(symbols), merges=merges, alphabet_size=alphabet_size)
+    check_table(symbols, offsets, counts, alphabet_size, sizes)
+    text = lay_out(symbols, offsets, counts, sizes)
+    before, after = new_tally(sizes.tokens), new_tally(sizes.tokens)
+    refused: set[int] = set()
+    token = 1 + alphabet_size
+    while token < sizes.tokens:
+        # Indexing brings the refused pairs back, and they must not crowd out the others.
+        roomy = replace(sizes, kept_pairs=sizes.kept_pairs + 2 * len(refused))
+        pairs, heap = new_pairs(roomy, min_count=1, longest=MAX_CELLS), new_heap(roomy)
+        index_pairs(text, pairs, before)
+        intact = True
+        while intact and token < sizes.tokens:
+            if is_crowded.py_func(pairs):  # type: ignore[attr-defined]
+                prune(pairs)
+                start_over(heap)
+            row = best_row(heap, pairs)
+            if row == NO_ROW:
+                if is_complete(pairs):
+                    return
+                break
+            key = int(pairs.keys[row])
+            left, right = (number - 1 for number in divmod(key, 2**32))
+            if key in refused or not allows(left, right):
+                refused.add(key)
+                pairs.counts[row] = 0
+                continue
+            yield left, right, int(pairs.counts[row])
+            intact = apply_merge(text, pairs, before, after, row, token)
+            token += 1
+        del pairs, heap

@@ -17,8 +17,8 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 from rich.cells import cell_len
 from rich.text import Text
 
+from tokenloom.errors import printable
 from tokenloom.measure.evaluation.records import Loss
-from tokenloom.runtime.printable import printable
 from tokenloom.views.report.results import (
     LANGUAGE_COST,
     MEASURES,

@@ -7,25 +7,15 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tokenloom.errors import printable
 from tokenloom.measure.evaluation.metrics import LOSSY_SHARE, RENYI_ALPHA
 from tokenloom.measure.evaluation.records import Metrics
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.budget import format_size
-from tokenloom.runtime.printable import printable
+from tokenloom.views.outcome import PALETTE, legible, times
+from tokenloom.views.report import results
 from tokenloom.views.report.charts import dearest_languages, draw_charts
-from tokenloom.views.report.results import (
-    LANGUAGE_COST,
-    LOSSY,
-    MEASURES,
-    SECTIONS,
-    TokenizerMetrics,
-    by_tokenizer,
-    largest_groups,
-    main_measures,
-    share,
-)
 from tokenloom.views.report.sentences import findings, notes, scope
-from tokenloom.views.tokens import PALETTE, legible, times
 
 _LISTED_ROWS = 250
 _LISTED_SCRIPTS = 12
@@ -34,7 +24,7 @@ _BY_GROUP = ("bytes_per_token", "fertility", "context_chars", "round_trip_share"
 
 def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span]]]) -> str:
     """The page's HTML. `samples` has each tokenizer's tokens for the sample texts, by name."""
-    tokenizers = by_tokenizer(metrics)
+    tokenizers = results.by_tokenizer(metrics)
     overview, wide = draw_charts(tokenizers)
     environment = Environment(
         loader=PackageLoader("tokenloom.views.report"),
@@ -50,7 +40,7 @@ def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span
         scope=scope(metrics, tokenizers),
         findings=findings(metrics, tokenizers),
         notes=notes(metrics),
-        main_measures=main_measures(metrics),
+        main_measures=results.main_measures(metrics),
         overview=overview,
         wide_charts=wide,
         samples=samples,
@@ -59,7 +49,7 @@ def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span
         vocabulary_tables=_vocabulary_tables(metrics, tokenizers),
         listed_rows=_LISTED_ROWS,
         palette=PALETTE,
-        lossy=LOSSY,
+        lossy=results.LOSSY,
         lossy_share=f"{LOSSY_SHARE:.0%}",
         renyi_alpha=RENYI_ALPHA,
         version=version("tokenloom"),
@@ -78,14 +68,14 @@ class _TableRow:
 _Tables = dict[str, list[_TableRow]]
 
 
-def _measure_tables(tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
+def _measure_tables(tokenizers: Sequence[results.TokenizerMetrics]) -> _Tables:
     tables = {
         title: [
             _TableRow(measure.label, measure.meaning, list(map(measure.show, tokenizers)))
             for measure in measures
             if any(measure.value(each) is not None for each in tokenizers)
         ]
-        for title, measures in SECTIONS.items()
+        for title, measures in results.SECTIONS.items()
     }
     indents = [each.facts["indentation"] for each in tokenizers]
     tables["Tokens for an indent"] = [
@@ -97,22 +87,26 @@ def _measure_tables(tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
     return {title: rows for title, rows in tables.items() if rows}
 
 
-def _breakdowns(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
+def _breakdowns(metrics: Metrics, tokenizers: Sequence[results.TokenizerMetrics]) -> _Tables:
     tables: _Tables = {}
     if len(groups := tokenizers[0].groups) > 1:
-        for measure in map(MEASURES.__getitem__, _BY_GROUP):
+        for measure in map(results.MEASURES.__getitem__, _BY_GROUP):
             tables[f"{measure.label}, by group"] = [
                 _TableRow(
                     printable(group),
                     format_size(groups[group]["bytes"]),
                     [measure.show_row(each.groups[group]) for each in tokenizers],
                 )
-                for group in largest_groups(tokenizers[0], _LISTED_ROWS)
+                for group in results.largest_groups(tokenizers[0], _LISTED_ROWS)
             ]
     if metrics["fairness"]:
         languages = [each.languages for each in tokenizers]
         priced = metrics["price_per_million"] is not None
-        for measure in (LANGUAGE_COST, MEASURES["price"]) if priced else (LANGUAGE_COST,):
+        for measure in (
+            (results.LANGUAGE_COST, results.MEASURES["price"])
+            if priced
+            else (results.LANGUAGE_COST,)
+        ):
             tables[f"{measure.label}, by language"] = [
                 _TableRow(printable(name), "", [measure.show_row(own[name]) for own in languages])
                 for name in dearest_languages(tokenizers)[:_LISTED_ROWS]
@@ -120,7 +114,7 @@ def _breakdowns(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> _Ta
     return tables
 
 
-def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> _Tables:
+def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[results.TokenizerMetrics]) -> _Tables:
     shares = [
         Counter({name: n / each.facts["vocab_size"] for name, n in each.facts["scripts"].items()})
         for each in tokenizers
@@ -128,14 +122,14 @@ def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics])
     common = [name for name, _ in sum(shares, Counter[str]()).most_common(_LISTED_SCRIPTS)]
     tables = {
         "Share of tokens, by script": [
-            _TableRow(name, "", [share(own[name]) for own in shares]) for name in common
+            _TableRow(name, "", [results.share(own[name]) for own in shares]) for name in common
         ]
     }
     jaccard = {frozenset(pair["tokenizers"]): pair["jaccard"] for pair in metrics["overlap"]}
 
-    def overlap(*pair: TokenizerMetrics) -> str:
+    def overlap(*pair: results.TokenizerMetrics) -> str:
         value = jaccard.get(frozenset(each.facts["tokenizer"] for each in pair))
-        return "–" if value is None else share(value)
+        return "–" if value is None else results.share(value)
 
     if jaccard:
         tables["Overlap: tokens in both, of those in either"] = [

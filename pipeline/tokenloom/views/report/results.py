@@ -8,17 +8,9 @@ from typing import cast
 
 import numpy as np
 
-from tokenloom.measure.evaluation.records import (
-    Fairness,
-    Figures,
-    GroupFigures,
-    LanguageFigures,
-    Loss,
-    Metrics,
-    TokenizerFacts,
-)
+from tokenloom.errors import printable
+from tokenloom.measure.evaluation import records
 from tokenloom.measure.evaluation.sampled import LETTERS_PER_TYPO
-from tokenloom.runtime.printable import printable
 
 # Okabe and Ito's colours and two of Tol's, each with the ink that reads on it.
 _COLOURS = (
@@ -38,17 +30,17 @@ class TokenizerMetrics:
     letter: str
     colour: str
     ink: str
-    facts: TokenizerFacts
-    total: Figures
-    groups: dict[str, GroupFigures]
-    fairness: Fairness | None
+    facts: records.TokenizerFacts
+    total: records.Figures
+    groups: dict[str, records.GroupFigures]
+    fairness: records.Fairness | None
 
     @property
     def lossy_groups(self) -> list[str]:
         return [group for group, row in self.groups.items() if row["lossy"]]
 
     @property
-    def languages(self) -> dict[str, LanguageFigures]:
+    def languages(self) -> dict[str, records.LanguageFigures]:
         rows = self.fairness["languages"] if self.fairness else ()
         return {row["language"]: row for row in rows}
 
@@ -57,7 +49,7 @@ class TokenizerMetrics:
         return self.fairness["lossy_languages"] if self.fairness else []
 
 
-def by_tokenizer(metrics: Metrics) -> list[TokenizerMetrics]:
+def by_tokenizer(metrics: records.Metrics) -> list[TokenizerMetrics]:
     names = [total["tokenizer"] for total in metrics["totals"]]
     return [
         TokenizerMetrics(
@@ -128,7 +120,7 @@ class Measure:
         lossy = bool(tokenizer.lossy_languages) if of_fairness else tokenizer.total["lossy"]
         return self._cell(self.value(tokenizer), lossy=lossy)
 
-    def show_row(self, row: Loss) -> str:
+    def show_row(self, row: records.Loss) -> str:
         """The figure of one group or language."""
         return self._cell(self.value_in(row), lossy=row["lossy"])
 
@@ -188,7 +180,7 @@ MEASURES = {measure.key: measure for section in SECTIONS.values() for measure in
 LANGUAGE_COST = Measure("ratio", "Cost against the reference", times, gains_from_loss=True)
 
 
-def main_measures(metrics: Metrics) -> list[Measure]:
+def main_measures(metrics: records.Metrics) -> list[Measure]:
     keys = ["vocab_size", "embedding_parameters"] if metrics["hidden_size"] else ["vocab_size"]
     keys += ["tokens", "bytes_per_token", "round_trip_share", "lost_share"]
     if metrics["fairness"]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from tokenloom.errors import listed, plural
+from tokenloom.errors import listed, plural, printable
 from tokenloom.measure.evaluation.records import Metrics
 from tokenloom.runtime.budget import format_size
-from tokenloom.runtime.printable import printable
 from tokenloom.views.report.results import LOSSY, TokenizerMetrics, millions, money, share
 from tokenloom.views.summary import misread_files, reading_events
 
