@@ -10,14 +10,9 @@ from tokenloom.corpus.parallel import read_parallel
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import open_counts
 from tokenloom.errors import UserError
-from tokenloom.measure.evaluation.inputs import (
-    TextReader,
-    expand_sweeps,
-    prepare_tokenizer,
-    shared_cut_test,
-)
 from tokenloom.measure.evaluation.metrics import Usage, build_metrics
-from tokenloom.measure.evaluation.stats import collect_stats
+from tokenloom.measure.evaluation.stats import TextReader, collect_stats
+from tokenloom.measure.evaluation.tokenizer import expand_sweeps, prepare_tokenizer, shared_cut_test
 from tokenloom.measure.evaluation.vocabulary import cut_samples
 from tokenloom.runtime.budget import hold_libraries_to, plan_budget, total_size
 from tokenloom.runtime.manifest import write_json, write_manifest

@@ -14,7 +14,7 @@ from support.runs import backend, manifest
 from support.texts import ENGLISH, SMALL, any_text, invented, write_jsonl
 from tokenloom.corpus.batches import Batch, text_array
 from tokenloom.measure.evaluation import stats
-from tokenloom.measure.evaluation.inputs import prepare_tokenizer
+from tokenloom.measure.evaluation.tokenizer import prepare_tokenizer
 from tokenloom.tokenizer.loading import load_pretrained
 
 HUB = {

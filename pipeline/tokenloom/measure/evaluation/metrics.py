@@ -9,7 +9,6 @@ import numpy as np
 
 from tokenloom.corpus.parallel import Parallel
 from tokenloom.measure.evaluation import records
-from tokenloom.measure.evaluation.inputs import EvaluatedTokenizer, parallel_batches
 from tokenloom.measure.evaluation.sampled import REWRITES, fidelity_sums, sample_sums
 from tokenloom.measure.evaluation.stats import (
     PASSAGE_CHARS,
@@ -18,6 +17,7 @@ from tokenloom.measure.evaluation.stats import (
     TokenCounts,
     collect_stats,
 )
+from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer, parallel_batches
 from tokenloom.measure.evaluation.vocabulary import describe_vocabulary, overlaps
 from tokenloom.runtime.manifest import FORMAT_VERSIONS
 

@@ -9,8 +9,8 @@ from functools import cache, partial
 import numpy as np
 from fontTools.unicodedata import script
 
-from tokenloom.measure.evaluation.inputs import EvaluatedTokenizer
 from tokenloom.measure.evaluation.stats import Sums, hash_of
+from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 
 LETTERS_PER_TYPO = 50
 

@@ -9,7 +9,6 @@ from itertools import combinations
 import numpy as np
 from fontTools.unicodedata import script, script_name
 
-from tokenloom.measure.evaluation.inputs import EvaluatedTokenizer
 from tokenloom.measure.evaluation.records import (
     IndentFigures,
     NumberFigures,
@@ -18,6 +17,7 @@ from tokenloom.measure.evaluation.records import (
     VocabularyFigures,
     ratio,
 )
+from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 from tokenloom.measure.tokens import Span, spans_of_ids
 from tokenloom.tokenizer.probes import REPORT_SAMPLES
 from tokenloom.tokenizer.spec import Token
