@@ -3,7 +3,7 @@
 import re
 
 from tokenloom.commands.table import COMMANDS, TABLES
-from tokenloom.config.help import describe_keys
+from tokenloom.config.keys import describe_keys
 
 INTRODUCTION = """\
 # Keys

@@ -16,8 +16,9 @@ from tokenloom.measure.evaluation.stats import (
     Sums,
     TokenCounts,
     collect_stats,
+    parallel_batches,
 )
-from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer, parallel_batches
+from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 from tokenloom.measure.evaluation.vocabulary import describe_vocabulary, overlaps
 from tokenloom.runtime.manifest import FORMAT_VERSIONS
 

@@ -73,7 +73,7 @@ class TextReader:
                 yield batch
                 report(self._tally.stored_bytes)
 
-    def record(self, stats: CorpusStats) -> TextRecord:
+    def record(self, stats: "CorpusStats") -> TextRecord:
         """Say where the text of `stats` came from, and what was skipped. Refuse an empty one."""
         tally = self._tally + ReadTally()  # adding puts the examples in order
         if not stats.text:
