@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import tokenloom
-from support.runs import file_bytes, in_this_process, manifest
+from support.runs import file_bytes, manifest
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
 pytestmark = pytest.mark.parametrize("stored", STORED, ids=lambda folder: folder.name)
@@ -43,10 +43,9 @@ def test_its_tokenizer_serves_as_a_base_and_can_be_overwritten(train, stored, tm
 
 def test_its_model_is_sound_and_is_pruned_again_by_its_config(stored, tmp_path):
     old, out = stored / "model", shutil.copytree(stored / "model", tmp_path / "old")
-    with in_this_process():
-        assert tokenloom.check(tokenizer=old).ok
-        keys = {"base": old, "vocab_size": 295, "out": out, "overwrite": True}
-        tokenloom.prune(["the lazy dog"], config=old / "config.yaml", **keys)
+    assert tokenloom.check(tokenizer=old).ok
+    keys = {"base": old, "vocab_size": 295, "out": out, "overwrite": True}
+    tokenloom.prune(["the lazy dog"], config=old / "config.yaml", **keys)
     assert json.loads(file_bytes(out, "config.json"))["vocab_size"] == 295
 
 
@@ -55,6 +54,5 @@ def test_its_evaluation_is_repeated_with_every_figure(stored, tmp_path, monkeypa
     (before,) = json.loads(file_bytes(out, "metrics.json"))["totals"]
     monkeypatch.chdir(stored)
     keys = {"config": stored / "evaluation/config.yaml", "out": out, "overwrite": True}
-    with in_this_process():
-        (after,) = tokenloom.evaluate(["The quick brown zebra."], **keys).metrics["totals"]
+    (after,) = tokenloom.evaluate(["The quick brown zebra."], **keys).metrics["totals"]
     assert {figure: after[figure] for figure in before} == pytest.approx(before)

@@ -3,7 +3,6 @@ from functools import cache
 import pytest
 
 import tokenloom
-from support.runs import in_this_process
 from support.texts import SMALL
 
 KINDS = {
@@ -20,8 +19,7 @@ def adapt(tmp_path_factory):
 
     def run(command, data=None, **keys):
         keys.setdefault("out", tmp_path_factory.mktemp(command) / "model")
-        with in_this_process():
-            return getattr(tokenloom, command)(data, **keys)
+        return getattr(tokenloom, command)(data, **keys)
 
     return run
 

@@ -9,7 +9,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from support.models import load_model
-from support.runs import backend, file_bytes, in_this_process, manifest, transformers4_python
+from support.runs import backend, file_bytes, manifest, transformers4_python
 from support.texts import SMALL, write_jsonl
 from tokenloom import UserError
 from tokenloom.cli import main
@@ -218,8 +218,7 @@ def test_mistakes_get_two_lines_at_most_and_leave_nothing(
     keys = [
         f"{key}={paths.get(value, value)}" for key, value in (each.split("=", 1) for each in keys)
     ]
-    with in_this_process():
-        assert main([command, *keys]) == 2
+    assert main([command, *keys]) == 2
     error = capsys.readouterr().err
     assert mention in error and len(error.splitlines()) <= 2, error
     assert not (tmp_path / "runs").exists()

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from support.models import load_model, logits, save_model
-from support.runs import backend, file_bytes, in_this_process, manifest, spec
+from support.runs import backend, file_bytes, manifest, spec
 from support.texts import SMALL
 from tokenloom import UserError
 from tokenloom.adapt.change import BaseEncoder
@@ -17,9 +17,8 @@ from tokenloom.tokenizer.spec import TokenizerSpec
 
 @pytest.fixture(scope="module")
 def loaded(small):
-    with in_this_process():
-        kinds = ("bytes", "fallback", "unigram", "wordpiece")
-        return {kind: load_pretrained(str(small(kind))) for kind in kinds}
+    kinds = ("bytes", "fallback", "unigram", "wordpiece")
+    return {kind: load_pretrained(str(small(kind))) for kind in kinds}
 
 
 def loss(folder, text):

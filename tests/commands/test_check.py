@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 import tokenloom
 from support.broken import TEMPLATE, Draft, added
 from support.hub import LoopbackHub
-from support.runs import assert_user_error, cli, in_this_process, manifest
+from support.runs import assert_user_error, manifest, real_cli
 from support.texts import SMALL, write_jsonl
 from tokenloom.cli import main
 from tokenloom.config.groups import choices
@@ -18,8 +18,7 @@ INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def check(data=None, **keys):
-    with in_this_process():
-        return tokenloom.check(data, **keys)
+    return tokenloom.check(data, **keys)
 
 
 def named(result, name):
@@ -86,7 +85,7 @@ def test_json_is_all_that_is_printed_and_an_error_exits_with_1(tmp_path, sound):
         hub.add_model("acme/model", files | {"model.safetensors": b"large"})
         keys = ["tokenizer=acme/model", f"against={sound}", "json=true"]
         narrow = {"FORCE_COLOR": "1", "COLUMNS": "30"}
-        process = cli("check", *keys, env=hub.environment(tmp_path) | narrow)
+        process = real_cli("check", *keys, env=hub.environment(tmp_path) | narrow)
         assert hub.downloads("tokenizer.json") and not hub.downloads(".safetensors")
     assert process.returncode == 1, process.stderr
     report = json.loads(process.stdout)
@@ -106,8 +105,7 @@ def test_a_warning_exits_with_0_and_no_token_steers_the_terminal(tmp_path, capsy
     draft = Draft()
     draft.added.append(added("\x1b[2J[red]\u202e", 267))
     draft.config |= {"pad_token": "\x1b[2J[red]\u202e", "eos_token": "\x1b[2J[red]\u202e"}
-    with in_this_process():
-        assert main(["check", f"tokenizer={draft.write(tmp_path)}"]) == 0
+    assert main(["check", f"tokenizer={draft.write(tmp_path)}"]) == 0
     assert r'both "\x1b[2J[red]\u202e" (267)' in capsys.readouterr().out
 
 
@@ -173,6 +171,8 @@ def test_an_empty_corpus_is_refused(sound, tmp_path):
 
 def test_an_unknown_hub_id_is_refused(tmp_path):
     with LoopbackHub() as hub:
-        process = cli("check", "tokenizer=acme/none", "json=true", env=hub.environment(tmp_path))
+        process = real_cli(
+            "check", "tokenizer=acme/none", "json=true", env=hub.environment(tmp_path)
+        )
     assert_user_error(process, "acme/none", "Hub id")
     assert not process.stdout

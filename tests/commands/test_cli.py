@@ -9,7 +9,7 @@ import pytest
 import yaml
 from transformers import AutoTokenizer
 
-from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest
+from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest, real_cli
 from support.texts import SMALL, write_jsonl
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.keys import describe_keys
@@ -21,7 +21,7 @@ def corpus(tmp_path):
 
 
 def test_the_default_run_needs_no_corpus_and_no_compiler(tmp_path):
-    done = cli("train", cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = real_cli("train", cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0
     assert "tokenizers" in imported
@@ -41,7 +41,7 @@ def test_the_default_run_needs_no_corpus_and_no_compiler(tmp_path):
 
 def test_help_and_config_errors_import_nothing_heavy():
     for arguments in (["--help"], ["model=unigrm"], ["--cfg", "job"]):
-        done = cli("train", *arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        done = real_cli("train", *arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
         imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
         assert "yaml" in imported or arguments == ["--help"]
         assert not imported & {"numpy", "pyarrow", "rich", "transformers"}
@@ -62,7 +62,7 @@ def test_cfg_job_prints_the_resolved_config(tmp_path):
 
 def test_the_config_of_a_run_repeats_it_from_anywhere(tmp_path, corpus):
     keys = ["corpus.path=data", "recipe=llama2", "vocab_size=900", "specials.extra=[${x},none1]"]
-    first = cli("train", *keys, "out=first", cwd=tmp_path)
+    first = real_cli("train", *keys, "out=first", cwd=tmp_path)
     assert (first.returncode, first.stderr) == (0, "")
     cli("train", "--config", tmp_path / "first/config.yaml", cwd=tmp_path / "data", check=True)
     (second,) = (tmp_path / "data/outputs").iterdir()
@@ -71,7 +71,7 @@ def test_the_config_of_a_run_repeats_it_from_anywhere(tmp_path, corpus):
 
 
 def test_a_sweep_reads_the_corpus_once(tmp_path, corpus):
-    cli("train", "-m", corpus, "vocab_size=400,500", f"out={tmp_path}/sweep", check=True)
+    real_cli("train", "-m", corpus, "vocab_size=400,500", f"out={tmp_path}/sweep", check=True)
     runs = sorted((tmp_path / "sweep").iterdir())
     assert [run.name for run in runs] == ["vocab_size=400", "vocab_size=500"]
     assert [manifest(run)["vocab_size"] for run in runs] == [400, 500]
@@ -133,7 +133,7 @@ def test_a_full_disk_leaves_the_old_output(tmp_path, corpus, train, room):
     """A limit on file size fails writes as a full disk does: while counting, or at the end."""
     old = train(SMALL[:5], vocab_size=300, out=tmp_path / "tok")
     before = file_bytes(old)
-    done = cli(
+    done = real_cli(
         *("train", corpus, f"out={old.path}", "overwrite=true"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )

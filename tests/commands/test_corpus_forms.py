@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.hub import LoopbackHub
-from support.runs import cli, file_bytes, merges, spec
+from support.runs import file_bytes, merges, real_cli, spec
 from support.texts import SMALL
 from tokenloom import UserError
 
@@ -76,7 +76,9 @@ def test_a_hub_dataset(expected, tmp_path):
     with LoopbackHub() as hub:
         hub.add_dataset("acme/news", {"train.parquet": FILES["x[1].parquet"]})
         environment = hub.environment(tmp_path / "home")
-        cli("train", "corpus.path=acme/news", "out=tok", cwd=tmp_path, env=environment, check=True)
+        real_cli(
+            "train", "corpus.path=acme/news", "out=tok", cwd=tmp_path, env=environment, check=True
+        )
     assert file_bytes(tmp_path / "tok") == expected
 
 

@@ -4,7 +4,7 @@ import pytest
 from tokenizers import Tokenizer, models
 
 from support.evaluations import evaluate, on_bytes, on_words, saved, write_parallel
-from support.runs import cli, in_this_process
+from support.runs import cli
 from tokenloom import UserError
 from tokenloom.cli import main
 
@@ -17,7 +17,7 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_sweeps_folder_stands_for_its_runs(here):
+def test_a_sweeps_folder_stands_for_its_runs(here, real_child):
     saved(on_bytes(), here / "sweep/vocab_size=8000")
     saved(on_bytes(" cat"), here / "sweep/vocab_size=16000")
     keys = ["tokenizers=[sweep/,./tok,sweep/vocab_size=8000]", "corpus.path=text.txt", "out=o"]
@@ -98,8 +98,7 @@ def test_bad_input_is_named_and_leaves_nothing(here, capsys, keys, mention):
     saved(Tokenizer(models.WordLevel({"a": 0}, "[UNK]")), here / "no-unknown")
     saved(Tokenizer(models.BPE()), here / "hollow")
     before = set(here.iterdir())
-    with in_this_process():
-        assert main(["evaluate", *keys.split(), "out=o"]) == 2
+    assert main(["evaluate", *keys.split(), "out=o"]) == 2
     error = capsys.readouterr().err
     error = error[error.index("error:") :]
     assert mention in error

@@ -8,7 +8,7 @@ from rich.console import Console
 from transformers import AutoTokenizer
 
 import tokenloom
-from support.runs import assert_user_error, backend, cli, in_this_process
+from support.runs import assert_user_error, backend, cli, real_cli
 from support.texts import SMALL, any_text
 from tokenloom import UserError
 from tokenloom.commands.table import COMMANDS
@@ -23,8 +23,7 @@ CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "né
 
 
 def inspect(text=None, **keys):
-    with in_this_process():
-        return tokenloom.inspect(text, **keys)
+    return tokenloom.inspect(text, **keys)
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +107,7 @@ def test_markup_stays_text_in_a_notebook_and_on_a_terminal(train):
 
 
 def test_it_works_in_a_pipe(ours):
-    piped = cli("inspect", f"tokenizers=[{ours.path}]", input="\ufeffa é\n")
+    piped = real_cli("inspect", f"tokenizers=[{ours.path}]", input="\ufeffa é\n")
     assert (piped.returncode, piped.stderr) == (0, "")
     assert piped.stdout == repr(inspect("a é\n", tokenizers=[ours])) + "\n"
     assert_user_error(

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.hub import LoopbackHub
-from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest, table
+from support.runs import COMMAND, assert_user_error, file_bytes, manifest, real_cli, table
 from support.texts import invented, write_jsonl
 from tokenloom import UserError
 from tokenloom.config.schema import ModelConfig
@@ -86,14 +86,14 @@ def test_a_stopped_run_reads_no_finished_shard_again(train, web, tmp_path, stop)
     gate = web.block("2.jsonl")
     with subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE) as first:
         assert gate.reached.wait(120)
-        assert_user_error(cli(*command), "Another run")
+        assert_user_error(real_cli(*command), "Another run")
         first.send_signal(stop)
         time.sleep(1)
         gate.opened.set()
         assert b"Traceback" not in first.communicate()[1]
     assert not (tmp_path / "tok").exists()
     web.requests.clear()
-    cli(*command, check=True)
+    real_cli(*command, check=True)
     assert manifest(tmp_path / "tok")["resumed_shards"] == 2
     assert not [r for r in web.requests if r.method == "GET" and r.path.endswith("/1.jsonl")]
     assert file_bytes(tmp_path / "tok") == file_bytes(train(TEXTS, vocab_size=500))
@@ -139,7 +139,9 @@ def test_a_network_fault_is_retried_and_then_reported(count, expected, web, tmp_
 
 
 def test_a_local_cluster(expected, files, tmp_path):
-    done = cli("count", "corpus.path=data", "cluster=local", "threads=2", "out=c", cwd=tmp_path)
+    done = real_cli(
+        "count", "corpus.path=data", "cluster=local", "threads=2", "out=c", cwd=tmp_path
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert_same(tmp_path / "c", expected)
 

@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 import tokenloom
-from support.runs import in_this_process
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +19,6 @@ def export(tmp_path, monkeypatch):
 
     def run(tokenizer, format, **keys):
         keys.setdefault("out", tmp_path / "exports" / f"vocab.{format}")
-        with in_this_process():
-            return tokenloom.export(tokenizer=tokenizer, format=format, **keys)
+        return tokenloom.export(tokenizer=tokenizer, format=format, **keys)
 
     return run

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from support.bpes import ids_of, on_bytes
-from support.runs import assert_user_error, cli
+from support.runs import assert_user_error, cli, real_cli
 from support.runtimes import tiktoken_ids
 from tokenloom import UserError
 
@@ -74,6 +74,6 @@ def test_without_out_and_with_a_folder(export, tmp_path, monkeypatch):
 
 def test_the_command_line(tmp_path):
     on_bytes().save(str(tmp_path / "tokenizer.json"))
-    done = cli("export", "tokenizer=tokenizer.json", "format=tiktoken", "out=v", cwd=tmp_path)
+    done = real_cli("export", "tokenizer=tokenizer.json", "format=tiktoken", "out=v", cwd=tmp_path)
     assert "Wrote v, and v.json beside it" in done.stdout, done.stderr
     assert_user_error(cli("export", "tokenizer=tokenizer.json", "format=onnx"), "format", "gguf")

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 
 import tokenloom
 from support.hub_uploads import TOKEN, WritableHub
-from support.runs import in_this_process, manifest
+from support.runs import manifest
 from support.texts import SMALL
 
 
@@ -68,8 +68,7 @@ def hub(server, pauses, monkeypatch, tmp_path):
 @pytest.fixture
 def publish(hub):
     def run(tokenizer, repo="user/tok", **keys):
-        with in_this_process():
-            return tokenloom.publish(tokenizer, repo=repo, **keys)
+        return tokenloom.publish(tokenizer, repo=repo, **keys)
 
     return run
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.hub_uploads import TOKEN, contents
-from support.runs import backend, cli
+from support.runs import backend, real_cli
 
 OURS = {
     *("README.md", "chat_template.jinja", "config.yaml", "manifest.json"),
@@ -18,7 +18,7 @@ OURS = {
 
 def test_the_command_line_publishes_and_the_cards_example_loads_the_same_ids(hub, small, tmp_path):
     options = {"env": hub.environment(tmp_path / "home"), "cwd": tmp_path}
-    done = cli("publish", f"tokenizer={small}", "repo=user/tok", "tag=v1", **options)
+    done = real_cli("publish", f"tokenizer={small}", "repo=user/tok", "tag=v1", **options)
     assert (done.returncode, done.stderr) == (0, "")
     assert "from_pretrained('user/tok', revision='v1')" in done.stdout
     assert TOKEN not in done.stdout

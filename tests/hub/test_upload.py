@@ -13,7 +13,7 @@ from transformers import AutoTokenizer
 import tokenloom
 from support.hub_uploads import TOKEN, contents
 from support.models import save_model
-from support.runs import backend, in_this_process
+from support.runs import backend
 from support.texts import SMALL, write_jsonl
 from tokenloom.runtime.manifest import read_manifest
 
@@ -190,8 +190,7 @@ def test_a_folder_that_changed_after_training_is_remarked_on(hub, publish, refus
 def test_an_extended_model_replaces_its_base_and_its_card_runs(hub, publish, tmp_path):
     base = save_model(tmp_path / "Jo Private", "llama", shard_size="20kB")
     publish(base)
-    with in_this_process():
-        extended = tokenloom.extend(base=base, words=["zebrafish"], out=tmp_path / "extended")
+    extended = tokenloom.extend(base=base, words=["zebrafish"], out=tmp_path / "extended")
     publish(extended)
     assert not any(b"/Jo Private" in each for each in hub.received)
     example = {}

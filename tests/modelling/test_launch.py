@@ -14,7 +14,7 @@ from transformers import AutoTokenizer
 
 import tokenloom
 from support.models import load_model, logits, save_model
-from support.runs import in_this_process, manifest
+from support.runs import manifest
 from support.texts import invented, write_jsonl
 from tokenloom.modelling.launch import as_main_process, launched_rank
 
@@ -22,9 +22,8 @@ DOCS = Path(__file__).resolve().parents[2] / "docs/tuning.md"
 
 
 def extend(base, corpus, out, **tune):
-    with in_this_process():
-        keys = {"corpus": {"path": str(corpus)}, "new_tokens": 20, "threads": 1, "tune": tune}
-        return tokenloom.extend(base=str(base), out=out, **keys).path
+    keys = {"corpus": {"path": str(corpus)}, "new_tokens": 20, "threads": 1, "tune": tune}
+    return tokenloom.extend(base=str(base), out=out, **keys).path
 
 
 def test_two_launched_processes_write_one_folder(tmp_path):

@@ -7,7 +7,6 @@ from unittest.mock import patch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import tokenloom
-from support.runs import in_this_process
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 
 
@@ -49,7 +48,7 @@ def write_parallel(folder, **texts):
 
 def evaluate(out, data=None, *, report=False, **keys):
     """Without `report`, no chart is drawn."""
-    with in_this_process(), ExitStack() as stack:
+    with ExitStack() as stack:
         if not report:
             stack.enter_context(patch("tokenloom.commands.evaluate.render_report", lambda *_: ""))
         return tokenloom.evaluate(data, **{"out": out / "out", "overwrite": True} | keys)

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import tokenloom
-from support.runs import cli
+from support.runs import real_cli
 from tokenloom.config.groups import CONF
 
 
@@ -33,4 +33,4 @@ class ProjectCopy:
 
     def run(self, *arguments):
         environment = os.environ | {"PYTHONPATH": str(self.package.parent)}
-        return cli(*arguments, cwd=self.root, env=environment)
+        return real_cli(*arguments, cwd=self.root, env=environment)

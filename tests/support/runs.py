@@ -1,37 +1,54 @@
 """Run the command line, and look into what a run wrote."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import warnings
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import pytest
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-from tokenloom.runtime.child import Child
+from tokenloom.cli import main
 from tokenloom.tokenizer.pipeline import named_splits
 
 COMMAND = [sys.executable, "-m", "tokenloom"]
+_HIDDEN_BY_PYTHON = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
 
-def cli(*arguments, **options):
+def cli(*arguments, cwd=".", input="", check=False):
+    """The command line in this process, with the result that `real_cli` would give."""
+    arguments = list(map(str, arguments))
+    stdin, stdout, stderr = (
+        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8") for text in (input, "", "")
+    )
+    with chdir(cwd), patch.multiple(sys, stdin=stdin, stdout=stdout, stderr=stderr):
+        with warnings.catch_warnings(record=True) as raised:
+            code = main(arguments)
+        for each in raised:
+            if not issubclass(each.category, _HIDDEN_BY_PYTHON):
+                print(each.message, file=stderr)
+    stdout.seek(0)
+    stderr.seek(0)
+    done = subprocess.CompletedProcess(arguments, code, stdout.read(), stderr.read())
+    assert not (check and code), done.stderr
+    return done
+
+
+def real_cli(*arguments, **options):
+    """The command line in a process of its own, which costs seconds.
+
+    It is for what depends on the process: its environment, imports, limits, or a silent stderr.
+    """
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
     )
-
-
-@contextmanager
-def in_this_process():
-    """Do the work of child processes here, which saves a start-up each."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Child, "__init__", lambda self: None)
-        patch.setattr(Child, "__exit__", lambda self, *error: None)
-        patch.setattr(Child, "call", lambda self, function, *arguments: function(*arguments))
-        yield
 
 
 def assert_user_error(process, *mentions):

@@ -7,7 +7,6 @@ from tokenizers import Tokenizer
 
 import tokenloom
 from support.broken import SIZE, Draft
-from support.runs import in_this_process
 from tokenloom.measure.checks.finding import TokenLabels
 from tokenloom.measure.checks.undertrained import under_trained
 from tokenloom.modelling.repeat_test import RepeatTest
@@ -18,8 +17,7 @@ CAT = 261
 
 
 def ranking(name):
-    with in_this_process():
-        findings = tokenloom.check(tokenizer=name, weights=True).findings
+    findings = tokenloom.check(tokenizer=name, weights=True).findings
     return next(finding for finding in findings if finding.name == "under-trained-tokens")
 
 
