@@ -1,5 +1,7 @@
 import gc
+import importlib.metadata
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,7 @@ def pytest_configure():
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # imports and Numba make millions of objects, and little garbage
+    importlib.metadata.version = cache(importlib.metadata.version)  # every manifest asks
 
 
 def pytest_ignore_collect(collection_path, config):
