@@ -15,7 +15,7 @@ from tokenloom import UserError
 from tokenloom.adapt.pruning import protected_tokens, prune_vocabulary, token_counts
 from tokenloom.counts.words import Words
 from tokenloom.tokenizer.byte_level import to_bytes
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.reachable import unreachable_ids
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import pretokens
@@ -30,7 +30,7 @@ def old_to_new(folder):
 
 def bare(model):
     described = TokenizerSpec.from_backend(Tokenizer(model))
-    return Pretrained(described, described.model.size, {}, {}, None, (), "right")
+    return LoadedTokenizer(described, described.model.size, {}, {}, None, (), "right")
 
 
 def dropped_from(model, counts, number):
@@ -198,5 +198,5 @@ def test_tokens_are_counted_as_encoding_gives_them(each_small):
     as_bytes = to_bytes if described.maps_bytes else str.encode
     table = Counter(as_bytes(piece) for piece in pretokens(own, SMALL[20]))
     words = Words(pa.array(table, pa.large_binary()), np.array(list(table.values())))
-    base = Pretrained(described, 900, {}, {}, None, (), "right")
+    base = LoadedTokenizer(described, 900, {}, {}, None, (), "right")
     assert token_counts(base, words) == Counter(own.encode(SMALL[20], add_special_tokens=False).ids)

@@ -24,7 +24,7 @@ SPLITS = {
 @pytest.mark.parametrize("name", SPLITS)
 def test_the_native_counter_agrees_with_tokenizers(name):
     pipeline = TextPipeline("base", (), "base", SPLITS[name])
-    assert pipeline.known_names == ("none", name)
+    assert pipeline.native_names == ("none", name)
     everything = every_character()[:0x1F000]
     texts = [everything, *(f"a{c}b  {c}\u0301.\n\n{c}12" for c in everything[::23]), *SMALL[:5]]
     counted = []
@@ -37,4 +37,4 @@ def test_the_native_counter_agrees_with_tokenizers(name):
 
 def test_runs_of_digits_are_left_to_the_generic_counter():
     splits = (SINGLE_DIGITS.with_settings(individual_digits=False), *SPLITS["digits+gpt2"][1:])
-    assert TextPipeline("base", (), "base", splits).known_names is None
+    assert TextPipeline("base", (), "base", splits).native_names is None

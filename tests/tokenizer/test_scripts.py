@@ -20,7 +20,7 @@ from tokenloom.tokenizer.scripts import Scripts
     ],
 )
 def test_bytes_belong_to_a_script_if_no_other_text_has_them(script, data, owned):
-    assert Scripts([script]).own(data) == owned
+    assert Scripts([script]).include(data) == owned
 
 
 @pytest.mark.parametrize("name", ["Klingon", "", r"Han}\p{L", "L"])

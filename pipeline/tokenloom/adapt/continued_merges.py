@@ -57,7 +57,7 @@ def grow(
 
     def saving(symbol: str) -> int:
         # At least its count, so a symbol comes before each merge that needs it.
-        each = max(len(growth.data(symbol)) - 1, 1) if growth.falls_back else _LOST_SYMBOL
+        each = max(len(growth.bytes_of(symbol)) - 1, 1) if growth.falls_back else _LOST_SYMBOL
         return unknown[symbol] * each
 
     candidates = [symbol for symbol in unknown if wanted(symbol) and growth.can_add(symbol)]

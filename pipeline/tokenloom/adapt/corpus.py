@@ -38,7 +38,7 @@ class CountedCorpus:
     resumed_shards: int
 
     @property
-    def measured(self) -> Texts:
+    def test_texts(self) -> Texts:
         """Each group's held-out text, or some of its training text if it has none."""
         return {name: group.texts for name, group in self.holdout.groups.items()}
 
@@ -60,7 +60,7 @@ class CountedCorpus:
             held = len(held_out_part(sample, size, boundary, share))
             if not held and share and len(texts) > 1:
                 held = max(1, len(texts) // _ONE_IN)
-            training[name], held_out[name] = texts[held:], texts[:held] or self.measured[name]
+            training[name], held_out[name] = texts[held:], texts[:held] or self.test_texts[name]
         return training, held_out
 
     def groups(self, verified: Verified) -> dict[str, AdaptedGroup]:

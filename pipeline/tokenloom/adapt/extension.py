@@ -74,14 +74,14 @@ def learn_tokens(
     """Learn exactly `new_tokens` more tokens. `words` were counted with the pipeline of `spec`."""
     from tokenloom.adapt.continued_merges import grow, segment  # it imports Numba
 
-    growth, owners = GrowingVocabulary(with_every_id(spec)), Scripts(scripts) if scripts else None
-    on_bytes = pipeline_of(spec).maps_bytes
-    layout = Layout((), (), on_bytes, growth.falls_back, "kept", growth.prefix, growth.suffix)
+    growth, allowed = GrowingVocabulary(with_every_id(spec)), Scripts(scripts) if scripts else None
+    layout = Layout((), (), pipeline_of(spec).maps_bytes, byte_fallback=growth.falls_back)
+    layout = replace(layout, continuation_prefix=growth.prefix, end_of_word_suffix=growth.suffix)
     symbols = count_symbols(words, layout)
     unknown = {symbol: count for symbol, count in symbols.items() if symbol not in growth}
 
     def wanted(token: str) -> bool:
-        return owners is None or owners.own(growth.data(token))
+        return allowed is None or allowed.include(growth.bytes_of(token))
 
     segmented = segment(words, layout, growth.model_knowing(list(unknown)), threads)
     steps = grow(growth, segmented, unknown=unknown, merges=new_tokens, wanted=wanted)
@@ -122,7 +122,7 @@ def _still_unknown(growth: GrowingVocabulary, unknown: Mapping[str, int]) -> lis
     if not lost or growth.falls_back:
         return []
     commonest = sorted(lost, key=lost.__getitem__, reverse=True)
-    shown = [repr(growth.data(each).decode(errors="backslashreplace")) for each in commonest]
+    shown = [repr(growth.bytes_of(each).decode(errors="backslashreplace")) for each in commonest]
     return [
         f"The corpus has {len(lost):,} symbols, {sum(lost.values()):,} times in all, that the base "
         f"can't spell and that got no token: {listed(shown, 5, rest=', …')}."

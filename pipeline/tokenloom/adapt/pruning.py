@@ -18,7 +18,7 @@ from tokenloom.errors import UserError
 from tokenloom.folder.configured import ConfiguredTokenizer
 from tokenloom.protocol.chat_check import written_texts
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
 from tokenloom.tokenizer.renumbering import referenced_ids, with_only
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -41,7 +41,7 @@ def prune_vocabulary(
 
 
 def protected_tokens(
-    base: Pretrained, keep: Sequence[str], named_by_model: Collection[int]
+    base: LoadedTokenizer, keep: Sequence[str], named_by_model: Collection[int]
 ) -> dict[str, set[int]]:
     """The ids that must stay whatever the corpus, each under the first reason for that."""
     spec, tokenizer, unknown = base.spec, base.spec.backend(), base.spec.model.unknown_id
@@ -83,7 +83,7 @@ def check_size(size: int, before: int, protected: Mapping[str, Collection[int]])
         )
 
 
-def token_counts(base: Pretrained, words: Words) -> dict[int, int]:
+def token_counts(base: LoadedTokenizer, words: Words) -> dict[int, int]:
     """How often each token occurs in `words`. They are split already, so only the model runs."""
     bare = TokenizerSpec.of(base.spec.model.without_dropout())
     tokenizer = bare.replace(splits=[BYTE_LEVEL] if base.spec.maps_bytes else []).backend()

@@ -14,7 +14,7 @@ from tokenloom.folder.configured import TEMPLATE_SETTINGS, ConfiguredTokenizer
 from tokenloom.folder.verify import added_since
 from tokenloom.protocol.specials import Specials, base_specials, plan_specials, wanted_wrapping
 from tokenloom.tokenizer.byte_level import guarded_decoders
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.post_processor import build_processors
 from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
 from tokenloom.tokenizer.renumbering import with_every_id, with_names
@@ -63,7 +63,7 @@ def change_specials(
     return change
 
 
-def _old_pieces(base: Pretrained, spec: TokenizerSpec) -> dict[int, tuple[int, ...]]:
+def _old_pieces(base: LoadedTokenizer, spec: TokenizerSpec) -> dict[int, tuple[int, ...]]:
     """From each new added token's id to the base's tokens for its text."""
     if not (new := [token for token in spec.added_tokens if token.id >= base.size]):
         return {}
@@ -167,7 +167,7 @@ def _with_wrapping(
     return spec.replace(post_processors=[*offsets, *built])
 
 
-def _notes(old: Pretrained, new: Pretrained, changes: SpecialsChanges) -> Iterator[str]:
+def _notes(old: LoadedTokenizer, new: LoadedTokenizer, changes: SpecialsChanges) -> Iterator[str]:
     for text in added_since(old.spec, new.spec):
         if text in old.spec.model.vocabulary and text.isalnum():
             yield (

@@ -8,7 +8,7 @@ from tokenloom.config.schema import ChatConfig
 from tokenloom.folder.configured import TEMPLATE_SETTINGS, ConfiguredTokenizer
 from tokenloom.protocol.chat_check import written_texts
 from tokenloom.protocol.specials import base_specials, plan_specials
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.reachable import unreachable_ids
 from tokenloom.tokenizer.spec import Token
 
@@ -57,7 +57,7 @@ def inherit_settings(
 
 
 def transplant_vocabulary(
-    old: Pretrained, tokenizer: ConfiguredTokenizer, notes: Sequence[str]
+    old: LoadedTokenizer, tokenizer: ConfiguredTokenizer, notes: Sequence[str]
 ) -> Change:
     """The change from `old` to `tokenizer`, with the tokens that end generation."""
     chat = ChatConfig("base" if "default" in tokenizer.templates else "none")
@@ -66,7 +66,7 @@ def transplant_vocabulary(
     return replace(match_tokens(old, tokenizer), stop_tokens=stops, notes=tuple(notes))
 
 
-def match_tokens(old: Pretrained, new: ConfiguredTokenizer) -> Change:
+def match_tokens(old: LoadedTokenizer, new: ConfiguredTokenizer) -> Change:
     """Find each new token's old row, by its spelling, its role or its bytes.
 
     One token keeps an old row. Any other with the same role starts as a copy of it.
@@ -103,7 +103,7 @@ def match_tokens(old: Pretrained, new: ConfiguredTokenizer) -> Change:
     return Change(new, dict(sorted(kept.items())), dict(sorted(pieces.items())))
 
 
-def _lacking_markers(old: Pretrained, added: set[str], roles: Mapping[str, str]) -> list[str]:
+def _lacking_markers(old: LoadedTokenizer, added: set[str], roles: Mapping[str, str]) -> list[str]:
     """The base's special tokens that its templates would write as plain text."""
     written = "\n".join(
         text for t in old.templates.values() for text in written_texts(t, old.roles | dict(roles))
@@ -112,7 +112,7 @@ def _lacking_markers(old: Pretrained, added: set[str], roles: Mapping[str, str])
     return [token for token in specials if token not in added and token in written]
 
 
-def _losses(old: Pretrained, new: Pretrained) -> Iterator[str]:
+def _losses(old: LoadedTokenizer, new: LoadedTokenizer) -> Iterator[str]:
     before, after = old.spec.wrapping, new.spec.wrapping
     for place, key, was, now in zip(
         ("before", "after"), ("bos", "eos"), before, after, strict=True
@@ -126,7 +126,7 @@ def _losses(old: Pretrained, new: Pretrained) -> Iterator[str]:
         yield "The new tokenizer has no mask token. Train it with specials.mask, or from this base."
 
 
-def _by_role(old: Pretrained, new: Pretrained) -> dict[int, int]:
+def _by_role(old: LoadedTokenizer, new: LoadedTokenizer) -> dict[int, int]:
     old_ids, new_ids = old.spec.added_ids, new.spec.added_ids
     found = {}
     for roles in (_SIMILAR_ROLES, {role: role for role in new.roles}):  # the same role wins
@@ -136,7 +136,7 @@ def _by_role(old: Pretrained, new: Pretrained) -> dict[int, int]:
     return found
 
 
-def _by_bytes(old: Pretrained, tokens: Mapping[int, Token]) -> dict[bytes, int]:
+def _by_bytes(old: LoadedTokenizer, tokens: Mapping[int, Token]) -> dict[bytes, int]:
     """The old ids by their bytes, but for tokens that no text gives, whose rows are untrained."""
     unreachable = set(unreachable_ids(old.spec))
     usable = [i for i, token in tokens.items() if token.kind != "special" and i not in unreachable]

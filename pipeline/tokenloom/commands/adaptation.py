@@ -10,7 +10,7 @@ from tokenloom.adapt.change import Change, write_id_map
 from tokenloom.adapt.corpus import CountedCorpus, open_corpus
 from tokenloom.adapt.weights.model import AdaptableModel, open_model
 from tokenloom.adapt.weights.writer import WrittenModel, verify_model, write_model
-from tokenloom.commands.counting import Inputs, check_inputs, obtain_counts, open_given
+from tokenloom.commands.counting import Inputs, check_inputs, obtain_counts, open_given_counts
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import AdaptConfig, TuneConfig
 from tokenloom.config.files import stored_config
@@ -29,9 +29,9 @@ from tokenloom.runtime.budget import Budget, plan_budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.workspace import Workspace
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.pipeline import TextPipeline, named_splits, pipeline_of
-from tokenloom.views.summary import Adaptation
+from tokenloom.views.summary import AdaptationSummary
 
 if TYPE_CHECKING:
     from tokenloom.modelling.tuning import TuningResult
@@ -117,17 +117,17 @@ def open_base(config: AdaptConfig, run: Run) -> Base:
 
 
 def check_corpus(
-    config: AdaptConfig, run: Run, counted_as: Pretrained | None, remedy: str = ""
+    config: AdaptConfig, run: Run, counted_by: LoadedTokenizer | None, remedy: str = ""
 ) -> Inputs | None:
-    """Check the corpus or the counts, if there are any, for counting with `counted_as`.
+    """Check the corpus or the counts, if there are any, for counting with `counted_by`.
 
     Without such a tokenizer only the samples matter, so any quick split does.
     """
     if not has_text(config):
         return None
-    given = open_given(config)
-    if counted_as:
-        pipeline, cut = pipeline_of(counted_as.spec), {IMPLICIT_UNK, *counted_as.spec.added_texts}
+    given = open_given_counts(config)
+    if counted_by:
+        pipeline, cut = pipeline_of(counted_by.spec), {IMPLICIT_UNK, *counted_by.spec.added_texts}
     else:
         quick = TextPipeline("none", (), "gpt2", named_splits("gpt2"))
         pipeline, cut = given[0].pipeline if given else quick, set()
@@ -148,15 +148,15 @@ def start_adapting(
 def read_corpus(inputs: Inputs, job: AdaptationRun) -> CountedCorpus:
     """Count the corpus, or open its counts, and hold text out to measure on."""
     progress, counts_home = job.run.progress, job.run.sweep or job.workspace
-    sampled = RUNNING_TEXT_BYTES if tuning_of(job.config) else HELD_OUT_BYTES
-    counts, resumed = obtain_counts(inputs, counts_home, job.budget, progress, sampled)
+    sample_bytes = RUNNING_TEXT_BYTES if tuning_of(job.config) else HELD_OUT_BYTES
+    counts, resumed = obtain_counts(inputs, counts_home, job.budget, progress, sample_bytes)
     with progress.stage("Preparing words"):
         return open_corpus(counts, job.config, resumed)
 
 
 def write_model_folder(
     base: Base, change: Change, corpus: CountedCorpus | None, job: AdaptationRun, verifier: Child
-) -> Adaptation:
+) -> AdaptationSummary:
     """Write the tokenizer and the weights, verify them, tune the new rows, and add the card."""
     config, progress, tokenizer = job.config, job.run.progress, change.tokenizer
     release_memory()
@@ -173,7 +173,7 @@ def write_model_folder(
             base.model, change, folder, pad_to_multiple_of=multiple, progress=progress
         )
     with progress.stage("Verifying"):  # before tuning, which changes only rows
-        texts = corpus.measured if corpus else {}
+        texts = corpus.test_texts if corpus else {}
         verified: Verified = verifier.call(verify, folder, _expected(base, change), texts)
     if written:
         tuned = _tune(folder, base, change, corpus, written, job) if corpus else None
@@ -199,7 +199,7 @@ def write_model_folder(
     stored = stored_config(config)
     finish_folder(folder, "model", stored, adapted_card(tokenizer, stored, manifest), manifest)
     job.workspace.commit(folder, "model", overwrite=config.overwrite)
-    return Adaptation(job.run.target, manifest)
+    return AdaptationSummary(job.run.target, manifest)
 
 
 def _expected(base: Base, change: Change) -> Expected:

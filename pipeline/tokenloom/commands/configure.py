@@ -13,7 +13,7 @@ from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_laye
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import read_manifest
-from tokenloom.tokenizer.loading import Pretrained, load_pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer, load_pretrained
 from tokenloom.trainers.methods import model_keys_of
 
 _TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers")
@@ -26,7 +26,7 @@ class Setup:
 
     config: Any
     """An instance of the command's own schema."""
-    base: Pretrained | None
+    base: LoadedTokenizer | None
     data: object | None
     """The corpus, if it was given as a Python object."""
     loaded: Mapping[str, object]
@@ -111,7 +111,7 @@ def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, 
         )
 
 
-def _lower_layers(config: TrainConfig, base: Pretrained | None) -> list[Layer]:
+def _lower_layers(config: TrainConfig, base: LoadedTokenizer | None) -> list[Layer]:
     lower = [_counted_with(config)] if config.counts else []
     if base:
         lower.append(to_layer(_design_of(base), type(config)))
@@ -120,7 +120,7 @@ def _lower_layers(config: TrainConfig, base: Pretrained | None) -> list[Layer]:
     return lower
 
 
-def _design_of(base: Pretrained) -> dict[str, object]:
+def _design_of(base: LoadedTokenizer) -> dict[str, object]:
     """The keys that describe a base tokenizer."""
     from tokenloom.protocol.specials import base_specials
 

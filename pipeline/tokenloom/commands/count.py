@@ -1,6 +1,6 @@
 """`tokenloom count`: a corpus in, a counts folder out."""
 
-from tokenloom.commands.counting import check_inputs, obtain_counts, open_given
+from tokenloom.commands.counting import check_inputs, obtain_counts, open_given_counts
 from tokenloom.commands.run import Run
 from tokenloom.config.schema import TrainConfig
 from tokenloom.counts.samples import RUNNING_TEXT_BYTES
@@ -13,7 +13,7 @@ from tokenloom.views.summary import Summary
 def count(config: TrainConfig, run: Run) -> Summary:
     if len(config.counts) == 1:
         raise UserError("count reads a corpus, or adds two or more counts folders. Give either.")
-    budget, given = plan_budget(config.threads, config.memory), open_given(config)
+    budget, given = plan_budget(config.threads, config.memory), open_given_counts(config)
     design = plan_design(config, run.base, given[0].pipeline if given else None)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
 

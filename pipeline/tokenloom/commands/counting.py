@@ -44,7 +44,7 @@ class Inputs:
         return [shard.identity for shard in self.shards], [c.manifest for c in self.given_counts]
 
 
-def open_given(config: TrainConfig | AdaptConfig) -> list[Counts]:
+def open_given_counts(config: TrainConfig | AdaptConfig) -> list[Counts]:
     """The counts folders that the key `counts` names."""
     return [open_counts(Path(folder).expanduser().resolve()) for folder in config.counts]
 
@@ -75,9 +75,9 @@ def check_inputs(
 
 
 def obtain_counts(
-    inputs: Inputs, workspace: Workspace, budget: Budget, progress: Progress, running_text: int
+    inputs: Inputs, workspace: Workspace, budget: Budget, progress: Progress, sample_bytes: int
 ) -> tuple[Counts, int]:
-    """Count the corpus, with so many bytes of `running_text` a group, or add the given counts.
+    """Count the corpus, with `sample_bytes` of running text a group, or add the given counts.
 
     Also returns how many shards were not read because they had been counted already.
     """
@@ -90,11 +90,11 @@ def obtain_counts(
     engine, cluster = (
         (config.engine, config.cluster) if isinstance(config, TrainConfig) else ("auto", None)
     )
-    native = pipeline.known_names is not None and (
-        engine == "native" or (engine == "auto" and (budget.chosen or not is_small(shards)))
+    native = pipeline.native_names is not None and (
+        engine == "native" or (engine == "auto" and (budget.bounded or not is_small(shards)))
     )
     counting = Counting(pipeline, inputs.cut, native)
-    described = {
+    recorded = {
         "pipeline": pipeline.to_stored(),
         "cut": counting.cut,
         "counter": "native" if native else "generic",
@@ -102,5 +102,5 @@ def obtain_counts(
         "shards": len(shards),
         "first_shards": [shard.name for shard in shards[:100]],
     }
-    job = CountJob(shards, counting, Sampling(config.corpus.holdout, running_text), described)
+    job = CountJob(shards, counting, Sampling(config.corpus.holdout, sample_bytes), recorded)
     return count_corpus(job, workspace, budget, cluster, progress)

@@ -14,7 +14,7 @@ from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable
 from tokenloom.runtime.child import Child
 from tokenloom.trainers.terms import read_terms
-from tokenloom.views.summary import Adaptation
+from tokenloom.views.summary import AdaptationSummary
 
 _REPAIR_UNDONE = "Leave repair_split out, or pass weights=false for the tokenizer alone."
 _COUNT_REPAIRED = (
@@ -22,7 +22,7 @@ _COUNT_REPAIRED = (
 )
 
 
-def extend(config: ExtendConfig, run: Run) -> Adaptation:
+def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
     """Special tokens take the first new ids, then learned tokens, then the user's terms."""
     terms = read_terms(config.words, "words")
     config = replace(config, words=terms or None)
@@ -55,13 +55,13 @@ def extend(config: ExtendConfig, run: Run) -> Adaptation:
         if warned := shards and split_warning(spec, first_documents(shards)):
             run.progress.warn(warned)
         corpus = adaptation.read_corpus(inputs, job) if inputs else None
-        if corpus and config.new_tokens and (caution := split_warning(spec, corpus.measured)):
+        if corpus and config.new_tokens and (caution := split_warning(spec, corpus.test_texts)):
             change = replace(change, notes=(caution, *change.notes))
             if not warned:
                 run.progress.warn(caution)
         with Child() as verifier:  # its imports use a core that learning leaves idle
             change = with_repair_note(
-                change, base.tokenizer.spec, corpus.measured if corpus else None
+                change, base.tokenizer.spec, corpus.test_texts if corpus else None
             )
             if corpus and config.new_tokens:
                 change = with_learned_tokens(

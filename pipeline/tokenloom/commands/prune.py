@@ -9,10 +9,10 @@ from tokenloom.commands.run import Run
 from tokenloom.config.commands import PruneConfig
 from tokenloom.runtime.child import Child
 from tokenloom.trainers.terms import read_terms
-from tokenloom.views.summary import Adaptation
+from tokenloom.views.summary import AdaptationSummary
 
 
-def prune(config: PruneConfig, run: Run) -> Adaptation:
+def prune(config: PruneConfig, run: Run) -> AdaptationSummary:
     keep = read_terms(config.keep, "keep")
     config = replace(config, keep=keep or None)
     adaptation.check_keys(config, run)

@@ -17,7 +17,7 @@ from tokenloom.errors import UserError, redact, with_retries
 from tokenloom.runtime.budget import Budget, hold_libraries_to
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, check_target, open_workspace, target_of
-from tokenloom.tokenizer.loading import Pretrained, load_each
+from tokenloom.tokenizer.loading import LoadedTokenizer, load_each
 from tokenloom.views.outcome import ConsoleProgress, Outcome
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _anywhere(left: str, right: str) -> bool:
 
 @dataclass(frozen=True)
 class Run:
-    base: Pretrained | None
+    base: LoadedTokenizer | None
     """The tokenizer that the key `base` names."""
     data: object | None
     """The corpus, if it was given as a Python object."""
@@ -47,7 +47,7 @@ class Run:
     """Where the runs of a sweep keep the counts that they share."""
     checks_only: bool = False
 
-    def load(self, names: Sequence[str]) -> list[Pretrained]:
+    def load(self, names: Sequence[str]) -> list[LoadedTokenizer]:
         """The tokenizers that the config names."""
         return load_each([self.loaded.get(name, name) for name in names])
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from tokenloom.commands.counting import check_inputs, obtain_counts, open_given
+from tokenloom.commands.counting import check_inputs, obtain_counts, open_given_counts
 from tokenloom.commands.run import Run
 from tokenloom.config.schema import ModelConfig, TrainConfig
 from tokenloom.counts.counter import Counting
@@ -41,7 +41,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
     config = replace(config, words=read_terms(config.words, "words") or None)
     if config.words and method.baseline:
         raise UserError(f"model={method.name} is a baseline and takes no words. Leave them out.")
-    budget, given = plan_budget(config.threads, config.memory), open_given(config)
+    budget, given = plan_budget(config.threads, config.memory), open_given_counts(config)
     design = plan_design(config, run.base, given[0].pipeline if given else None)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
     method.check(config.model, inputs.groups)
@@ -49,23 +49,22 @@ def train(config: TrainConfig, run: Run) -> Summary:
     with run.start((design, inputs.identity), budget) as workspace, ExitStack() as stack:
         counts_home = run.sweep or workspace
         # For most methods running text only stands in for held-out text, so a little will do.
-        sampled = RUNNING_TEXT_BYTES if method.running_text else HELD_OUT_BYTES
-        counts, resumed = obtain_counts(inputs, counts_home, budget, progress, sampled)
+        sample_bytes = RUNNING_TEXT_BYTES if method.running_text else HELD_OUT_BYTES
+        counts, resumed = obtain_counts(inputs, counts_home, budget, progress, sample_bytes)
 
         with progress.stage("Preparing words"):
             release_memory()
-            native = budget.chosen or (not given and counts.manifest["counter"] == "native")
-            source = open_words(
-                counts, config.corpus.holdout, config.mix, native=native, threads=budget.threads
-            )
-            design = _fit(design, source, budget, counts_home, progress)
+            counted_natively = not given and counts.manifest["counter"] == "native"
+            native, share = budget.bounded or counted_natively, config.corpus.holdout
+            source = open_words(counts, share, config.mix, native=native, threads=budget.threads)
+            design = _choose_engine(design, source, budget, counts_home, progress)
             words, request = _prepare(design, source)
         notes = _input_notes(
             design, counts, [group for group, share in request.shares.items() if share]
         )
 
         # The verifier's imports use a core that training leaves idle, unless memory is bounded.
-        child = None if budget.chosen else stack.enter_context(Child())
+        child = None if budget.bounded else stack.enter_context(Child())
         vocabulary, term_notes = _learn(design, words, request, progress)
         notes = term_notes + _size_notes(design, vocabulary) + notes
         trained = Trained(
@@ -86,12 +85,12 @@ def _slots(design: Design) -> int:
     return memory_plan.wanted_size(design.config) - len(design.specials.texts)
 
 
-def _uncut(design: Design, counts: Counts) -> list[str]:
+def _specials_left_in(design: Design, counts: Counts) -> list[str]:
     """The added tokens that counting left in the text."""
     return sorted(set(design.specials.texts) - set(counts.cut))
 
 
-def _fit(
+def _choose_engine(
     design: Design, source: WordSource, budget: Budget, counts_home: Workspace, progress: Progress
 ) -> Design:
     """Choose the engine and the thinning, and enter both in the design's config."""
@@ -114,7 +113,7 @@ def _prepare(design: Design, source: WordSource) -> tuple[Words, Request[ModelCo
     config, method, added = design.config, design.method, design.specials.texts
     assert config.engine != "auto" and config.thinning
     words, shares = source.load(config.thinning, grouped=method.parallel_text is not None)
-    words = as_model_sees(words, design.layout, _uncut(design, source.counts))
+    words = as_model_sees(words, design.layout, _specials_left_in(design, source.counts))
     release_memory()
     if not len(words.texts):
         raise UserError("No word is left to train on. Lower thinning, or check specials.")
@@ -154,9 +153,9 @@ def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> lis
     config = design.config
     notes = design.method.check(config.model, groups)
     notes += unused_keys(config.model, design.base.spec if design.base else None)
-    if uncut := _uncut(design, counts):
+    if left_in := _specials_left_in(design, counts):
         notes.append(
-            f"The counts were made without cutting out {listed(uncut, 5, rest=' and others')}. "
+            f"The counts were made without cutting out {listed(left_in, 5, rest=' and others')}. "
             "If the corpus holds that text, its parts were learned."
         )
     if design.method.running_text and counts.sampling.running_text_bytes < RUNNING_TEXT_BYTES:

@@ -8,10 +8,10 @@ from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable, with_settings
 from tokenloom.runtime.child import Child
 from tokenloom.tokenizer.files import Files
-from tokenloom.views.summary import Adaptation
+from tokenloom.views.summary import AdaptationSummary
 
 
-def transplant(config: TransplantConfig, run: Run) -> Adaptation:
+def transplant(config: TransplantConfig, run: Run) -> AdaptationSummary:
     adaptation.check_keys(config, run)
     base = adaptation.open_base(config, run)
     files = None if config.tokenizer in run.loaded else Files(config.tokenizer)
@@ -25,7 +25,7 @@ def transplant(config: TransplantConfig, run: Run) -> Adaptation:
     if base.model:
         remedy = f"Make one with the model's own pipeline: tokenloom train base={config.base}"
         check_loadable(base.tokenizer, new, base.model.config, remedy)
-    inputs = adaptation.check_corpus(config, run, counted_as=None)
+    inputs = adaptation.check_corpus(config, run, counted_by=None)
     change = transplant_vocabulary(base.tokenizer, new, notes)
 
     with adaptation.start_adapting("transplant", config, run, inputs) as job:

@@ -137,7 +137,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class FilePart:
+class FileSlice:
     """A file, or the range of it that its format's divider chose."""
 
     file: File

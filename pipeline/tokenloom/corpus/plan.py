@@ -10,7 +10,7 @@ from dataclasses import replace
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
 from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
-from tokenloom.corpus.files import File, FilePart
+from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
 from tokenloom.corpus.listing import list_files
 from tokenloom.corpus.objects import object_shard
@@ -83,9 +83,9 @@ def _with_columns(files: list[File], rules: Rules, source: CorpusSource) -> Rule
     return replace(rules, columns=rules.columns or (DEFAULT_COLUMN,))
 
 
-def _bundles(files: list[File], rules: Rules) -> Iterator[list[FilePart]]:
+def _bundles(files: list[File], rules: Rules) -> Iterator[list[FileSlice]]:
     """The parts of each shard. Only small text files share one."""
-    bundle: list[FilePart] = []
+    bundle: list[FileSlice] = []
     size = 0
     for file in files:
         part = _whole(file)
@@ -103,12 +103,12 @@ def _bundles(files: list[File], rules: Rules) -> Iterator[list[FilePart]]:
         yield bundle
 
 
-def _whole(file: File) -> FilePart:
+def _whole(file: File) -> FileSlice:
     factor = _USUAL_COMPRESSION if file.compression else file.format.expansion
-    return FilePart(file, file.size, None if file.size is None else file.size * factor)
+    return FileSlice(file, file.size, None if file.size is None else file.size * factor)
 
 
-def _divide(file: File, rules: Rules) -> list[FilePart]:
+def _divide(file: File, rules: Rules) -> list[FileSlice]:
     """The parts of a large file, or none if it can only be read whole."""
     if file.format.divider and file.size and file.storage is None and not file.compression:
         try:
@@ -119,7 +119,7 @@ def _divide(file: File, rules: Rules) -> list[FilePart]:
     return []
 
 
-def _shard(parts: list[FilePart], rules: Rules, source: str, ignored_files: int) -> Shard:
+def _shard(parts: list[FileSlice], rules: Rules, source: str, ignored_files: int) -> Shard:
     files = [part.file for part in parts]
     text_bytes = total_size(part.text_bytes for part in parts)
     if rules.max_bytes is not None:
@@ -147,7 +147,7 @@ def _is_parsed_by_python(file: File, rules: Rules) -> bool:
     return not rules.plain if file.format.is_columnar else not file.format.is_text
 
 
-def _identity(parts: list[FilePart], rules: Rules, source: str) -> str | None:
+def _identity(parts: list[FileSlice], rules: Rules, source: str) -> str | None:
     """A digest of the files and the rules. A resumed run finds its finished shards by it."""
     if any(part.file.version is None for part in parts):
         return None

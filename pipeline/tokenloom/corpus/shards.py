@@ -17,7 +17,7 @@ from tokenloom.corpus.batches import (
 )
 from tokenloom.corpus.documents import prepare_documents
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
-from tokenloom.corpus.files import File, FilePart
+from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
 from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import Rules
@@ -59,7 +59,7 @@ class Shard(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class FileShard(Shard):
-    parts: tuple[FilePart, ...] = field(repr=False)
+    parts: tuple[FileSlice, ...] = field(repr=False)
     ignored_files: int
     """How many files its source's folders held besides. Only a source's first shard has any."""
 
@@ -77,7 +77,7 @@ class FileShard(Shard):
 
 def sample_file(file: File, rules: Rules) -> Sequence[object]:
     """The first rows of a file of records. A fault after the first is left for reading to find."""
-    part = FilePart(file, file.size, None)
+    part = FileSlice(file, file.size, None)
     read = import_function(file.format.reader)
     faults = FaultHandler(file.name, rules.skip, ReadTally())
     rows = []
@@ -102,7 +102,7 @@ def sample_file(file: File, rules: Rules) -> Sequence[object]:
 
 
 def _read_part(
-    part: FilePart, rules: Rules, tally: ReadTally
+    part: FileSlice, rules: Rules, tally: ReadTally
 ) -> Iterator[Documents | StreamedDocument]:
     """Read a file, or a part of one, with its format's reader."""
     file, group = part.file, rules.group_of(part.file)

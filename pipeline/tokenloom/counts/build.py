@@ -27,7 +27,7 @@ from tokenloom.counts.folder import Counts, open_counts, write_parquet
 from tokenloom.counts.parts import (
     BUCKETS,
     CountTask,
-    Part,
+    PartialCounts,
     TaskMonitor,
     count_part,
     read_sample,
@@ -68,7 +68,7 @@ class CountJob:
     shards: Sequence[Shard]
     counting: Counting
     sampling: Sampling
-    described: Mapping[str, object]
+    recorded: Mapping[str, object]
     """What the manifest says besides the counts."""
 
     def key(self, shards: Sequence[Shard]) -> str:
@@ -123,7 +123,7 @@ def count_corpus(
                 _finished_parts(bundles),
                 workspace.scratch / folder.name,
                 sampling=job.sampling,
-                described=job.described,
+                recorded=job.recorded,
                 executor=dask or stack.enter_context(thread_pool(threads)),
                 table_bytes=workers.table_bytes,
                 native=job.counting.native,
@@ -143,11 +143,11 @@ def add_counts(
         min(counts.sampling.holdout for counts in several),
         min(counts.sampling.running_text_bytes for counts in several),
     )
-    described = {key: several[0].manifest[key] for key in ("pipeline", "config")}
-    described["cut"] = sorted(set.intersection(*(set(counts.cut) for counts in several)))
-    described["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
-    described["shards"] = sum(counts.manifest["shards"] for counts in several)
-    described["first_shards"] = [n for c in several for n in c.manifest["first_shards"]][:100]
+    recorded = {key: several[0].manifest[key] for key in ("pipeline", "config")}
+    recorded["cut"] = sorted(set.intersection(*(set(counts.cut) for counts in several)))
+    recorded["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
+    recorded["shards"] = sum(counts.manifest["shards"] for counts in several)
+    recorded["first_shards"] = [n for c in several for n in c.manifest["first_shards"]][:100]
     large = sum(counts.manifest["pretoken_bytes"] for counts in several) > SMALL_CORPUS_BYTES
     spills = Path(tempfile.mkdtemp(dir=workspace.scratch))
     with progress.stage("Adding up"), thread_pool(workers.count) as executor:
@@ -156,7 +156,7 @@ def add_counts(
             run_all(executor, as_part, calls),
             workspace.scratch / f"{spills.name}-sum",
             sampling=sampling,
-            described=described,
+            recorded=recorded,
             executor=executor,
             table_bytes=workers.table_bytes,
             native=large,
@@ -218,9 +218,9 @@ def _read(
         run_all(executor, count_part, [(task,) for task in tasks], on_tick)
 
 
-def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[Part]:
+def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[PartialCounts]:
     """Load the parts, and refuse a source that gave no text, even beside others that did."""
-    parts = {Part.load(folder): bundle[0].source for folder, bundle in bundles.items()}
+    parts = {PartialCounts.load(folder): bundle[0].source for folder, bundle in bundles.items()}
     for source in dict.fromkeys(parts.values()):
         own = [part for part in parts if parts[part] == source]
         if not any(part.word_files for part in own):
@@ -234,17 +234,17 @@ def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[Part]:
 
 
 def reduce_parts(
-    parts: Sequence[Part],
+    parts: Sequence[PartialCounts],
     folder: Path,
     *,
     sampling: Sampling,
-    described: Mapping[str, object],
+    recorded: Mapping[str, object],
     executor: Executor,
     table_bytes: int,
     native: bool,
 ) -> Counts:
-    """Write the sum of the parts to `folder`. `described` goes into its manifest."""
-    total = Part(folder)
+    """Write the sum of the parts to `folder`. `recorded` goes into its manifest."""
+    total = PartialCounts(folder)
     sample_files: dict[str, list[Path]] = defaultdict(list)
     for part in parts:
         total.tally += part.tally
@@ -266,7 +266,7 @@ def reduce_parts(
     by_group = [(sample_files[group], group, sampling, folder / samples[group]) for group in groups]
     run_all(executor, _sum_samples, by_group)
     contents = {
-        **described,
+        **recorded,
         "sampling": asdict(sampling),
         "read": asdict(total.tally),
         "max_pretoken_bytes": MAX_PRETOKEN_BYTES,
@@ -279,11 +279,11 @@ def reduce_parts(
     return Counts(folder, write_manifest(folder, "counts", contents))
 
 
-def as_part(counts: Counts, folder: Path) -> Part:
+def as_part(counts: Counts, folder: Path) -> PartialCounts:
     """Spill a counts folder, so that it can be added to others."""
     folder.mkdir()
     groups = counts.groups
-    part = Part(
+    part = PartialCounts(
         folder, ReadTally(**counts.manifest["read"]), groups, counts.manifest["long_pretokens"]
     )
     for index, table in enumerate(counts.tables()):

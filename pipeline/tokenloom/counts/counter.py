@@ -42,7 +42,7 @@ class Counting:
         counter.drain()
 
     def counter(self) -> WordCounter:
-        if self.native and (names := self.pipeline.known_names):
+        if self.native and (names := self.pipeline.native_names):
             from tokenloom.counts.native import NativeCounter
 
             return NativeCounter(split=names[1], normalizer=names[0], specials=self.cut)

@@ -44,7 +44,7 @@ _WORDS_A_BATCH, _DOCUMENTS_A_BATCH = 4096, 32
 
 
 @dataclass(eq=False)
-class Part:
+class PartialCounts:
     """What a part's folder holds, and what was read to make it."""
 
     folder: Path
@@ -160,7 +160,7 @@ def read_sample(path: Path, group: str) -> pa.Table:
 
 
 def _attempt(task: CountTask) -> None:
-    part = Part(Path(tempfile.mkdtemp(dir=task.scratch)))
+    part = PartialCounts(Path(tempfile.mkdtemp(dir=task.scratch)))
     try:
         _PartCounter(task, part).run()
         part.save()
@@ -177,7 +177,7 @@ def _attempt(task: CountTask) -> None:
 class _PartCounter:
     """Counts a task's batches on all its threads, so that even one big file uses them all."""
 
-    def __init__(self, task: CountTask, part: Part) -> None:
+    def __init__(self, task: CountTask, part: PartialCounts) -> None:
         self._task, self._part = task, part
         self._batches = self._read()
         self._reading, self._updating = threading.Lock(), threading.Lock()

@@ -28,7 +28,7 @@ from tokenloom.tokenizer.steps import METASPACE
 
 Result = TypeVar("Result")
 
-# Each holds a piece of the table several times over, which no budget counts.
+# Each holds a chunk of the table several times over, which no budget counts.
 _MOST_THREADS = 2
 
 _RESOLUTION = 16  # of a weight, which is a whole number
@@ -54,7 +54,7 @@ class Words:
 
 @dataclass(frozen=True)
 class _Rows:
-    """A piece of the table, less the held-out words and mixed, but not yet thinned."""
+    """A chunk of the table, less the held-out words and mixed, but not yet thinned."""
 
     groups: pa.DictionaryArray
     texts: pa.Array
@@ -79,7 +79,7 @@ class WordSource:
         """The least thinning after which `fits(words, bytes)`."""
         if fits(self.counts.manifest["rows"], self.counts.manifest["pretoken_bytes"]):
             return 1
-        histograms = self._map_pieces(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
+        histograms = self._map_chunks(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
         return least_threshold(np.sum(histograms, axis=0), fits)
 
     def load(self, thinning: int, *, grouped: bool = False) -> tuple[Words, dict[str, float]]:
@@ -97,19 +97,19 @@ class WordSource:
             words = Words(rows.texts.filter(kept), counts[kept], real_counts, its_groups)
             return words, dict(zip(names, sizes.astype(int).tolist(), strict=True))
 
-        pieces, sizes = [], Counter(dict.fromkeys(self.counts.groups, 0))
-        for piece, its_sizes in self._map_pieces(keep):
-            pieces.append(piece)
+        chunks, sizes = [], Counter(dict.fromkeys(self.counts.groups, 0))
+        for chunk, its_sizes in self._map_chunks(keep):
+            chunks.append(chunk)
             sizes.update(its_sizes)
         words = Words(
-            pa.concat_arrays([piece.texts for piece in pieces]),
-            np.concatenate([piece.counts for piece in pieces]),
-            np.concatenate([piece.real_counts for piece in pieces]) if scaled else None,
-            np.concatenate([piece.groups for piece in pieces]) if grouped else None,
+            pa.concat_arrays([chunk.texts for chunk in chunks]),
+            np.concatenate([chunk.counts for chunk in chunks]),
+            np.concatenate([chunk.real_counts for chunk in chunks]) if scaled else None,
+            np.concatenate([chunk.groups for chunk in chunks]) if grouped else None,
         )
         return words, {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
 
-    def _map_pieces(self, function: Callable[[_Rows], Result]) -> list[Result]:
+    def _map_chunks(self, function: Callable[[_Rows], Result]) -> list[Result]:
         def on_file(name: str) -> list[Result]:
             return [function(self._rows(table)) for table in self.counts.tables([name])]
 

@@ -62,8 +62,8 @@ def plan_workers(budget: Budget, *, tasks: int, native: bool, processes: bool | 
 def plan_cluster_workers(budget: Budget, *, native: bool, local: bool) -> Workers:
     """Plan Dask's workers, of one thread each. On other machines, `memory` is for each."""
     if not local:
-        memory = budget.memory if budget.chosen else _REMOTE_THREAD_BYTES
-        budget = Budget(threads=1, memory=memory, chosen=True)
+        memory = budget.memory if budget.bounded else _REMOTE_THREAD_BYTES
+        budget = Budget(threads=1, memory=memory, bounded=True)
     workers = plan_workers(budget, tasks=budget.threads, native=native, processes=True)
     if workers.processes or not local:
         return replace(workers, threads_each=1)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from tokenloom.errors import listed
 from tokenloom.export.format import TRAIN_THE_DEFAULT, Refusal, quoted
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, to_chars
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.model import Merge, Model
 from tokenloom.tokenizer.pipeline import named_splits, pipeline_of
 from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
@@ -129,7 +129,7 @@ def _require_one_meaning(spec: TokenizerSpec, runtime: str) -> None:
             )
 
 
-def added_exceptions(source: Pretrained, runtime: str, *, longest_first: bool) -> list[str]:
+def added_exceptions(source: LoadedTokenizer, runtime: str, *, longest_first: bool) -> list[str]:
     """The texts in which the runtime finds other added tokens than `tokenizers` does.
 
     `tokenizers` takes the leftmost and then the longest: first among those that aren't normalized,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokenloom.errors import UserError, printable, shortened
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 TRAIN_THE_DEFAULT = "Train with model=bpe, model.alphabet=bytes and pre_tokenizer=qwen35."
 
@@ -36,7 +36,7 @@ class ExportFormat:
 
     name: str
     runtime: str
-    plan: Callable[[Pretrained, Files | None], Export]
+    plan: Callable[[LoadedTokenizer, Files | None], Export]
     """Checks a tokenizer, given with its folder's files unless it is a Python object."""
     is_ours: Callable[[Path], bool]
     """Whether tokenloom wrote that export, so that it may be replaced."""

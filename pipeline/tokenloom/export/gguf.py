@@ -7,7 +7,7 @@ from pathlib import Path
 from tokenloom.export.bpe import added_exceptions, require_plain_bpe
 from tokenloom.export.format import Export, ExportFormat, Refusal, quoted
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.spec import Token
 
 RUNTIME = "llama.cpp"
@@ -22,7 +22,7 @@ def is_ours(target: Path) -> bool:
     return head.startswith(b"GGUF") and not any(head[8:16]) and _MARK.encode() in head
 
 
-def plan_gguf(source: Pretrained, files: Files | None) -> Export:
+def plan_gguf(source: LoadedTokenizer, files: Files | None) -> Export:
     from tokenloom.export import gguf_keys  # it imports Jinja
 
     spec, settings = source.spec, gguf_keys.read_settings(files)

@@ -15,7 +15,7 @@ from tokenloom.runtime.manifest import MANIFEST, is_ours
 from tokenloom.tokenizer import steps
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.pipeline import named_splits, pipeline_of
 from tokenloom.tokenizer.spec import TokenizerSpec
 
@@ -163,7 +163,7 @@ def read_settings(files: Files | None) -> FolderSettings:
 
 
 def special_keys(
-    source: Pretrained, settings: FolderSettings, ids: Mapping[str, int]
+    source: LoadedTokenizer, settings: FolderSettings, ids: Mapping[str, int]
 ) -> tuple[dict[str, object], list[str]]:
     """The keys under `tokenizer.ggml.`, and notes."""
     before, after = source.spec.wrapping
@@ -190,7 +190,7 @@ def special_keys(
     return keys | {"add_bos_token": bool(before), "add_eos_token": bool(after)}, notes
 
 
-def template_keys(source: Pretrained) -> dict[str, object]:
+def template_keys(source: LoadedTokenizer) -> dict[str, object]:
     """The keys under `tokenizer.`."""
     keys: dict[str, object] = {}
     for name, template in source.templates.items():
@@ -210,7 +210,7 @@ def _for_llama_cpp(template: str, roles: Mapping[str, str]) -> str:
     return template.replace("and content[0].type in [", "and (content[0].type or '') in [")
 
 
-def _added_at(role: str, added: tuple[str, ...], source: Pretrained) -> str | None:
+def _added_at(role: str, added: tuple[str, ...], source: LoadedTokenizer) -> str | None:
     token = source.roles.get(f"{role}_token", added[0] if added else None)
     if added not in ((), (token,)):
         raise Refusal(
@@ -220,7 +220,7 @@ def _added_at(role: str, added: tuple[str, ...], source: Pretrained) -> str | No
     return token
 
 
-def _end_of_turn(source: Pretrained) -> str | None:
+def _end_of_turn(source: LoadedTokenizer) -> str | None:
     if "default" not in source.templates:
         return None
     added = source.spec.added_texts

@@ -13,7 +13,7 @@ from tokenloom.export.format import TRAIN_THE_DEFAULT, Export, ExportFormat, Ref
 from tokenloom.runtime.manifest import file_sha256, write_json
 from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.model import Model
 from tokenloom.tokenizer.steps import Step, split_step
 
@@ -66,7 +66,7 @@ def is_ours(target: Path) -> bool:
         return False
 
 
-def plan_tiktoken(source: Pretrained, files: Files | None) -> Export:
+def plan_tiktoken(source: LoadedTokenizer, files: Files | None) -> Export:
     spec = source.spec
     bpe.require_plain_bpe(spec.model, RUNTIME)
     if not spec.maps_bytes:

@@ -13,7 +13,7 @@ from tokenloom.folder.manifest import AdaptedManifest
 from tokenloom.folder.public import hub_metadata, public_config
 from tokenloom.protocol.specials import Specials
 from tokenloom.runtime.budget import format_size
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 FigureRow = tuple[str, float, float]
 """What was measured, and its value before and after adapting."""
@@ -39,7 +39,7 @@ def render_card(
 
 
 def adapted_card(
-    tokenizer: Pretrained, config: Mapping[str, Any], manifest: AdaptedManifest
+    tokenizer: LoadedTokenizer, config: Mapping[str, Any], manifest: AdaptedManifest
 ) -> str:
     """The card of an adapted model or tokenizer. `config` is the stored config."""
     weights, template = manifest["weights"], tokenizer.templates.get("default")

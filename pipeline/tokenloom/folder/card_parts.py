@@ -14,7 +14,7 @@ import yaml
 from tokenloom.config.files import dump_config
 from tokenloom.errors import printable
 from tokenloom.folder.public import public_config, public_manifest
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 LOSSLESS = "`decode(encode(text))` gives back any text exactly."
 HERE = 'name = "."  # this folder, or its id on the Hub'
@@ -79,7 +79,7 @@ def roles_by_token(named: Mapping[str, str], stops: Iterable[str] = ()) -> dict[
     return roles
 
 
-def special_tokens_of(tokenizer: Pretrained, stop_ids: Sequence[int] = ()) -> str:
+def special_tokens_of(tokenizer: LoadedTokenizer, stop_ids: Sequence[int] = ()) -> str:
     ids = {token.text: token.id for token in tokenizer.spec.added_tokens if token.special}
     stops = [token for token in ids if ids[token] in stop_ids]
     return special_tokens(ids, roles_by_token(tokenizer.roles, stops))

@@ -12,7 +12,7 @@ from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import write_json
 from tokenloom.tokenizer.files import Files, tokenizer_config, write_files
 from tokenloom.tokenizer.layout import require_subwords
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.renumbering import with_every_id
 
 TEMPLATE_SETTINGS = ("response_template", "response_schema", "chat_control_tokens")
@@ -32,12 +32,12 @@ _NO_ROLES = dict.fromkeys(("bos_token", "eos_token", "pad_token", "unk_token"))
 
 
 @dataclass(frozen=True)
-class ConfiguredTokenizer(Pretrained):
+class ConfiguredTokenizer(LoadedTokenizer):
     settings: Mapping[str, object]
     """The further keys of its `tokenizer_config.json` that still hold after adapting."""
 
 
-def with_settings(tokenizer: Pretrained, files: Files | None) -> ConfiguredTokenizer:
+def with_settings(tokenizer: LoadedTokenizer, files: Files | None) -> ConfiguredTokenizer:
     """Read a tokenizer's settings, and list every id in its model's vocabulary.
 
     One that was given as a Python object has no `files`.
@@ -68,7 +68,7 @@ def write_configured(folder: Path, tokenizer: ConfiguredTokenizer) -> None:
 
 
 def check_loadable(
-    old: Pretrained, new: ConfiguredTokenizer, model_config: ConfigJson, remedy: str
+    old: LoadedTokenizer, new: ConfiguredTokenizer, model_config: ConfigJson, remedy: str
 ) -> None:
     """Refuse, before the work, a tokenizer that `AutoTokenizer` would alter beside its model.
 

@@ -11,7 +11,7 @@ from tokenloom.errors import UserError
 from tokenloom.protocol.specials import Specials, plan_specials
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 from tokenloom.tokenizer.layout import Layout, layout_of, plan_layout
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.pipeline import TextPipeline, build_pipeline, pipeline_of
 from tokenloom.trainers.method import Method
 from tokenloom.trainers.methods import METHODS, model_keys_of
@@ -30,7 +30,7 @@ class Design:
     """A run's config, with the text pipeline, layout and special tokens that follow from it."""
 
     config: TrainConfig
-    base: Pretrained | None
+    base: LoadedTokenizer | None
     pipeline: TextPipeline
     layout: Layout
     specials: Specials
@@ -41,7 +41,7 @@ class Design:
 
 
 def plan_design(
-    config: TrainConfig, base: Pretrained | None, counted: TextPipeline | None
+    config: TrainConfig, base: LoadedTokenizer | None, counted: TextPipeline | None
 ) -> Design:
     """Settle the design, or refuse it. `counted` is the pipeline of counts made earlier."""
     inherited = pipeline_of(base.spec) if base else counted
@@ -97,7 +97,7 @@ def cautions(design: Design) -> list[str]:
     return found
 
 
-def _layout(model: ModelConfig, pipeline: TextPipeline, base: Pretrained | None) -> Layout:
+def _layout(model: ModelConfig, pipeline: TextPipeline, base: LoadedTokenizer | None) -> Layout:
     method, on_bytes = METHODS[model.name], model.alphabet == "bytes"
     if method.only_alphabet not in (None, model.alphabet):
         units = "bytes" if method.only_alphabet == "bytes" else "characters"

@@ -78,7 +78,7 @@ def verify(
 ) -> Verified:
     """Check the folder, measure it on each group's `texts`, and cut `sample` into tokens."""
     result, adapted = Verified(), expected.adapted
-    loaded, own = _reload(result, folder)
+    loaded, saved = _reload(result, folder)
     if adapted:
         exact = loaded.get_vocab() == adapted.new.model.vocabulary and len(loaded) == expected.size
         result.require("size", exact, f"it has {len(loaded)} tokens, or other ids than were given")
@@ -90,20 +90,20 @@ def verify(
         exact = len(loaded) == expected.size and ids == list(range(expected.size))
         result.require("size", exact, f"it has {len(loaded)} tokens, not {expected.size}")
 
-    _check_specials(result, loaded, own, expected)
-    _check_texts(result, loaded, own, expected, [*AWKWARD_TEXTS, " a ".join(expected.added[:50])])
+    _check_specials(result, loaded, saved, expected)
+    _check_texts(result, loaded, saved, expected, [*AWKWARD_TEXTS, " a ".join(expected.added[:50])])
     for group, some in texts.items():
-        result.figures[group] = _check_texts(result, loaded, own, expected, some)
+        result.figures[group] = _check_texts(result, loaded, saved, expected, some)
     if expected.template is not None:
         _check_template(result, loaded, expected)
     if adapted:
-        garbled = _garbled(loaded, own, added_since(adapted.old, adapted.new))
+        garbled = _garbled(loaded, saved, added_since(adapted.old, adapted.new))
         result.require("special tokens", not garbled, f"{garbled} is decoded as other text")
 
-    back = (own.decode(own.encode(t, add_special_tokens=False).ids, False) for t in LOSS_PROBES)
+    back = (saved.decode(saved.encode(t, add_special_tokens=False).ids, False) for t in LOSS_PROBES)
     result.changed = next(((a, b) for a, b in zip(LOSS_PROBES, back, strict=True) if a != b), None)
     if sample is not None:
-        result.sample = cut_into_spans(own, sample)
+        result.sample = cut_into_spans(saved, sample)
     return result
 
 
@@ -114,15 +114,15 @@ def altered_by_loading(
 
     With the base's own pipeline, only the new `specials` are tried.
     """
-    loaded, own = _reload(Verified(), folder)
+    loaded, saved = _reload(Verified(), folder)
     found = []
     if not same_pipeline:
         if not _is_rebuilt(loaded):
             return None
         theirs = loaded.backend_tokenizer
-        found = [text for text in SPLIT_PROBES if pretokens(theirs, text) != pretokens(own, text)]
-        found += filter(None, [_difference(loaded, own, SPLIT_PROBES)])
-    found += filter(None, [_garbled(loaded, own, specials)])
+        found = [text for text in SPLIT_PROBES if pretokens(theirs, text) != pretokens(saved, text)]
+        found += filter(None, [_difference(loaded, saved, SPLIT_PROBES)])
+    found += filter(None, [_garbled(loaded, saved, specials)])
     return (type(loaded).__name__, found[0]) if found else None
 
 
@@ -138,12 +138,12 @@ def _reload(result: Verified, folder: Path) -> tuple["PreTrainedTokenizerFast", 
 
     try:
         loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        own = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        saved = Tokenizer.from_file(str(folder / "tokenizer.json"))
     except Exception as error:  # these libraries raise every kind
         result.require("reload", False, repr(error))
-    own.no_truncation()
-    own.no_padding()
-    return loaded, own
+    saved.no_truncation()
+    saved.no_padding()
+    return loaded, saved
 
 
 def _compare_base(
@@ -175,28 +175,30 @@ def _compare_base(
 
 
 def _check_specials(
-    result: Verified, loaded: "PreTrainedTokenizerFast", own: Tokenizer, expected: Expected
+    result: Verified, loaded: "PreTrainedTokenizerFast", saved: Tokenizer, expected: Expected
 ) -> None:
     for role, token in expected.roles.items():
-        named = getattr(loaded, f"{role}_id", None) == own.token_to_id(token)
+        named = getattr(loaded, f"{role}_id", None) == saved.token_to_id(token)
         result.require("special tokens", named, f"{role} is not {token}")
     for token in expected.added:
         alone = loaded.backend_tokenizer.encode(token, add_special_tokens=False).ids
         # Two plain added tokens of a base may be one and the same to its normalizer.
-        single = len(alone) == 1 or own.token_to_id(token) in alone
+        single = len(alone) == 1 or saved.token_to_id(token) in alone
         result.require("special tokens", single, f"{token} is not encoded as one token")
 
 
 def _check_texts(
     result: Verified,
     loaded: "PreTrainedTokenizerFast",
-    own: Tokenizer,
+    saved: Tokenizer,
     expected: Expected,
     texts: list[str],
 ) -> TokenFigures:
-    same = loaded(texts[:4])["input_ids"] == [each.ids for each in own.encode_batch_fast(texts[:4])]
+    same = loaded(texts[:4])["input_ids"] == [
+        each.ids for each in saved.encode_batch_fast(texts[:4])
+    ]
     ids = loaded(texts, add_special_tokens=False, return_attention_mask=False)["input_ids"]
-    same &= ids == [each.ids for each in own.encode_batch_fast(texts, add_special_tokens=False)]
+    same &= ids == [each.ids for each in saved.encode_batch_fast(texts, add_special_tokens=False)]
     result.require("ids", same, "AutoTokenizer gives other ids than tokenizer.json")
     decoded = loaded.backend_tokenizer.decode_batch(ids, skip_special_tokens=False)
     decoded[:4] = [loaded.decode(each) for each in ids[:4]]
@@ -204,7 +206,7 @@ def _check_texts(
     if expected.round_trip != "not promised":
         broken = [text for text in changed if expected.round_trip == "always" or "▁" not in text]
         result.require("round trip", not broken, f"{''.join(broken[:1])[:60]!r} came back changed")
-    has_unknown = type(own.model).__name__ != "BPE" or own.model.unk_token
+    has_unknown = type(saved.model).__name__ != "BPE" or saved.model.unk_token
     return _figures(texts, ids, loaded.unk_token_id if has_unknown else None)
 
 
@@ -245,28 +247,28 @@ def _is_rebuilt(loaded: "PreTrainedTokenizerFast") -> bool:
 
 
 def _garbled(
-    loaded: "PreTrainedTokenizerFast", own: Tokenizer, specials: Sequence[str]
+    loaded: "PreTrainedTokenizerFast", saved: Tokenizer, specials: Sequence[str]
 ) -> str | None:
     """The first of `specials` that `AutoTokenizer` decodes unlike `tokenizer.json`."""
     for text in specials:
-        if not text.isascii() and (index := own.token_to_id(text)) is not None:
+        if not text.isascii() and (index := saved.token_to_id(text)) is not None:
             ids = [index]
             if (
                 loaded.backend_tokenizer.decode(ids, False).strip()
-                != own.decode(ids, False).strip()
+                != saved.decode(ids, False).strip()
             ):
                 return text
     return None
 
 
 def _difference(
-    loaded: "PreTrainedTokenizerFast", own: Tokenizer, texts: Sequence[str]
+    loaded: "PreTrainedTokenizerFast", saved: Tokenizer, texts: Sequence[str]
 ) -> str | None:
-    theirs, ours = loaded(list(texts))["input_ids"], own.encode_batch_fast(list(texts))
+    theirs, ours = loaded(list(texts))["input_ids"], saved.encode_batch_fast(list(texts))
     return next((t for t, a, b in zip(texts, theirs, ours, strict=True) if a != b.ids), None)
 
 
-def _base_difference(name: str | None, own: Tokenizer, samples: Sequence[str]) -> str | None:
+def _base_difference(name: str | None, saved: Tokenizer, samples: Sequence[str]) -> str | None:
     from transformers import AutoTokenizer
 
     if name is None:
@@ -274,5 +276,5 @@ def _base_difference(name: str | None, own: Tokenizer, samples: Sequence[str]) -
     with suppress(OSError, ValueError):  # a tokenizer.json alone has no AutoTokenizer
         location = str(Files(name).folder or name)
         loaded = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
-        return _difference(loaded, own, [*SPLIT_PROBES, *samples])
+        return _difference(loaded, saved, [*SPLIT_PROBES, *samples])
     return None

@@ -15,7 +15,7 @@ from tokenloom.hub.connection import Snapshot
 from tokenloom.hub.names import CARD
 from tokenloom.hub.upload import StagedUpload
 from tokenloom.runtime.manifest import Json
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 _FRONT_MATTER = re.compile(r"\s*---\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
 _NAME_LINE = re.compile(r'^name = "[^"\n]*".*$', re.MULTILINE)
@@ -42,7 +42,7 @@ def parse_card(content: bytes) -> Card:
     return Card(metadata or {}, text[front.end() :] if front else text, content)
 
 
-def card_for(upload: StagedUpload, tokenizer: Pretrained, repo: str) -> Card:
+def card_for(upload: StagedUpload, tokenizer: LoadedTokenizer, repo: str) -> Card:
     card = _local_card(upload) if CARD in upload.files else None
     manifest, template = upload.manifest or {}, tokenizer.templates.get("default")
     trained = is_training_record(upload.config, manifest)
@@ -95,7 +95,7 @@ def _local_card(upload: StagedUpload) -> Card:
         raise UserError(f"{CARD} begins with invalid YAML: {problem}. Mend it.") from error
 
 
-def _plain_card(upload: StagedUpload, tokenizer: Pretrained, tokens: str) -> str:
+def _plain_card(upload: StagedUpload, tokenizer: LoadedTokenizer, tokens: str) -> str:
     template = tokenizer.templates.get("default")
     return parts.write_card(
         hub_metadata(upload.config) | {"tags": ["tokenizer"]},

@@ -14,7 +14,7 @@ from tokenloom.hub.upload import StagedUpload, UploadFile
 from tokenloom.measure.comparison import compare
 from tokenloom.pretrained.config import stated_rows
 from tokenloom.runtime.manifest import MANIFEST, json_bytes
-from tokenloom.tokenizer.loading import Pretrained, load_pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer, load_pretrained
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Proposal:
     """What the user wants a repository to serve."""
 
     upload: StagedUpload
-    tokenizer: Pretrained
+    tokenizer: LoadedTokenizer
     card: Card
     stated: Mapping[str, object]
     """The card's metadata that keys gave."""
@@ -109,7 +109,7 @@ def _theirs(ours: set[str], remote: Snapshot, earlier: set[str]) -> set[str]:
 
 
 def _weigh_risks(
-    tokenizer: Pretrained, changes: Changes, remote: Snapshot
+    tokenizer: LoadedTokenizer, changes: Changes, remote: Snapshot
 ) -> tuple[list[str], list[str]]:
     """Objections, which only `force` overrides, and notes. Ids are bound to weights."""
     objections: list[str] = []
@@ -155,7 +155,7 @@ def _download_tokenizer(remote: Snapshot) -> dict[str, bytes]:
     return {name: remote.read(name) for name in [*own, *remote.files.keys() & {"config.json"}]}
 
 
-def _load(files: Mapping[str, bytes]) -> Pretrained | None:
+def _load(files: Mapping[str, bytes]) -> LoadedTokenizer | None:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).parent.mkdir(exist_ok=True)

@@ -40,7 +40,7 @@ from tokenloom.runtime.manifest import (
 )
 from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained, load_pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer, load_pretrained
 
 PLAIN_CLASS = {"tokenizer_class": "PreTrainedTokenizerFast"}
 _TEMPLATES = "additional_chat_templates"
@@ -261,7 +261,9 @@ def _notes(source: ChosenFiles, config: Json) -> list[str]:
     return notes
 
 
-def check_upload(upload: StagedUpload, name: str, *, force: bool) -> tuple[Pretrained, list[str]]:
+def check_upload(
+    upload: StagedUpload, name: str, *, force: bool
+) -> tuple[LoadedTokenizer, list[str]]:
     """The upload's tokenizer, and what to warn of. `name` is what the user calls it."""
 
     def as_named(text: str) -> str:

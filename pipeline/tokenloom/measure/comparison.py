@@ -15,7 +15,7 @@ from tokenloom.errors import listed, plural, shortened
 from tokenloom.measure.checks.finding import TokenLabels, quote
 from tokenloom.tokenizer.behaviour import Behaviour, behaviour_digest, behaviour_of
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.probes import PROBES
 from tokenloom.tokenizer.spec import AddedToken
 from tokenloom.tokenizer.steps import Step
@@ -45,7 +45,7 @@ class TokenizerComparison:
 
 
 def compare(
-    a: Pretrained, b: Pretrained, names: tuple[str, str] = ("A", "B")
+    a: LoadedTokenizer, b: LoadedTokenizer, names: tuple[str, str] = ("A", "B")
 ) -> TokenizerComparison:
     """Compare two tokenizers. If one is to replace the other, `a` is the new one."""
     if a == b:
@@ -79,7 +79,7 @@ def compare(
     )
 
 
-def fingerprints(source: object, pretrained: Pretrained | None) -> dict[str, str | None]:
+def fingerprints(source: object, pretrained: LoadedTokenizer | None) -> dict[str, str | None]:
     """The SHA-256 of `tokenizer.json`, as in a manifest, and one that equivalent ones share."""
     file = Files(source).fetch("tokenizer.json") if isinstance(source, str) else None
     return {
@@ -89,7 +89,7 @@ def fingerprints(source: object, pretrained: Pretrained | None) -> dict[str, str
 
 
 class _ComparedTokenizer:
-    def __init__(self, pretrained: Pretrained, name: str) -> None:
+    def __init__(self, pretrained: LoadedTokenizer, name: str) -> None:
         self.pretrained, self.name = pretrained, name
         self.behaviour = behaviour_of(pretrained.spec)
         self.labels = TokenLabels(pretrained.spec.tokens)
@@ -158,7 +158,7 @@ def _changed_settings(pair: _ComparedPair) -> Iterator[str]:
         yield f"Only {(pair.a if templates[0] else pair.b).name} has a chat template."
 
 
-def _settings(pretrained: Pretrained) -> dict[str, object]:
+def _settings(pretrained: LoadedTokenizer) -> dict[str, object]:
     spec = pretrained.spec
     trims = any(step.trim_offsets for step in spec.post_processors)
     settings = {role: quote(token) for role, token in pretrained.roles.items()} | {

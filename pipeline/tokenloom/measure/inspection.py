@@ -10,7 +10,7 @@ from typing import BinaryIO
 from tokenloom.errors import UserError
 from tokenloom.measure.tokens import Span, spans_of_ids
 from tokenloom.protocol.chat_sandbox import SandboxedTemplate
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 MAX_BYTES = 200_000
 
@@ -74,7 +74,7 @@ def read_conversation(given: str) -> Conversation:
     return Conversation(messages, whole.get("tools"))
 
 
-def inspect_text(name: str, tokenizer: Pretrained, text: str, *, wrapped: bool) -> Inspection:
+def inspect_text(name: str, tokenizer: LoadedTokenizer, text: str, *, wrapped: bool) -> Inspection:
     """Encode a text. With `wrapped`, the post-processor adds its tokens, such as BOS."""
     backend = tokenizer.spec.backend()
     bare = backend.encode(text, add_special_tokens=False).ids
@@ -82,7 +82,7 @@ def inspect_text(name: str, tokenizer: Pretrained, text: str, *, wrapped: bool) 
     return _inspection(name, tokenizer, text, ids, backend.decode(bare, False))
 
 
-def inspect_conversation(name: str, tokenizer: Pretrained, chat: Conversation) -> Inspection:
+def inspect_conversation(name: str, tokenizer: LoadedTokenizer, chat: Conversation) -> Inspection:
     """Render a conversation with the chat template, and encode it with its assistant mask."""
     from transformers import PreTrainedTokenizerFast
 
@@ -117,7 +117,7 @@ def inspect_conversation(name: str, tokenizer: Pretrained, chat: Conversation) -
 
 def _inspection(
     name: str,
-    tokenizer: Pretrained,
+    tokenizer: LoadedTokenizer,
     text: str,
     ids: list[int],
     decoded: str,

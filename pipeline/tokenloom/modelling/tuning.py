@@ -26,7 +26,7 @@ from tokenloom.modelling.tuning_loop import (
 )
 from tokenloom.modelling.tuning_text import DocumentEncoder, cut_blocks, sample_passages
 from tokenloom.runtime.progress import Progress
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 # A sample this small can't broadcast_message rows apart that differ by less.
 NOISE = 0.01
@@ -41,7 +41,7 @@ class TuningJob:
     """A loadable model whose rows for `change.pieces` are to be tuned, in place."""
     base: str
     change: Change
-    old_tokenizer: Pretrained
+    old_tokenizer: LoadedTokenizer
     texts: Mapping[str, list[str]]
     """Documents to train on, by group."""
     shares: Mapping[str, float]

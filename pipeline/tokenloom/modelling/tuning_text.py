@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 TRAINING_BYTES = 64_000_000
 MEASURED_BYTES = 24_000
@@ -15,7 +15,7 @@ PASSAGE_BYTES = 1_000
 
 
 class DocumentEncoder:
-    def __init__(self, tokenizer: Pretrained) -> None:
+    def __init__(self, tokenizer: LoadedTokenizer) -> None:
         self._backend = tokenizer.spec.backend()
         self._backend.encode_special_tokens = True  # in a document they are only text
         roles = [tokenizer.roles.get(role) for role in ("eos_token", "bos_token")]

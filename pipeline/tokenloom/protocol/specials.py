@@ -7,7 +7,7 @@ from pathlib import Path
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
 from tokenloom.errors import UserError
 from tokenloom.protocol.chat import Chat, builtin_chat, own_chat
-from tokenloom.tokenizer.loading import STANDARD_ROLES, Pretrained
+from tokenloom.tokenizer.loading import STANDARD_ROLES, LoadedTokenizer
 from tokenloom.tokenizer.post_processor import Wrapping
 from tokenloom.tokenizer.spec import AddedToken
 
@@ -46,7 +46,11 @@ class Specials:
 
 
 def plan_specials(
-    config: SpecialsConfig, chat_config: ChatConfig, base: Pretrained | None, *, needs_unk: bool
+    config: SpecialsConfig,
+    chat_config: ChatConfig,
+    base: LoadedTokenizer | None,
+    *,
+    needs_unk: bool,
 ) -> Specials:
     inherited = base.spec.added_tokens if base else ()
     roles = _named_roles(config, base)
@@ -95,7 +99,7 @@ def wanted_wrapping(config: SpecialsConfig, roles: Mapping[str, str]) -> Wrappin
     return before, (roles["eos_token"],) if config.add_eos else ()
 
 
-def _named_roles(config: SpecialsConfig, base: Pretrained | None) -> dict[str, str]:
+def _named_roles(config: SpecialsConfig, base: LoadedTokenizer | None) -> dict[str, str]:
     roles = dict(base.roles) if base else {}
     for role in (*STANDARD_ROLES, "image", "audio", "video"):
         roles.pop(f"{role}_token", None)
@@ -124,7 +128,7 @@ def _end_of_document(config: SpecialsConfig, chat: Chat | None) -> str | None:
 def _plan_chat(
     config: SpecialsConfig,
     chat: ChatConfig,
-    base: Pretrained | None,
+    base: LoadedTokenizer | None,
     roles: Mapping[str, str],
     declared: Sequence[str],
 ) -> Chat | None:
@@ -179,7 +183,7 @@ def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for text in texts if text))
 
 
-def base_specials(base: Pretrained) -> SpecialsConfig:
+def base_specials(base: LoadedTokenizer) -> SpecialsConfig:
     """The `specials.*` that describe a loaded tokenizer."""
     bos, eos, pad, unk, mask, cls, sep = (base.roles.get(f"{r}_token") for r in STANDARD_ROLES)
     before, after = base.spec.wrapping

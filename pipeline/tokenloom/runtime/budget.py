@@ -22,7 +22,7 @@ class Budget:
     threads: int
     memory: int
     # Only a bound that the user chose may thin the table: the machine never changes the result.
-    chosen: bool
+    bounded: bool
 
 
 def plan_budget(threads: int | None, memory: int | None) -> Budget:
@@ -33,7 +33,7 @@ def plan_budget(threads: int | None, memory: int | None) -> Budget:
             f"memory={format_size(memory)} is too small to work in. "
             f"Use at least memory={format_size(LEAST_MEMORY)}."
         )
-    return Budget(threads or cpu_count(), memory or machine_memory(), chosen=memory is not None)
+    return Budget(threads or cpu_count(), memory or machine_memory(), bounded=memory is not None)
 
 
 def machine_memory(proc: Path = Path("/proc"), cgroups: Path = Path("/sys/fs/cgroup")) -> int:

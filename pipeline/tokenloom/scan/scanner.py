@@ -46,8 +46,8 @@ _BLOCK_BYTES = _LANES * _LANE_BYTES
 class Scanner:
     """Finds the pre-tokens of documents. It never changes, so threads may share it.
 
-    `split` and `normalizer` are as `TextPipeline.known_names` gives them. Each of `specials` is cut
-    from the text before anything else, and no pre-token spans its place.
+    `split` and `normalizer` are as `TextPipeline.native_names` gives them. Each of `specials` is
+    cut from the text before anything else, and no pre-token spans its place.
     """
 
     def __init__(self, *, split: str, normalizer: str, specials: Sequence[str]) -> None:
@@ -133,7 +133,7 @@ class Split(NamedTuple):
 
 
 def load_split(name: str) -> Split:
-    """Compile a split of conf/pre_tokenizer. `name` is as `TextPipeline.known_names` gives it."""
+    """Compile a split of conf/pre_tokenizer. `name` is as `TextPipeline.native_names` gives it."""
     # Late, or every edit to the config's code would make this module's kernel stale.
     from tokenloom.tokenizer.pipeline import named_splits
 

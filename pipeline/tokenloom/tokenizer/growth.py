@@ -42,7 +42,7 @@ class GrowingVocabulary:
         """The token without the prefix or suffix that marks its place in a word."""
         return token.removeprefix(self.prefix).removesuffix(self.suffix)
 
-    def data(self, token: str) -> bytes:
+    def bytes_of(self, token: str) -> bytes:
         return to_bytes(self.bare(token)) if self._on_bytes else self.bare(token).encode()
 
     def symbols(self, word: str) -> list[str]:
@@ -56,10 +56,10 @@ class GrowingVocabulary:
     def can_add(self, token: str) -> bool:
         """Whether it is new, would be decoded as its text, and isn't cut up by an added token."""
         misread = self.falls_back and _DECODED_AS_BYTE.fullmatch(token)
-        return not (token in self or misread or self._added.search(self.data(token)))
+        return not (token in self or misread or self._added.search(self.bytes_of(token)))
 
     def add_symbol(self, symbol: str) -> str:
-        fallback = [self.old.get(FALLBACK_TOKENS[byte]) for byte in self.data(symbol)]
+        fallback = [self.old.get(FALLBACK_TOKENS[byte]) for byte in self.bytes_of(symbol)]
         known = self.falls_back and None not in fallback
         before = fallback if known else [self._spec.model.unknown_id]
         self.new[symbol] = tuple(index for index in before if index is not None)

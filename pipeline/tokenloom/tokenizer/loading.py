@@ -21,7 +21,7 @@ _VOCABULARY_FILES = ("tokenizer*", "*vocab*", "*.model", "*.spm", "tekken.json")
 
 
 @dataclass(frozen=True)
-class Pretrained:
+class LoadedTokenizer:
     """A loaded tokenizer: its `tokenizer.json`, and what transformers keeps beside that."""
 
     spec: TokenizerSpec
@@ -35,11 +35,11 @@ class Pretrained:
     padding_side: str
 
 
-def load_pretrained(source: object) -> Pretrained:
+def load_pretrained(source: object) -> LoadedTokenizer:
     return load_each([source])[0]
 
 
-def load_each(sources: Sequence[object]) -> list[Pretrained]:
+def load_each(sources: Sequence[object]) -> list[LoadedTokenizer]:
     """Load names or objects. The names share one child process."""
     named = {}
     if names := [source for source in sources if isinstance(source, str)]:
@@ -48,11 +48,11 @@ def load_each(sources: Sequence[object]) -> list[Pretrained]:
     return [named[each] if isinstance(each, str) else _from_object(each) for each in sources]
 
 
-def _load_by_names(names: Sequence[str]) -> dict[str, Pretrained]:
+def _load_by_names(names: Sequence[str]) -> dict[str, LoadedTokenizer]:
     return {name: load_by_name(name) for name in names}
 
 
-def _from_object(source: object) -> Pretrained:
+def _from_object(source: object) -> LoadedTokenizer:
     loaded = as_transformers(source)
     return describe(loaded, source if isinstance(source, Tokenizer) else loaded.backend_tokenizer)
 
@@ -71,7 +71,7 @@ def as_transformers(source: object) -> "PreTrainedTokenizerFast":
     return source
 
 
-def load_by_name(name: str) -> Pretrained:
+def load_by_name(name: str) -> LoadedTokenizer:
     """Load a folder, file or Hub id. This imports `AutoTokenizer`, so it is for a child process."""
 
     loaded, file = open_by_name(name)
@@ -132,13 +132,13 @@ def _explained(name: str) -> Iterator[None]:
         ) from error
 
 
-def describe(loaded: "PreTrainedTokenizerFast", backend: Tokenizer) -> Pretrained:
+def describe(loaded: "PreTrainedTokenizerFast", backend: Tokenizer) -> LoadedTokenizer:
     """The roles and settings of `loaded`, with the `tokenizer.json` of `backend`."""
     spec = TokenizerSpec.from_backend(backend)
     theirs = map(AddedToken, json.loads(loaded.backend_tokenizer.to_str())["added_tokens"])
     by_text = {token.text: token for token in (*theirs, *spec.added_tokens)}
     templates = loaded.chat_template or {}
-    return Pretrained(
+    return LoadedTokenizer(
         spec=spec.replace(added_tokens=sorted(by_text.values(), key=lambda token: token.id)),
         size=len(loaded),
         roles={k: v for k, v in loaded.special_tokens_map.items() if isinstance(v, str)},

@@ -82,7 +82,7 @@ class TextPipeline:
         return (*earlier, *(named_splits("gpt2") if last.use_regex else ()))
 
     @cached_property
-    def known_names(self) -> tuple[str, str] | None:
+    def native_names(self) -> tuple[str, str] | None:
         """The named normalizer and split that do just this, whatever it is called.
 
         A base's split may be a named one after single digits, or repaired: `digits+gpt2+marks`.

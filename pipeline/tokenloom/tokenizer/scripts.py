@@ -23,7 +23,7 @@ class Scripts:
         self._members = "".join(rf"\p{{Script={name}}}" for name in names)
         self._character = regex.compile(f"[{self._members}]")
 
-    def own(self, data: bytes) -> bool:
+    def include(self, data: bytes) -> bool:
         """Whether all text that holds these bytes of UTF-8 has a character of the scripts."""
         if self._character.search(data.decode(errors="ignore")):
             return True

@@ -96,7 +96,7 @@ def fit_to_machine(
     )
     engine: Engine = "tokenizers" if config.engine == "auto" else config.engine
     if config.engine == "auto":
-        stock = quick and not budget.chosen and _stock_can_train(config.model)
+        stock = quick and not budget.bounded and _stock_can_train(config.model)
         engine = "tokenizers" if stock else "native"
     elif engine == "tokenizers" and not quick:
         progress.warn(
@@ -114,12 +114,12 @@ def fit_to_machine(
     if config.thinning and thinning:
         if config.thinning >= thinning:
             return engine, config.thinning
-        if budget.chosen:  # as when the config of an earlier run is given another corpus
+        if budget.bounded:  # as when the config of an earlier run is given another corpus
             raise TooBigError(
                 f"thinning={config.thinning} leaves too many words for "
                 f"memory={format_size(budget.memory)}. Set thinning=null, or raise memory."
             )
-    if thinning is None or (thinning > 1 and not budget.chosen):
+    if thinning is None or (thinning > 1 and not budget.bounded):
         bound = format_size(max(0.8 * budget.memory, _least_memory(config)))
         raise TooBigError(
             f"Training on {rows:,} distinct words needs {format_size(needed(rows, size))} of "

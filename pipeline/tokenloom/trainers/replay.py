@@ -4,7 +4,6 @@ Each symbol is written as one stand-in character, in the same order. So ties fal
 the real text, and neither a `##` prefix nor a NUL reaches the trainer.
 """
 
-import json
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
@@ -14,6 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
+from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.trainers.method import LONGEST_PIECE, Request, Vocabulary, fill_slots
 from tokenloom.trainers.symbols import Symbols, fixed_tokens, spelling_characters, to_symbols
 
@@ -95,7 +95,7 @@ def learn_merges(
     tokenizer.train_from_iterator(replay(symbols), trainer)
     ids = {char: index for index, char in enumerate(alphabet)}
     pairs = []
-    for left, right in json.loads(tokenizer.to_str())["model"]["merges"]:
+    for left, right in TokenizerSpec.from_backend(tokenizer).model.merges:
         pairs.append((ids[left], ids[right]))
         ids.setdefault(left + right, len(alphabet) + len(pairs) - 1)
     return pairs
@@ -171,7 +171,8 @@ def _learn(symbols: Symbols, request: Request[ModelConfig], size: int) -> list[t
     )
     tokenizer = over_words(models.Unigram())
     tokenizer.train_from_iterator(replay(symbols), trainer)
-    scores = dict(json.loads(tokenizer.to_str())["model"]["vocab"])
+    model = TokenizerSpec.from_backend(tokenizer).model
+    scores = dict(zip(model.vocabulary, model.scores, strict=True))
     lowest = min(scores.values())
     for char in alphabet:
         if scores[char] <= lowest + _PRUNED_STEP * len(alphabet):

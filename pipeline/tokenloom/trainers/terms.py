@@ -162,7 +162,7 @@ def join_terms(growth: GrowingVocabulary, joiner: TermJoiner, terms: Terms) -> l
         notes.append(f"These words can't be one ordinary token: {'; '.join(named)}.")
     whole = {form + growth.suffix for form in terms.forms}
     if helpers := [token for token in growth.new if token not in whole]:
-        texts = [f"'{growth.data(token).decode(errors='backslashreplace')}'" for token in helpers]
+        texts = [f"'{growth.bytes_of(t).decode(errors='backslashreplace')}'" for t in helpers]
         notes.append(
             f"The words took {len(growth.new):,} tokens, {len(helpers):,} of them helpers that "
             f"they are built from: {listed(texts, 20, rest=', …')}."

@@ -127,7 +127,7 @@ def _group_table(groups: Mapping[str, Mapping[str, Any]], *, trained: bool) -> R
     return table
 
 
-class Adaptation(Outcome):
+class AdaptationSummary(Outcome):
     def __init__(self, path: Path, manifest: AdaptedManifest) -> None:
         self.path, self._manifest = path, manifest
 

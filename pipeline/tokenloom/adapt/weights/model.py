@@ -20,7 +20,7 @@ from tokenloom.pretrained.config import (
 )
 from tokenloom.pretrained.tensors import weight_files
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig, PreTrainedModel
@@ -191,7 +191,7 @@ class AdaptableModel:
     """A base model whose configs show that its vocabulary can be changed."""
 
     files: Files
-    tokenizer: Pretrained
+    tokenizer: LoadedTokenizer
     config: ConfigJson
     """`config.json`, as it is written."""
     resolved: ConfigJson
@@ -205,7 +205,7 @@ class AdaptableModel:
     """One more than the tokenizer's highest id. Rows from here on are padding."""
 
 
-def open_model(files: Files, tokenizer: Pretrained) -> AdaptableModel:
+def open_model(files: Files, tokenizer: LoadedTokenizer) -> AdaptableModel:
     """Read and check a model's configs. `tokenizer` is its own."""
     config = _read_config(files)
     weight_files(files)
@@ -242,7 +242,7 @@ def vocabulary_rows(config: ConfigJson) -> int:
     return parse_config(config).get_text_config(decoder=True).vocab_size
 
 
-def token_ids(tokenizer: Pretrained) -> dict[str, int]:
+def token_ids(tokenizer: LoadedTokenizer) -> dict[str, int]:
     """From every token, added ones included, to its id."""
     return {**tokenizer.spec.model.vocabulary, **tokenizer.spec.added_ids}
 

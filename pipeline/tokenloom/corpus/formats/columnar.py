@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from tokenloom.corpus.batches import BATCH_BYTES, PART_BYTES, SAMPLE_ROWS
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, redacted_reason
-from tokenloom.corpus.files import File, FilePart, OnRead, StoredFile
+from tokenloom.corpus.files import File, FileSlice, OnRead, StoredFile
 from tokenloom.corpus.rows import top_level_columns
 from tokenloom.corpus.rules import Rules
 from tokenloom.runtime.budget import MB
@@ -22,7 +22,7 @@ _REMOTE_BUFFER_BYTES = 8 * MB
 
 
 def read_parquet(
-    part: FilePart, rules: Rules | None, faults: FaultHandler, on_read: OnRead
+    part: FileSlice, rules: Rules | None, faults: FaultHandler, on_read: OnRead
 ) -> Iterator[pa.RecordBatch]:
     """The columns that `rules` need; without rules, a sample of all that may hold text."""
     buffer_size = _REMOTE_BUFFER_BYTES if part.file.remote and rules else MB
@@ -32,7 +32,7 @@ def read_parquet(
 
 
 def read_arrow(
-    part: FilePart, rules: Rules | None, faults: FaultHandler, on_read: OnRead
+    part: FileSlice, rules: Rules | None, faults: FaultHandler, on_read: OnRead
 ) -> Iterator[pa.RecordBatch]:
     """The batches of an Arrow file or stream."""
     with _opened(part.file, on_read, read_ahead=True) as stored:
@@ -45,7 +45,7 @@ def read_arrow(
             yield from pa.ipc.open_stream(stored)
 
 
-def divide_parquet(file: File, size: int, rules: Rules) -> list[FilePart]:
+def divide_parquet(file: File, size: int, rules: Rules) -> list[FileSlice]:
     """Divide a file between row groups, by the size of the columns that are read."""
     metadata = _parquet_metadata(file)
     columns = top_level_columns(metadata.schema.to_arrow_schema().names, rules)
@@ -57,9 +57,9 @@ def divide_parquet(file: File, size: int, rules: Rules) -> list[FilePart]:
         if before[index] - before[edges[-1]] >= PART_BYTES <= 2 * (total - before[index]):
             edges.append(index)
     if len(edges) == 1:
-        return [FilePart(file, size, total)]
+        return [FileSlice(file, size, total)]
     return [
-        FilePart(
+        FileSlice(
             file,
             size * before[end] // total - size * before[at] // total,
             before[end] - before[at],

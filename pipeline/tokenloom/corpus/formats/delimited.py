@@ -11,7 +11,7 @@ from itertools import chain, islice
 from tokenloom.corpus.batches import BLOCK_BYTES, MAX_RECORD_BYTES
 from tokenloom.corpus.columns import DEFAULT_COLUMN, MISSING, match_name
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
-from tokenloom.corpus.files import FilePart, OnRead, as_stream, first_invalid, utf8_blocks
+from tokenloom.corpus.files import FileSlice, OnRead, as_stream, first_invalid, utf8_blocks
 from tokenloom.corpus.rules import Rules
 from tokenloom.errors import plural
 
@@ -25,12 +25,12 @@ _TITLE_ROWS = 10
 _LONGEST_NAME_WORDS = 3
 
 
-def read_csv(part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
+def read_csv(part: FileSlice, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
     with utf8_blocks(part.file, rules.encoding, on_read) as blocks:
         yield from _read_delimited(blocks, rules, faults, tabs=False)
 
 
-def read_tsv(part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
+def read_tsv(part: FileSlice, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
     with utf8_blocks(part.file, rules.encoding, on_read) as blocks:
         yield from _read_delimited(blocks, rules, faults, tabs=True)
 

@@ -27,7 +27,7 @@ _LONGEST_TOKEN = 16
 
 
 def read_jsonl(
-    part: files.FilePart, rules: Rules, faults: FaultHandler, on_read: files.OnRead
+    part: files.FileSlice, rules: Rules, faults: FaultHandler, on_read: files.OnRead
 ) -> _NumberedRows:
     if part.span is not None:
         lines = _lines_starting_in(part.file, part.span, on_read)
@@ -37,14 +37,14 @@ def read_jsonl(
         yield from _parse_lines(files.as_stream(blocks), rules.encoding, faults)
 
 
-def divide_jsonl(file: files.File, size: int, rules: Rules) -> list[files.FilePart]:
+def divide_jsonl(file: files.File, size: int, rules: Rules) -> list[files.FileSlice]:
     """Divide a file into even ranges of bytes. A line belongs to the range in which it starts."""
     count = size // PART_BYTES
     if count < 2 or rules.encoding != "utf-8":
         return []
     edges = [size * index // count for index in range(count + 1)]
     return [
-        files.FilePart(
+        files.FileSlice(
             file, len(span), len(span), span, "bytes", partial(_lines_before, file, span[0])
         )
         for span in starmap(range, pairwise(edges))
@@ -52,7 +52,7 @@ def divide_jsonl(file: files.File, size: int, rules: Rules) -> list[files.FilePa
 
 
 def read_json(
-    part: files.FilePart, rules: Rules, faults: FaultHandler, on_read: files.OnRead
+    part: files.FileSlice, rules: Rules, faults: FaultHandler, on_read: files.OnRead
 ) -> _NumberedRows:
     with files.utf8_blocks(part.file, rules.encoding, on_read) as blocks:
         stream = files.as_stream(blocks)

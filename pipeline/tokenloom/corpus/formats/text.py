@@ -7,7 +7,7 @@ from itertools import chain
 from tokenloom.corpus.batches import StreamedDocument
 from tokenloom.corpus.documents import split_document
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, wrong_encoding
-from tokenloom.corpus.files import FilePart, OnRead, utf8_blocks
+from tokenloom.corpus.files import FileSlice, OnRead, utf8_blocks
 from tokenloom.corpus.folders import TEXT_ENDINGS
 from tokenloom.corpus.rules import Rules
 
@@ -17,7 +17,7 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def read_text(
-    part: FilePart, rules: Rules, faults: FaultHandler, on_read: OnRead
+    part: FileSlice, rules: Rules, faults: FaultHandler, on_read: OnRead
 ) -> Iterator[StreamedDocument]:
     file = part.file
     with utf8_blocks(file, rules.encoding, on_read) as blocks:

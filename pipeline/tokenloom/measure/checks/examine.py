@@ -11,7 +11,7 @@ from tokenloom.measure.checks.tokenizer import CheckedTokenizer, load_for_checks
 from tokenloom.pretrained.tensors import INDEX, SINGLE, embeddings_of
 from tokenloom.runtime.child import Child
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained, load_by_name, load_pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer, load_by_name, load_pretrained
 
 Check = Callable[[CheckedTokenizer], Iterator[Finding]]
 
@@ -31,9 +31,9 @@ _OF_AUTO_TOKENIZER: tuple[Check, ...] = (
 @dataclass(frozen=True)
 class Examined:
     findings: list[Finding]
-    pretrained: Pretrained | None
+    pretrained: LoadedTokenizer | None
     """None if it doesn't load."""
-    other: Pretrained | None
+    other: LoadedTokenizer | None
     """The one to compare it with."""
 
 

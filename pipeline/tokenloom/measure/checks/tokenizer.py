@@ -13,7 +13,7 @@ from tokenloom.errors import UserError, first_line, listed, plural
 from tokenloom.measure.checks.finding import Finding, TokenLabels, quote
 from tokenloom.tokenizer.as_written import WrittenTokenizer
 from tokenloom.tokenizer.files import Files
-from tokenloom.tokenizer.loading import Pretrained, as_transformers, describe, open_by_name
+from tokenloom.tokenizer.loading import LoadedTokenizer, as_transformers, describe, open_by_name
 from tokenloom.tokenizer.spec import TokenizerSpec
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class CheckedTokenizer:
     """`tokenizer.json` as `tokenizers` loads it, without truncation, padding and dropout."""
     auto: "PreTrainedTokenizerFast"
     """What `AutoTokenizer` gives. Where that fails it is None, and its checks are not run."""
-    pretrained: Pretrained
+    pretrained: LoadedTokenizer
 
     @cached_property
     def spec(self) -> TokenizerSpec:

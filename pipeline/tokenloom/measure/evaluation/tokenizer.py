@@ -9,7 +9,7 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from tokenloom.errors import UserError
-from tokenloom.tokenizer.loading import Pretrained
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.spec import Token, TokenizerSpec
 
 _EASY_CUTS = (("one two", " three four"), ("one two\n", "three four"))
@@ -44,7 +44,7 @@ class EvaluatedTokenizer:
         return first.ids + second.ids == whole.ids
 
 
-def prepare_tokenizer(name: str, pretrained: Pretrained) -> EvaluatedTokenizer:
+def prepare_tokenizer(name: str, pretrained: LoadedTokenizer) -> EvaluatedTokenizer:
     """Turn off its truncation, padding, dropout and post-processor, which would skew counts."""
     spec = pretrained.spec
     spec = spec.replace(model=spec.model.without_dropout(), post_processors=())
