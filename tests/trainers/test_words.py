@@ -5,6 +5,7 @@ from support.texts import SMALL, write_jsonl
 from tokenloom import UserError
 from tokenloom.tokenizer.probes import AWKWARD_TEXTS
 from tokenloom.tokenizer.reachable import unreachable_ids
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 TERMS = ["tokenloom", "mañana", "Zürichsee", "ყავა", "statement"]
 MODELS = {
@@ -38,7 +39,7 @@ def test_terms_that_need_the_tokens_they_displace(train, name):
     result = train(SMALL[:40], model=MODELS[name], vocab_size=900, words=terms)
     assert len(result.tokenizer) == 900
     assert_single_tokens(result, terms)
-    assert name == "unigram" or unreachable_ids(spec(result)) == []
+    assert name == "unigram" or unreachable_ids(TokenizerSpec(spec(result))) == []
 
 
 def test_the_stored_config_repeats_the_run_without_the_file(train, tmp_path):
