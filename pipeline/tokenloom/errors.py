@@ -77,6 +77,11 @@ def printable(text: str) -> str:
     )
 
 
+def shown_name(name: str) -> str:
+    """A name with escapes for all that can't be seen, so that two names never look the same."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in name)
+
+
 def redact(text: str) -> str:
     """Drop `user:password@` from every URL in `text`, and the query that signs a web address."""
     return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("", text))

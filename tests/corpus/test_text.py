@@ -100,7 +100,7 @@ def test_skipping_keeps_what_precedes_the_cut(corpus, suffix):
     [
         ("blob", b"\x7fELF\0\0", "binary"),
         ("a.pdf", b"%PDF-1.4", ".pdf files aren't read"),
-        ("a.tar.gz", b"x", "Unpack it"),
+        ("a.7z", b"x", "Unpack it"),
         ("a.txt.gz", b"plain text", "gzip archive"),
         ("a.txt", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
         ("a.txt", b"", "is empty"),

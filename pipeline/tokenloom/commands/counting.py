@@ -41,7 +41,8 @@ class Inputs:
 
     @property
     def identity(self) -> object:
-        return [shard.identity for shard in self.shards], [c.manifest for c in self.given_counts]
+        files = [(shard.identity, shard.changed) for shard in self.shards]
+        return files, [counts.manifest for counts in self.given_counts]
 
 
 def open_given_counts(config: TrainConfig | AdaptConfig) -> list[Counts]:
@@ -68,7 +69,8 @@ def check_inputs(
                 f"pre_tokenizer={theirs.split_name}, which differ from this run's "
                 f"({pipeline.normalizer_name}, {pipeline.split_name}). {remedy}"
             )
-    shards = [] if given else run.plan_shards(config.corpus, pipeline.splits_cleanly)
+    memory = getattr(config, "memory", None)
+    shards = [] if given else run.plan_shards(config.corpus, pipeline.splits_cleanly, memory)
     inputs = Inputs(config, pipeline, cut, shards, given)
     check_mix(config.mix, inputs.groups)
     return inputs

@@ -52,14 +52,17 @@ class Run:
         return load_each([self.loaded.get(name, name) for name in names])
 
     def plan_shards(
-        self, corpus: CorpusConfig, splits_cleanly: Callable[[str, str], bool] = _anywhere
+        self,
+        corpus: CorpusConfig,
+        splits_cleanly: Callable[[str, str], bool] = _anywhere,
+        memory: int | None = None,
     ) -> "list[Shard]":
         """Find and check the corpus. A long document is cut where `splits_cleanly` allows."""
         from tokenloom.corpus.plan import plan_shards
 
         corpus = corpus if self.data is None else replace(corpus, path=None)
         return with_retries(
-            lambda: plan_shards(corpus, self.data, splits_cleanly=splits_cleanly),
+            lambda: plan_shards(corpus, self.data, splits_cleanly=splits_cleanly, memory=memory),
             repeatable=self.data is None,
         )
 

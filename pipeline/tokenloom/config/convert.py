@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args, get_origin
 import yaml
 
 from tokenloom.config.keys import item_type, members
-from tokenloom.config.schema import ByteSize, Regex, Verbatim
+from tokenloom.config.schema import ByteSize, Column, Regex, Verbatim
 from tokenloom.errors import UserError, suggest
 
 
@@ -100,6 +100,7 @@ _KINDS = {
     str: "text",
     Regex: "a pattern",
     Verbatim: "text",
+    Column: "text",
     ByteSize: "a size such as 500MB",
 }
 
@@ -115,7 +116,9 @@ def _as(kind: Any, value: Any) -> Any:
     if kind is ByteSize and (size := _SIZE.fullmatch(text)):
         power = " kmgt".index((size[2] or " ").lower())
         return int(Decimal(size[1]) * (1024 if size[3] else 1000) ** power)
-    if kind in (str, Regex, Verbatim) and isinstance(value, str):
+    if kind in (str, Regex, Verbatim, Column) and isinstance(value, str):
+        return text
+    if kind is Column and type(value) is int:
         return text
     if get_origin(kind) is Literal and text in get_args(kind):
         return text

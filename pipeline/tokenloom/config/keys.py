@@ -106,7 +106,11 @@ def meaning_of(field: Field[object], tables: Tables, options: Sequence[str] = ()
     of_type = [c for m in members(field.type) if get_origin(m) is Literal for c in get_args(m)]
     options = options or list(tables.get(field.metadata["table"], of_type))
     meaning: str = field.metadata["meaning"]
-    return f"{meaning}: {', '.join(options)}" if len(options) > 1 else meaning
+    return (
+        f"{meaning}: {', '.join(options)}"
+        if len(options) > 1 and bool not in members(field.type)
+        else meaning
+    )
 
 
 def _as_typed(default: object) -> str:

@@ -13,6 +13,9 @@ Regex = NewType("Regex", str)
 Verbatim = NewType("Verbatim", str)
 """Text that the command line must not take for null."""
 
+Column = NewType("Column", str)
+"""A column's name, which in a file without a header is a number."""
+
 MAX_VOCAB_SIZE = 4_000_000
 AUTO_VOCAB_SIZE = 32_000
 GIVEN_IN_PYTHON = "<given in Python>"
@@ -50,10 +53,21 @@ class SourceConfig:
     format: str | None = key(
         None, "how to read the files, where their names don't say", table="corpus formats"
     )
-    column: str | tuple[str, ...] | None = key(
+    column: Column | tuple[Column, ...] | None = key(
         None,
         "the column of text or chat messages, a dotted path, or a list of columns; "
-        "without one, text, else the only text column",
+        "without one, text, else the one column that holds most of the text",
+    )
+    count_column: Column | None = key(
+        None, "a column that says how many times each row counts, as in a word-frequency list"
+    )
+    header: bool = key(
+        True, "whether CSV and TSV files name their columns; if not, they are 0, 1 and so on"
+    )
+    quoting: bool | Literal["auto", "none"] = key(
+        "auto",
+        "whether quotes enclose cells in CSV and TSV; with false or none they are plain text, "
+        "and auto stops where it can't tell",
     )
     name: str | tuple[str, ...] | None = key(
         None, "a Hub dataset's configuration; a list makes each a group"
@@ -65,7 +79,7 @@ class SourceConfig:
         None, "files within the dataset, as in load_dataset"
     )
     group: str | None = key(None, "the group that all of this text belongs to")
-    group_by: str | None = key(
+    group_by: Column | None = key(
         None, "a column that names each row's group, or file for the name up to its first dot"
     )
     where: tuple[str, ...] = key((), 'comparisons that a row must meet, as ["score >= 0.9"]')
@@ -74,6 +88,9 @@ class SourceConfig:
     )
     max_bytes: ByteSize | None = key(
         None, "stop after this much text, as 500MB; sources without their own share it", low=1
+    )
+    sample: Literal["first", "spread"] = key(
+        "first", "whether max_bytes takes the files in name order, or a share of each"
     )
     max_document_bytes: ByteSize | None = key(None, "use only so much of each document", low=1)
     encoding: str = key("utf-8", "the encoding of text, JSON and CSV files")

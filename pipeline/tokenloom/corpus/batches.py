@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,8 @@ class Batch:
 
     group: str
     texts: pa.LargeStringArray
+    copies: NDArray[np.int64] | None = None
+    """How many times each text counts, if not once. Only `Shard.weighted_batches` gives these."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,31 @@ class Documents:
 
     texts: pa.LargeStringArray
     groups: str | list[str]
+    copies: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def __getitem__(self, rows: slice) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else self.groups[rows]
-        return Documents(self.texts[rows], groups)
+        return Documents(self.texts[rows], groups, self._copies_at(rows))
 
     def take(self, rows: NDArray[np.intp]) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else [self.groups[i] for i in rows]
-        return Documents(take_rows(self.texts, rows), groups)
+        return Documents(take_rows(self.texts, rows), groups, self._copies_at(rows))
+
+    def _copies_at(self, rows: slice | NDArray[np.intp]) -> NDArray[np.int64] | None:
+        return None if self.copies is None else self.copies[rows]
+
+    def repeated(self) -> Iterator["Documents"]:
+        """Each text as many times as it counts, about a batch at a time."""
+        if self.copies is None or not len(self):
+            yield self
+            return
+        once, ends = Documents(self.texts, self.groups), np.cumsum(self.copies)
+        step = max(BATCH_BYTES // (int(np.diff(self.offsets()).max()) + 64), 1)
+        for start in range(0, ends[-1], step):
+            yield once.take(ends.searchsorted(range(start, min(start + step, ends[-1])), "right"))
 
     def offsets(self) -> NDArray[np.int64]:
         """Where each text starts and the last one ends, in bytes from the start of the first."""
@@ -70,6 +86,7 @@ class StreamedDocument:
 
     pieces: Iterator[bytes]
     group: str
+    copies: NDArray[np.int64] | None = None
 
 
 def text_array(texts: Sequence[bytes]) -> pa.LargeStringArray:
@@ -119,13 +136,13 @@ def check_group_count(groups: int) -> None:
 
 def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
     """Gather documents by group, holding back no more than one batch's worth in all."""
-    waiting: dict[str, list[pa.Array]] = defaultdict(list)
+    waiting: dict[str, list[Documents]] = defaultdict(list)
     seen: set[str] = set()
     room = BATCH_BYTES
 
     def flush() -> Iterator[Batch]:
         for group in list(waiting):
-            yield Batch(group, pa.concat_arrays(waiting.pop(group)))
+            yield _joined(group, waiting.pop(group))
 
     for documents in stream:
         while len(documents):
@@ -133,8 +150,8 @@ def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
             documents = documents[len(head) :]
             if len(head):
                 room -= head.size()
-                for group, texts in _by_group(head):
-                    waiting[group].append(texts)
+                for group, members in _by_group(head):
+                    waiting[group].append(members)
                     seen.add(group)
             check_group_count(len(seen))
             if len(documents):
@@ -143,12 +160,20 @@ def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
     yield from flush()
 
 
-def _by_group(documents: Documents) -> Iterator[tuple[str, pa.Array]]:
+def _joined(group: str, several: list[Documents]) -> Batch:
+    texts = pa.concat_arrays([each.texts for each in several])
+    if all(each.copies is None for each in several):
+        return Batch(group, texts)
+    copies = [np.ones(len(d), np.int64) if d.copies is None else d.copies for d in several]
+    return Batch(group, texts, np.concatenate(copies))
+
+
+def _by_group(documents: Documents) -> Iterator[tuple[str, Documents]]:
     if isinstance(documents.groups, str):
-        yield documents.groups, documents.texts
+        yield documents.groups, documents
         return
     rows = defaultdict(list)
     for row, group in enumerate(documents.groups):
         rows[group].append(row)
     for group, members in rows.items():
-        yield group, take_rows(documents.texts, members)
+        yield group, replace(documents, groups=group).take(np.array(members))

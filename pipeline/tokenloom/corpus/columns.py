@@ -1,37 +1,14 @@
-"""Choose a source's column of text from its first rows, and find the texts in a row's cells."""
+"""Find a row's cells by their names, and the texts in those cells."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Final
 
 from tokenloom.corpus.faults import BrokenInput
-from tokenloom.corpus.rules import Rules
-from tokenloom.corpus.sources import CorpusSource
-from tokenloom.errors import UserError, suggest
 
 MISSING: Final = object()
 DEFAULT_COLUMN = "text"
-_MESSAGE_KEYS = ("content", "value", "text")  # OpenAI's, ShareGPT's, and a part of a content list
-
-
-def choose_columns(
-    sample: Sequence[object], name: str, rules: Rules, source: CorpusSource
-) -> Rules:
-    """The rules with the column of text filled in. It then holds for each file of the source."""
-    rows = [as_row(record) for record in sample]
-    if not rules.columns:
-        rules = replace(rules, columns=(_only_text_column(rows, name, rules, source),))
-    for column, key in rules.needed_columns():
-        if all(cell_at(row, column) is MISSING for row in rows):
-            paths = [path for row in rows for path in _paths(row)]
-            advice = suggest(column, paths)
-            raise UserError(f"{source.key(key)}: {name} has no column {column}. {advice}")
-    for column in rules.columns:
-        _check_some_fit(rows, column, partial(_has_text, column=column), name)
-    for comparison in rules.where:
-        _check_some_fit(rows, comparison.column, comparison.holds, name)
-    return rules
+SPEAKER_KEYS = ("role", "from")
+MESSAGE_KEYS = ("content", "value", "text")  # OpenAI's, ShareGPT's, and a part of a content list
 
 
 def match_name(wanted: str, names: Iterable[Any]) -> Any:
@@ -78,6 +55,8 @@ def texts_in(cell: object, column: str) -> Iterator[str]:
             yield from texts_in(_content(item, column), column)
     elif hasattr(cell, "tolist"):
         yield from texts_in(cell.tolist(), column)
+    elif is_message(cell):
+        yield from texts_in(_content(cell, column), column)
     elif isinstance(cell, Mapping):
         if all(str(key).isdecimal() for key in cell):
             remedy = 'If pandas wrote it, save it again with orient="records"'
@@ -90,71 +69,19 @@ def texts_in(cell: object, column: str) -> Iterator[str]:
         raise BrokenInput(f"{column} is {type(cell).__name__}, not text", "Check corpus.column")
 
 
-def _only_text_column(
-    rows: list[Mapping[object, object]], name: str, rules: Rules, source: CorpusSource
-) -> str:
-    names = list(dict.fromkeys(str(key) for row in rows for key in row))
-    if match_name(DEFAULT_COLUMN, names) is not MISSING:
-        return DEFAULT_COLUMN
-    if set(names) == {"role", "content"}:
-        return "content"
-    texts = [key for key in names if any(_is_prose(cell_at(row, key)) for row in rows)]
-    selectors = [column for column, _ in rules.needed_columns()]
-    if len(rest := [key for key in texts if match_name(key, selectors) is MISSING]) == 1:
-        return rest[0]
-    choices = list(dict.fromkeys(texts or [path for row in rows for path in _paths(row)]))
-    otherwise = "a list of them, as [a,b]"
-    if not texts:
-        otherwise = f"{source.key('format')}=text to read whole files"
-    raise UserError(
-        f"{name} has no column called text, and {'several' if texts else 'no other'} with text.\n"
-        f"Set {source.key('column')} to one of: {', '.join(choices[:20])}; or {otherwise}."
+def is_message(cell: object) -> bool:
+    """Whether the cell is one turn of a conversation."""
+    return (
+        isinstance(cell, Mapping)
+        and any(key in cell for key in SPEAKER_KEYS)
+        and any(key in cell for key in MESSAGE_KEYS)
     )
-
-
-def _check_some_fit(
-    rows: list[Mapping[object, object]], column: str, use: Callable[[object], bool], name: str
-) -> None:
-    """Refuse a key that fits no row. `on_error=skip` must not hide such a mistake."""
-    cells = [cell for row in rows if (cell := cell_at(row, column)) is not MISSING]
-    faults = []
-    for cell in cells:
-        try:
-            use(cell)
-        except BrokenInput as fault:
-            faults.append(fault)
-    if faults and len(faults) == sum(cell is not None for cell in cells):
-        raise UserError(f"{name}: {faults[0].cause}. {faults[0].remedy}.")
-
-
-def _has_text(cell: object, column: str) -> bool:
-    return any(texts_in(cell, column))
-
-
-def _is_prose(cell: object) -> bool:
-    """Whether a cell holds text, and not just a number or a date, which in CSV are strings."""
-    if isinstance(cell, str):
-        return any(map(str.isalpha, cell))
-    try:
-        return not isinstance(cell, bytes) and _has_text(cell, "")
-    except BrokenInput:
-        return False
-
-
-def _paths(row: Mapping[object, object], depth: int = 3) -> list[str]:
-    paths = []
-    for key, cell in row.items():
-        paths.append(str(key))
-        inner = cell[0] if isinstance(cell, list) and cell else cell
-        if isinstance(inner, Mapping) and depth > 1:
-            paths += [f"{key}.{path}" for path in _paths(inner, depth - 1)]
-    return paths
 
 
 def _content(item: object, column: str) -> object:
     if not isinstance(item, Mapping):
         return item
-    keys = [key for key in _MESSAGE_KEYS if key in item]
+    keys = [key for key in MESSAGE_KEYS if key in item]
     if not keys and "role" not in item and "type" not in item:
         cause = f"{column} is a list of mappings that aren't chat messages"
         raise BrokenInput(

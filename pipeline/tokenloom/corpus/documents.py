@@ -5,6 +5,7 @@ A long document is split at places that its bytes alone fix, however they arrive
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -17,8 +18,9 @@ from tokenloom.corpus.batches import (
     character_boundary,
     text_array,
 )
+from tokenloom.corpus.drop import match_spans, without_matches
 from tokenloom.corpus.faults import ReadTally
-from tokenloom.corpus.rules import Rules, match_spans, without_matches
+from tokenloom.corpus.rules import Rules
 from tokenloom.errors import UserError
 
 _LOOKAHEAD_BYTES = 250_000
@@ -37,6 +39,13 @@ _LIKELY_CUTS = (
 )
 
 
+def nothing_fits(name: str, room: int | None) -> UserError:
+    return UserError(
+        f"{name}: the first document is larger than the {room:,} bytes that "
+        "corpus.max_bytes leaves it. Raise that, or set corpus.max_document_bytes."
+    )
+
+
 def prepare_documents(
     stream: Iterable[Documents | StreamedDocument], rules: Rules, tally: ReadTally, name: str
 ) -> Iterator[Documents]:
@@ -48,10 +57,7 @@ def prepare_documents(
         if len(kept):
             yield kept
         elif room == rules.max_bytes:
-            raise UserError(
-                f"{name}: the first document is larger than the {room:,} bytes that "
-                "corpus.max_bytes leaves it. Raise that, or set corpus.max_document_bytes."
-            )
+            raise nothing_fits(name, room)
         if room is not None:
             room -= documents.size()
             if room <= 0:
@@ -96,10 +102,15 @@ def _split_long(documents: Documents, rules: Rules) -> Iterator[Documents | Stre
         if row > start:
             yield documents[start:row]
         group = documents.groups if isinstance(documents.groups, str) else documents.groups[row]
-        yield StreamedDocument(split_document([documents.texts[row].as_buffer()], rules), group)
+        pieces = split_document(_blocks(documents.texts[row].as_buffer()), rules)
+        yield StreamedDocument(pieces, group, documents[row : row + 1].copies)
         start = row + 1
     if start < len(documents):
         yield documents[start:]
+
+
+def _blocks(text: pa.Buffer) -> Iterator[bytes]:
+    return (text[at : at + MAX_DOCUMENT_BYTES] for at in range(0, len(text), MAX_DOCUMENT_BYTES))
 
 
 def _trim_pieces(document: StreamedDocument, rules: Rules, tally: ReadTally) -> Iterator[Documents]:
@@ -107,7 +118,8 @@ def _trim_pieces(document: StreamedDocument, rules: Rules, tally: ReadTally) -> 
     yielded = 0
     broken_before = tally.broken
     for piece in document.pieces:
-        documents = _drop(Documents(text_array([piece]), document.group), rules, tally)
+        documents = Documents(text_array([piece]), document.group, document.copies)
+        documents = _drop(documents, rules, tally)
         size = documents.size()
         documents = _shorten(documents, room, tally)
         if documents.size():
@@ -122,7 +134,7 @@ def _trim_pieces(document: StreamedDocument, rules: Rules, tally: ReadTally) -> 
 def _drop(documents: Documents, rules: Rules, tally: ReadTally) -> Documents:
     if not rules.drop:
         return documents
-    kept = Documents(without_matches(documents.texts, rules.drop), documents.groups)
+    kept = replace(documents, texts=without_matches(documents.texts, rules.drop))
     tally.dropped_bytes += documents.size() - kept.size()
     return kept
 
@@ -133,7 +145,7 @@ def _shorten(documents: Documents, size: int | None, tally: ReadTally) -> Docume
     tally.shortened += too_long
     texts = documents.texts.view(pa.large_binary()).to_pylist()
     shortened = [text[: character_boundary(text, size)] for text in texts]
-    return Documents(text_array(shortened), documents.groups)
+    return replace(documents, texts=text_array(shortened))
 
 
 def _take_piece(rest: bytearray, window: int, rules: Rules) -> bytes:

@@ -1,6 +1,6 @@
 """What goes wrong while reading, whether it stops the run, and the tally of what was read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 
@@ -24,6 +24,7 @@ _NETWORK_FAULTS = frozenset(
 )
 
 _MAX_EXAMPLES = 5
+_MAX_NOTES = 20
 
 
 class BrokenInput(Exception):
@@ -72,13 +73,34 @@ class ReadTally:
     """Files in a folder that are not corpus. A folder such as `.git` counts as one."""
     json_as_text: int = 0
     """Files that were read as text, though they start like JSON Lines."""
+    unread_examples: list[str] = field(default_factory=list)
+    """The names of the first few of `unread_files`."""
+    columns: dict[str, dict[str, int]] = field(default_factory=dict, compare=False)
+    """For each group, the bytes that each column held in the rows that were parsed."""
+    notes: list[str] = field(default_factory=list)
+    """Warnings for the summary. They hold no corpus text and no folder's name."""
+
+    def add_column(self, group: str, column: str, size: int) -> None:
+        sizes = self.columns.setdefault(group, {})
+        sizes[column] = sizes.get(column, 0) + size
+
+    def add_unread(self, names: Sequence[str]) -> None:
+        self.unread_files += len(names)
+        self.unread_examples = sorted([*self.unread_examples, *names])[:_MAX_EXAMPLES]
+
+    def note(self, *notes: str) -> None:
+        self.notes = sorted({*self.notes, *notes})[:_MAX_NOTES]
 
     def __add__(self, other: "ReadTally") -> "ReadTally":
-        total = ReadTally(
-            **{key.name: getattr(self, key.name) + getattr(other, key.name) for key in fields(self)}
-        )
+        names = [key.name for key in fields(self) if key.name != "columns"]
+        total = ReadTally(**{name: getattr(self, name) + getattr(other, name) for name in names})
         # Sorted, so that the order in which shards finish doesn't show.
         total.broken_examples = sorted(total.broken_examples)[:_MAX_EXAMPLES]
+        total.add_unread([])
+        total.note()
+        tallied = [item for each in (self, other) for item in each.columns.items()]
+        for entry in sorted((group, *size) for group, sizes in tallied for size in sizes.items()):
+            total.add_column(*entry)
         return total
 
 
@@ -153,7 +175,7 @@ def read_errors(name: str) -> Iterator[None]:
     """Turn whatever a file system raises into a message, which `on_error=skip` never swallows."""
     try:
         yield
-    except (UserError, MemoryError):
+    except (UserError, BrokenInput, MemoryError):
         raise
     except Exception as error:
         if transient := network_fault(error, name):

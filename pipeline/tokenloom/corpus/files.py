@@ -30,6 +30,9 @@ COMPRESSIONS = {
     ".gzip": "gzip",
     ".lz4": "lz4",
     ".lzma": "xz",
+    ".tbz2": "bz2",
+    ".tgz": "gzip",
+    ".txz": "xz",
     ".xz": "xz",
     ".zst": "zstd",
     ".zstd": "zstd",
@@ -90,6 +93,16 @@ class Storage:
 
 
 @dataclass(frozen=True)
+class Members:
+    """What the first files of an archive show about the rest."""
+
+    as_dataset: bool
+    has_code: bool
+    has_records: bool
+    format_name: str | None
+
+
+@dataclass(frozen=True)
 class File:
     path: str = field(repr=False)
     name: str
@@ -101,10 +114,20 @@ class File:
     format: CorpusFormat = TEXT
     named: bool = True
     """Whether the user named it, as opposed to a folder or a glob holding it."""
+    changed: int = field(default=0, compare=False)
+    """When a local file last changed, in nanoseconds. Unlike its `mtime`, no tool sets it back."""
+    members: "Members | None" = None
+    """For an archive, how its files are to be read."""
+    opener: Callable[[], BinaryIO] | None = field(default=None, compare=False, repr=False)
+    """For a file inside an archive. It works until the next file is asked for."""
 
     @cached_property
     def basename(self) -> str:
         return redact(self.path).replace("\\", "/").rpartition("/")[2]
+
+    @property
+    def shown_basename(self) -> str:
+        return self.basename.encode(errors="replace").decode()
 
     @cached_property
     def compression(self) -> str | None:
@@ -114,6 +137,8 @@ class File:
     def suffix(self) -> str:
         """The ending, without that of a compression: `.jsonl` for `en.jsonl.zst`."""
         name = PurePosixPath(self.basename.lower())
+        if name.suffix in (".tbz2", ".tgz", ".txz"):
+            return ".tar"
         return (PurePosixPath(name.stem) if self.compression else name).suffix
 
     @property
@@ -126,6 +151,8 @@ class File:
         return self.storage is not None and self.storage.remote
 
     def open(self, *, seekable: bool = False, read_ahead: bool = True) -> BinaryIO:
+        if self.opener:
+            return self.opener()
         if self.storage is None:
             return Path(self.path).open("rb", buffering=0)
         fs = self.storage.fs

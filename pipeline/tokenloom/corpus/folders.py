@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tokenloom.corpus.faults import read_errors
-from tokenloom.corpus.files import File, Storage, is_web_address
-from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING, TEXT
+from tokenloom.corpus.files import File, Members, Storage, is_web_address
+from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING, TEXT, CorpusFormat
 from tokenloom.errors import UserError, redact
 from tokenloom.runtime.manifest import is_ours
 
@@ -44,6 +44,7 @@ _ABOUT_A_DATASET = re.compile(
     r"|_success|_(common_)?metadata|cache-[0-9a-f]{16}.*\.arrow|.*\.(md5|sha\d+|crc|lock|log)",
     re.IGNORECASE,
 )
+_ABOUT_SHARDS = re.compile(r"(.*_stats|sizes|_?info|wids-meta)\.json|.*\.(idx|index)")
 _JSON_PER_CODE = 10
 """A source tree may hold this many bytes of .json and .csv for each of code, as in lock files."""
 
@@ -72,7 +73,8 @@ def local_file(path: Path) -> File:
         status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise UserError(f"{name} is a pipe or a device, not a file. Save its text to a file first.")
-    return File(str(path.absolute()), name, status.st_size, str(status.st_mtime_ns))
+    version = str(status.st_mtime_ns)
+    return File(str(path.absolute()), name, status.st_size, version, changed=status.st_ctime_ns)
 
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[File | None]:
@@ -114,7 +116,8 @@ def remote_file(storage: Storage, info: Mapping[str, Any]) -> File:
     else:
         name = f"{inner.partition('://')[0]}://{path}{chained}{outer}"
     version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key) is not None), None)
-    return File(path, redact(name), info.get("size"), version, storage)
+    changed = int(info["created"] * 1e9) if "ino" in info else 0  # a file:// URL, and its ctime
+    return File(path, redact(name), info.get("size"), version, storage, changed=changed)
 
 
 def single_file(storage: Storage) -> File | None:
@@ -147,24 +150,53 @@ def walk_url(storage: Storage) -> Iterator[File | None]:
 
 def with_format(file: File, name: str | None) -> File:
     """The file with the format of this name, or else with that of its ending."""
-    chosen = CORPUS_FORMATS[name] if name else FORMAT_OF_ENDING.get(file.suffix, TEXT)
+    chosen = CORPUS_FORMATS[name] if name else _format_of(file)
     return replace(file, format=chosen)
 
 
 def choose_corpus(found: list[File], format_name: str | None) -> list[File]:
     """The corpus among the files that a folder or a glob holds, each with its format."""
-    files = [
-        with_format(replace(file, named=False), None)
-        for file in found
-        if file.suffix not in BINARY_ENDINGS
-    ]
-    if format_name and CORPUS_FORMATS[format_name].is_text:
-        return [with_format(file, format_name) for file in files if not file.format.is_columnar]
+    files = [replace(file, named=False, format=_format_of(file)) for file in found]
+    members = survey(files, format_name)
+    return [chosen for file in files if (chosen := as_corpus(file, members))]
+
+
+def survey(found: list[File], format_name: str | None) -> Members:
+    """What kind of folder these files make."""
+    files = [file for file in found if file.suffix not in BINARY_ENDINGS]
     contents = [file for file in files if not _ABOUT_A_DATASET.fullmatch(file.basename)]
-    if format_name or _is_dataset(contents):
-        return [with_format(file, format_name) for file in contents if file.suffix not in _CODE]
-    source_tree = [file for file in files if not _is_surely_data(file)]
-    return [file if file.format.is_text else replace(file, format=TEXT) for file in source_tree]
+    as_dataset = bool(format_name) or _is_dataset(contents)
+    has_records = as_dataset and not (format_name and CORPUS_FORMATS[format_name].is_text)
+    return Members(
+        as_dataset, any(file.suffix in _CODE for file in files), has_records, format_name
+    )
+
+
+def as_corpus(file: File, folder: Members) -> File | None:
+    """The file with the format that it has in such a folder, or None if it is no corpus there."""
+    name = folder.format_name
+    if file.suffix in BINARY_ENDINGS:
+        return None
+    if name and CORPUS_FORMATS[name].is_text:
+        return None if file.format.is_columnar else with_format(file, name)
+    if folder.as_dataset:
+        beside = file.suffix in _CODE or _ABOUT_A_DATASET.fullmatch(file.basename)
+        return None if beside else with_format(file, name)
+    if file.format.is_text:
+        return file
+    return None if _is_surely_data(file) else replace(file, format=TEXT)
+
+
+def only_archives(found: list[File]) -> bool:
+    """Whether a folder has no corpus but tar files. Beside text, they may be backups."""
+    names = (file.basename for file in found if file.suffix not in BINARY_ENDINGS)
+    return any(file.suffix == ".tar" for file in found) and all(
+        _ABOUT_A_DATASET.fullmatch(name) or _ABOUT_SHARDS.fullmatch(name) for name in names
+    )
+
+
+def _format_of(file: File) -> CorpusFormat:
+    return FORMAT_OF_ENDING.get(file.suffix, TEXT)
 
 
 def _found(path: Path) -> File | None:

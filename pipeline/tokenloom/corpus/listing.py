@@ -22,7 +22,7 @@ from tokenloom.corpus.files import COMPRESSIONS, File, Storage
 from tokenloom.corpus.folders import local_file, remote_file, single_file, with_format
 from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING
 from tokenloom.corpus.sources import CorpusSource, as_tuple, choose_split
-from tokenloom.errors import TransientError, UserError, redact, suggest, suggest_path
+from tokenloom.errors import TransientError, UserError, plural, redact, suggest, suggest_path
 
 if TYPE_CHECKING:
     from datasets import DatasetBuilder
@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 _DATASET_KEYS = ("name", "split", "revision", "data_dir", "data_files")
 _HUB_PREFIX = "hf://datasets/"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_FILE_SUFFIXES = (*FORMAT_OF_ENDING, *COMPRESSIONS, ".txt", ".zip")
+_FILE_SUFFIXES = (*FORMAT_OF_ENDING, *COMPRESSIONS, ".tar", ".txt", ".zip")
+
+_TAR_FORMATS = ("tar", "webdataset")
+_IDENTIFIED_ARCHIVES = 8
 
 _NOT_LIBRARY = frozenset({"dist-packages", "idle_test", "site-packages", "test", "tests"})
 
@@ -40,6 +43,7 @@ class Listing:
     files: list[File]
     ignored: int = 0
     """How many other entries the folders held."""
+    notes: tuple[str, ...] = ()
 
 
 def list_files(source: CorpusSource) -> Listing:
@@ -49,13 +53,28 @@ def list_files(source: CorpusSource) -> Listing:
         return Listing(_standard_library())
     listing = _joined(_list_path(path, source) for path in as_tuple(source.config.path))
     distinct = {(file.name if file.storage else "", file.path): file for file in listing.files}
-    return Listing([distinct[place] for place in sorted(distinct)], listing.ignored)
+    return replace(listing, files=_identified([distinct[at] for at in sorted(distinct)], source))
+
+
+def _identified(files: list[File], source: CorpusSource) -> list[File]:
+    """The files, with a format for each tar archive. Many shards are taken to be like the first."""
+    archives = [file for file in files if file.format.is_archive]
+    if not archives:
+        return files
+    from tokenloom.corpus.formats.tar import identify
+
+    known = {file: identify(file, source.config.format) for file in archives[:_IDENTIFIED_ARCHIVES]}
+    first = known[archives[0]]
+    for file in archives[_IDENTIFIED_ARCHIVES:]:
+        known[file] = replace(file, format=first.format, members=first.members)
+    return [known.get(file, file) for file in files]
 
 
 def _joined(listings: Iterable[Listing]) -> Listing:
     listed = list(listings)
     files = [file for listing in listed for file in listing.files]
-    return Listing(files, sum(listing.ignored for listing in listed))
+    notes = tuple(note for listing in listed for note in listing.notes)
+    return Listing(files, sum(listing.ignored for listing in listed), notes)
 
 
 def _list_path(typed: str, source: CorpusSource) -> Listing:
@@ -134,6 +153,8 @@ def _list_file(file: File, source: CorpusSource) -> Listing:
     if file.suffix == ".zip":
         outer = file.storage.fs.unstrip_protocol(file.path) if file.storage else file.path
         return _list_found(folders.walk_url(Storage(f"zip://::{outer}")), file.name, source)
+    if file.suffix == ".tar" or source.config.format in _TAR_FORMATS:
+        return Listing([with_format(file, "tar")])
     if file.suffix in folders.ARCHIVE_ENDINGS:
         raise UserError(f"{file.name} is an archive of files. Unpack it, and name the folder.")
     if file.suffix in folders.BINARY_ENDINGS and not source.config.format:
@@ -146,8 +167,18 @@ def _list_file(file: File, source: CorpusSource) -> Listing:
 
 def _list_found(found: Iterable[File | None], name: str, source: CorpusSource) -> Listing:
     entries = list(found)
-    files = folders.choose_corpus(list(filter(None, entries)), source.config.format)
-    return _not_empty(Listing(files, len(entries) - len(files)), name, source)
+    present, notes = list(filter(None, entries)), []
+    archives = [file for file in present if file.suffix == ".tar"]
+    if source.config.format in _TAR_FORMATS or folders.only_archives(present):
+        files = [with_format(file, "tar") for file in archives]
+    else:
+        files = folders.choose_corpus(present, source.config.format)
+        if sum(file.size or 0 for file in archives) > sum(file.size or 0 for file in files):
+            notes.append(
+                f"Left out, as other text lies beside them: {plural(len(archives), 'tar file')}. "
+                f"To read those, end {source.key('path')} in *.tar*."
+            )
+    return _not_empty(Listing(files, len(entries) - len(files), tuple(notes)), name, source)
 
 
 def _not_empty(listing: Listing, name: str, source: CorpusSource) -> Listing:

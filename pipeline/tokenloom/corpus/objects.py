@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from tokenloom.corpus.batches import SAMPLE_ROWS, Documents, StreamedDocument
-from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
+from tokenloom.corpus.column_choice import choose_columns
+from tokenloom.corpus.columns import DEFAULT_COLUMN
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally, network_fault
 from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import BY_FILE, Rules
@@ -77,6 +78,8 @@ def object_shard(data: Any, source: CorpusSource, rules: Rules) -> Shard:
     if isinstance(data, Iterator):
         contents = _Contents(_once(chain(sample, data)))
     sizes = [size for size in (contents.text_bytes, rules.max_bytes) if size is not None]
+    choice = choose_columns(sample, _NAME, rules, source, complete=len(sample) < SAMPLE_ROWS)
+    notes = source.idle(["header", "quoting", "sample"], "data that is given in Python")
     return ObjectShard(
         name=_NAME,
         source=source.name,
@@ -87,7 +90,9 @@ def object_shard(data: Any, source: CorpusSource, rules: Rules) -> Shard:
         portable=False,
         holds_gil=not contents.in_arrow,
         groups=None if rules.group_by else (rules.group,),
-        rules=choose_columns(sample, _NAME, rules, source),
+        rules=choice.rules,
+        notes=(*choice.notes, *notes),
+        unseen_columns=choice.unseen,
         contents=contents,
     )
 

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
-from tokenloom.corpus.columns import DEFAULT_COLUMN, choose_columns
+from tokenloom.corpus.batches import SAMPLE_ROWS
+from tokenloom.corpus.column_choice import ColumnChoice, choose_columns
+from tokenloom.corpus.columns import DEFAULT_COLUMN
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
@@ -17,6 +19,7 @@ from tokenloom.corpus.objects import object_shard
 from tokenloom.corpus.rules import BY_FILE, Rules, SplitsCleanly, rules_for
 from tokenloom.corpus.shards import FileShard, Shard, sample_file
 from tokenloom.corpus.sources import CorpusSource, as_tuple, flatten_sources
+from tokenloom.corpus.spread import SpreadShard
 from tokenloom.errors import UserError, listed
 from tokenloom.runtime.budget import MB, total_size
 
@@ -25,17 +28,23 @@ BUNDLE_BYTES = 16 * MB
 _LEAST_WEIGHT = 2_000
 _LEAST_REMOTE_WEIGHT = 250_000
 _USUAL_COMPRESSION = 4
+_FIXED_COLUMNS = ("csv", "tsv", "parquet", "arrow")
 _READER_VERSION = 1
 """Raise it when the same files and keys come to give other documents, so no run resumes wrongly."""
 
 
 def plan_shards(
-    config: CorpusConfig, data: object | None = None, *, splits_cleanly: SplitsCleanly
+    config: CorpusConfig,
+    data: object | None = None,
+    *,
+    splits_cleanly: SplitsCleanly,
+    memory: int | None = None,
 ) -> list[Shard]:
     """The shards of a corpus, in an order that doesn't depend on the machine.
 
     `splits_cleanly(left, right)` says whether a long document may be cut between two texts. It
-    travels with the shards, so it has to be picklable, and it is no part of their identity.
+    travels with the shards, so it has to be picklable, and it is no part of their identity. Nor
+    is `memory`, the run's bound, which every record must fit.
     """
     from_python = as_tuple(config.path) == (GIVEN_IN_PYTHON,)
     if data is None and from_python:
@@ -44,7 +53,9 @@ def plan_shards(
         key = "corpus.sources" if config.sources else "corpus.path"
         raise UserError(f"Both data and {key} name the corpus. Pass one of them.")
 
-    sources = [(source, rules_for(source, splits_cleanly)) for source in flatten_sources(config)]
+    sources = [
+        (source, rules_for(source, splits_cleanly, memory)) for source in flatten_sources(config)
+    ]
     if data is not None:
         return [object_shard(data, *sources[0])]
     return [shard for source, rules in sources for shard in _file_shards(source, rules)]
@@ -59,28 +70,46 @@ def _file_shards(source: CorpusSource, rules: Rules) -> list[Shard]:
         names, verb = listed([file.name for file in files], 1), "are" if files[1:] else "is"
         raise UserError(f"{source.key('path')}: {names} {verb} empty. Name files that hold text.")
 
-    texts = [file for file in files if file.format.is_text]
-    records = [file for file in files if not file.format.is_text]
+    texts = [file for file in files if not _has_records(file)]
+    records = [file for file in files if _has_records(file)]
     if texts:
-        keys = ["where", "group_by"] if rules.group_column else ["where"]
-        source.refuse(keys if records else ["column", *keys], f"text files such as {texts[0].name}")
+        keys = ["where", "count_column", *(["group_by"] if rules.group_column else [])]
+        # Beside records, inherited keys do apply.
+        about = replace(source, passed_over=set()) if records else source
+        about.refuse(keys if records else ["column", *keys], f"text files such as {texts[0].name}")
     if all(file.format.is_columnar for file in files):
         source.refuse(["encoding"], "Parquet and Arrow, which are always UTF-8")
-    if records:
-        rules = _with_columns(records, rules, source)
+    choice = _choose_columns(records, rules, source)
+    if records or any(file.members for file in files):
+        rules = choice.rules
     # One worker reads a source that has a budget, so that it can stop at the right document.
     bundles = _bundles(files, rules) if rules.max_bytes is None else [list(map(_whole, files))]
-    return [
-        _shard(parts, rules, source.name, 0 if index else listing.ignored)
-        for index, parts in enumerate(bundles)
-    ]
+    first, *others = (_shard(parts, rules, source.name) for parts in bundles)
+    notes = (*listing.notes, *choice.notes, *_idle_keys(files, source))
+    first = replace(first, ignored_files=listing.ignored, notes=notes, unseen_columns=choice.unseen)
+    return [first, *others]
 
 
-def _with_columns(files: list[File], rules: Rules, source: CorpusSource) -> Rules:
+def _has_records(file: File) -> bool:
+    return file.members.has_records if file.members else not file.format.is_text
+
+
+def _choose_columns(files: list[File], rules: Rules, source: CorpusSource) -> ColumnChoice:
     for file in files:
         if sample := sample_file(file, rules):
-            return choose_columns(sample, file.name, rules, source)
-    return replace(rules, columns=rules.columns or (DEFAULT_COLUMN,))
+            short = len(sample) < SAMPLE_ROWS and (file.size or MB) < MB and not file.members
+            complete = len(files) == 1 and (short or file.format.name in _FIXED_COLUMNS)
+            return choose_columns(sample, file.name, rules, source, complete=complete)
+    return ColumnChoice(replace(rules, columns=rules.columns or (DEFAULT_COLUMN,)))
+
+
+def _idle_keys(files: list[File], source: CorpusSource) -> list[str]:
+    notes = []
+    if not any(file.format.name in ("csv", "tsv", "tar") for file in files):
+        notes += source.idle(["header", "quoting"], "files that are neither CSV nor TSV")
+    if source.config.max_bytes is None:
+        notes += source.idle(["sample"], "a corpus without max_bytes")
+    return notes
 
 
 def _bundles(files: list[File], rules: Rules) -> Iterator[list[FileSlice]]:
@@ -119,15 +148,16 @@ def _divide(file: File, rules: Rules) -> list[FileSlice]:
     return []
 
 
-def _shard(parts: list[FileSlice], rules: Rules, source: str, ignored_files: int) -> Shard:
+def _shard(parts: list[FileSlice], rules: Rules, source: str) -> FileShard:
     files = [part.file for part in parts]
     text_bytes = total_size(part.text_bytes for part in parts)
     if rules.max_bytes is not None:
         text_bytes = rules.max_bytes if text_bytes is None else min(text_bytes, rules.max_bytes)
     groups = tuple(dict.fromkeys(rules.group_of(file) for file in files))
     by_column = rules.group_column and any(not file.format.is_text for file in files)
+    by_member = rules.group_by == BY_FILE and any(file.members for file in files)
     may_stop_short = rules.max_bytes is not None and rules.group_by == BY_FILE and len(groups) > 1
-    return FileShard(
+    return (SpreadShard if rules.spread else FileShard)(
         name=listed([part.name for part in parts], 1),
         source=source,
         identity=_identity(parts, rules, source),
@@ -136,10 +166,11 @@ def _shard(parts: list[FileSlice], rules: Rules, source: str, ignored_files: int
         remote=any(file.remote for file in files),
         portable=not any(file.storage and "memory://" in file.storage.url for file in files),
         holds_gil=any(_is_parsed_by_python(file, rules) for file in files),
-        groups=None if by_column or may_stop_short else groups,
+        groups=None if by_column or by_member or may_stop_short else groups,
         rules=rules,
         parts=tuple(parts),
-        ignored_files=ignored_files,
+        ignored_files=0,
+        changed=max(file.changed for file in files),
     )
 
 
@@ -151,10 +182,10 @@ def _identity(parts: list[FileSlice], rules: Rules, source: str) -> str | None:
     """A digest of the files and the rules. A resumed run finds its finished shards by it."""
     if any(part.file.version is None for part in parts):
         return None
-    digest = hashlib.sha256(ascii((_READER_VERSION, source, rules)).encode())
+    digest = hashlib.sha256(ascii((_READER_VERSION, source, rules, *rules.later_keys)).encode())
     for part in parts:
         file = part.file
         place = file.name if file.storage else ""
         facts = (place, file.path, file.size, file.version, file.format.name, file.named, part.span)
-        digest.update(ascii(facts).encode())
+        digest.update(ascii((*facts, file.members) if file.members else facts).encode())
     return digest.hexdigest()[:32]

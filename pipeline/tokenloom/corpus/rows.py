@@ -4,7 +4,9 @@ A table's column of strings never leaves Arrow's buffers.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -20,10 +22,14 @@ from tokenloom.corpus.batches import (
     text_array,
 )
 from tokenloom.corpus.columns import MISSING, as_row, cell_at, match_name, texts_in
-from tokenloom.corpus.faults import BrokenInput, FaultHandler
+from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.rules import Rules
 from tokenloom.errors import suggest
 
+MAX_COPIES = 10**13
+
+_WHOLE_NUMBER = re.compile(r"(\d{1,20})(?:\.00?)?")
+_NOT_IN_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _EMPTY_TEXT = text_array([b""])[0]
 
@@ -31,14 +37,8 @@ _EMPTY_TEXT = text_array([b""])[0]
 def documents_in_rows(
     rows: Iterable[tuple[int, object]], rules: Rules, group: str, faults: FaultHandler
 ) -> Iterator[Documents]:
-    texts: list[bytes] = []
-    groups: list[str] = []
-    size = 0
+    gathered = _Gathered(rules, group, faults.tally)
     plain_column = rules.columns[0] if rules.plain else None
-
-    def gathered() -> Documents:
-        return Documents(text_array(texts), groups if rules.group_column else group)
-
     try:
         for line, row in rows:
             try:
@@ -47,17 +47,10 @@ def documents_in_rows(
                     and type(row) is dict
                     and type(text := row.get(plain_column)) is str
                 ):
-                    texts.append(text.encode())
-                    size += len(text) + 1
-                elif (found := _texts_of_row(row, rules)) is None:
-                    faults.tally.filtered += 1
+                    gathered.texts.append(text.encode())
+                    gathered.size += len(text) + 1
                 else:
-                    if rules.group_column:
-                        groups += [_group_name(cell_at(row, rules.group_column), rules)] * len(
-                            found
-                        )
-                    texts += found
-                    size += sum(map(len, found)) + 1
+                    gathered.add(as_row(row))
             except UnicodeEncodeError:
                 faults.report(
                     BrokenInput("the text holds half a surrogate pair or a stray byte"), line
@@ -66,26 +59,95 @@ def documents_in_rows(
                 faults.report(BrokenInput("the text is nested too deeply"), line)
             except BrokenInput as fault:
                 faults.report(fault, line)
-            if size >= BLOCK_BYTES:
-                yield gathered()
-                texts, groups, size = [], [], 0
+            if gathered.size >= BLOCK_BYTES:
+                yield gathered.drain()
     except Exception:
         # What precedes a fault is sound, and may fill `max_bytes` so that the fault never matters.
-        yield gathered()
+        yield gathered.drain()
         raise
-    yield gathered()
+    yield gathered.drain()
+
+
+class _Gathered:
+    """The texts of some rows, with the group and the count of each where columns give those."""
+
+    def __init__(self, rules: Rules, group: str, tally: ReadTally) -> None:
+        self._rules, self._group, self._tally = rules, group, tally
+        self.texts: list[bytes] = []
+        self._groups: list[str] = []
+        self._copies: list[int] = []
+        self.size = 0
+
+    def add(self, row: Mapping[object, object]) -> None:
+        """Add all of a row's texts, or none if it is broken or doesn't meet `where`."""
+        rules = self._rules
+        for comparison in rules.where:
+            cell = cell_at(row, comparison.column)
+            if not comparison.holds(None if cell is MISSING else cell):
+                self._tally.filtered += 1
+                return
+        found = {
+            column: [text.encode() for text in texts_in(cell, column)]
+            for column in rules.columns
+            if (cell := cell_at(row, column)) is not MISSING
+        }
+        if not found:
+            raise BrokenInput(f"the row has no {' or '.join(rules.columns)}", "Check corpus.column")
+        group, copies = self._group, 1
+        if rules.group_column:
+            group = _group_name(cell_at(row, rules.group_column), rules)
+        if rules.count_column and not (
+            copies := copies_in(cell_at(row, rules.count_column), rules)
+        ):
+            self._tally.empty += 1
+            return
+        for column, texts in found.items():
+            size = sum(map(len, texts))
+            self.texts += texts
+            self.size += size + 1
+            if not rules.plain:
+                self._groups += [group] * len(texts)
+                self._copies += [copies] * len(texts)
+                self._tally.add_column(group, column, size)
+
+    def drain(self) -> Documents:
+        rules = self._rules
+        documents = Documents(
+            text_array(self.texts),
+            self._groups if rules.group_column else self._group,
+            np.array(self._copies, np.int64) if rules.count_column else None,
+        )
+        if rules.plain and self.texts:
+            self._tally.add_column(self._group, rules.columns[0], documents.size())
+        self.texts, self._groups, self._copies, self.size = [], [], [], 0
+        return documents
+
+
+def copies_in(cell: object, rules: Rules) -> int:
+    """How many times a row counts, by its cell in `count_column`."""
+    text = str(cell).strip() if isinstance(cell, str | Number) else ""
+    # Not 1.000, which is a thousand in much of the world.
+    if not (match := _WHOLE_NUMBER.fullmatch(text)) or int(match[1]) > MAX_COPIES:
+        raise BrokenInput(
+            f"the row's {rules.count_column} is not a whole number from 0 to {MAX_COPIES:,}",
+            "Write counts in plain digits, check corpus.count_column",
+        )
+    return int(match[1])
 
 
 def top_level_columns(names: list[str], rules: Rules) -> list[str]:
-    """The columns of a table that have to be read."""
-    found = []
+    """The columns of a table that have to be read. It needs only one of those of text."""
+    found, absent = [], []
     for path, key in rules.needed_columns():
         name = match_name(path, names)
         if name is MISSING and (name := match_name(path.partition(".")[0], names)) is MISSING:
-            raise BrokenInput(
-                f"there is no column {path}", f"{suggest(path, names)} Check corpus.{key}"
-            )
-        found.append(name)
+            absent.append(path)
+            if key != "column" or len(absent) == len(rules.columns):
+                raise BrokenInput(
+                    f"there is no column {path}", f"{suggest(path, names)} Check corpus.{key}"
+                )
+        else:
+            found.append(name)
     return list(dict.fromkeys(found))
 
 
@@ -124,24 +186,13 @@ def _group_name(cell: object, rules: Rules) -> str:
         raise BrokenInput(
             f"the row has no {rules.group_by} to name its group", "Check corpus.group_by"
         )
-    if isinstance(cell, list | dict) or not (name := str(cell)).isprintable():
-        raise BrokenInput(f"{rules.group_by} can't name a group", "Check corpus.group_by")
+    if isinstance(cell, list | dict):
+        cause = f"{rules.group_by} is a list or a mapping, so it can't name a group"
+        raise BrokenInput(cause, "Check corpus.group_by")
+    if not (name := str(cell)).isprintable() and _NOT_IN_A_NAME.search(name):
+        cause = f"{rules.group_by} can't name a group, as {name[:20]!a} has a control character"
+        raise BrokenInput(cause, "Check corpus.group_by")
     return name.lower() if isinstance(cell, bool) else name
-
-
-def _texts_of_row(record: object, rules: Rules) -> list[bytes] | None:
-    """The row's texts, or None if it doesn't meet `where`."""
-    row = as_row(record)
-    for comparison in rules.where:
-        cell = cell_at(row, comparison.column)
-        if not comparison.holds(None if cell is MISSING else cell):
-            return None
-    texts: list[bytes] = []
-    for column in rules.columns:
-        if (cell := cell_at(row, column)) is MISSING:
-            raise BrokenInput(f"the row has no {column}", "Check corpus.column")
-        texts += [text.encode() for text in texts_in(cell, column)]
-    return texts
 
 
 def _from_strings(
@@ -149,7 +200,7 @@ def _from_strings(
 ) -> Documents | None:
     """The batch's documents, or None if lists, several columns or a fault need it read by row."""
     arrays = {path: _array_at(batch, path) for path, _ in rules.needed_columns()}
-    if len(rules.columns) > 1 or any(array is None for array in arrays.values()):
+    if rules.columns[1:] or rules.count_column or any(array is None for array in arrays.values()):
         return None
     cells: dict[str, pa.Array] = arrays
     if cells[rules.columns[0]].type not in _STRINGS:
@@ -170,7 +221,13 @@ def _from_strings(
     faults.tally.filtered += len(texts) - len(kept)
     if len(kept) < len(texts):
         texts = take_rows(texts, kept)
-    return Documents(pc.fill_null(texts, _EMPTY_TEXT) if texts.null_count else texts, groups)
+    documents = Documents(pc.fill_null(texts, _EMPTY_TEXT) if texts.null_count else texts, groups)
+    if isinstance(groups, str):
+        faults.tally.add_column(groups, rules.columns[0], documents.size())
+    else:
+        for name, size in zip(groups, np.diff(documents.offsets()).tolist(), strict=True):
+            faults.tally.add_column(name, rules.columns[0], size)
+    return documents
 
 
 def _array_at(batch: pa.RecordBatch, path: str) -> pa.Array | None:

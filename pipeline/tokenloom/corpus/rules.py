@@ -1,6 +1,6 @@
 """The rules by which a source's records become documents: its keys, checked and parsed.
 
-`corpus.where` is parsed, never run as code. `corpus.drop` runs in RE2, which never backtracks.
+`corpus.where` is parsed, never run as code.
 """
 
 import ast
@@ -10,14 +10,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import accumulate
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from tokenloom.corpus.batches import text_array
-from tokenloom.corpus.faults import BrokenInput, redacted_reason
+from tokenloom.corpus.drop import check_pattern
+from tokenloom.corpus.faults import BrokenInput
 from tokenloom.corpus.files import File
 from tokenloom.corpus.sources import CorpusSource, as_tuple
 from tokenloom.errors import UserError
@@ -84,7 +80,8 @@ class Rules:
     """What to take from each record of a source, and what to leave out.
 
     Its `repr`, with that of `Comparison`, is part of a shard's identity. If a name or a field of
-    either changes, no interrupted count resumes.
+    either changes, no interrupted count resumes. So later fields stay out of it, and are in
+    `later_keys` when they are set.
     """
 
     columns: tuple[str, ...]
@@ -97,6 +94,18 @@ class Rules:
     encoding: str
     skip: bool
     splits_cleanly: SplitsCleanly = field(repr=False, compare=False)
+    count_column: str | None = field(default=None, repr=False)
+    header: bool = field(default=True, repr=False)
+    quoting: bool | None = field(default=None, repr=False)
+    """None to tell from the file."""
+    spread: bool = field(default=False, repr=False)
+    memory: int | None = field(default=None, repr=False, compare=False)
+    """The run's bound on memory, which a record must fit."""
+
+    @property
+    def later_keys(self) -> tuple[object, ...]:
+        later = (self.count_column, self.header, self.quoting, self.spread)
+        return () if later == (None, True, None, False) else later
 
     @property
     def group_column(self) -> str | None:
@@ -105,7 +114,7 @@ class Rules:
     @property
     def plain(self) -> bool:
         """Whether one column is all that is needed of a row."""
-        return len(self.columns) == 1 and not self.where and not self.group_column
+        return len(self.columns) == len(self.needed_columns()) == 1
 
     def group_of(self, file: File) -> str:
         """The group of a file's documents, unless a column names it."""
@@ -115,13 +124,16 @@ class Rules:
         """Each column that is read, with the key that names it."""
         needed = [(column, "column") for column in self.columns]
         needed += [(comparison.column, "where") for comparison in self.where]
-        return [*needed, (self.group_column, "group_by")] if self.group_column else needed
+        others = ((self.group_column, "group_by"), (self.count_column, "count_column"))
+        return needed + [(column, key) for column, key in others if column]
 
 
-def rules_for(source: CorpusSource, splits_cleanly: SplitsCleanly) -> Rules:
+def rules_for(
+    source: CorpusSource, splits_cleanly: SplitsCleanly, memory: int | None = None
+) -> Rules:
     config = source.config
     for pattern in config.drop:
-        _check_pattern(pattern)
+        check_pattern(pattern)
     return Rules(
         columns=tuple(dict.fromkeys(as_tuple(config.column))),
         group=source.group,
@@ -133,6 +145,11 @@ def rules_for(source: CorpusSource, splits_cleanly: SplitsCleanly) -> Rules:
         encoding=_canonical_encoding(config.encoding),
         skip=config.on_error == "skip",
         splits_cleanly=splits_cleanly,
+        count_column=config.count_column,
+        header=config.header,
+        quoting=None if config.quoting == "auto" else config.quoting is True,
+        spread=config.sample == "spread" and config.max_bytes is not None,
+        memory=memory,
     )
 
 
@@ -157,25 +174,6 @@ def parse_comparison(text: str) -> Comparison:
             'Write a list such as ["score >= 0.9", "lang in [en, de]", "kind != \'a b\'"].'
         ) from None
     return Comparison(column, {"=": "in", "==": "in", "!=": "not in"}.get(sign, sign), (value,))
-
-
-def without_matches(texts: pa.Array, patterns: tuple[str, ...]) -> pa.Array:
-    for pattern in patterns:
-        texts = pc.replace_substring_regex(texts, pattern, "")
-    return texts
-
-
-def match_spans(text: bytes, patterns: tuple[str, ...]) -> list[tuple[int, int]]:
-    """Where each match starts and ends, in bytes."""
-    spans: list[tuple[int, int]] = []
-    for pattern in patterns:
-        # Arrow gives no positions, so fence each match with a byte that UTF-8 never uses.
-        unfenced = text_array([text.replace(b"\xff", b"\xfe")])
-        fenced = pc.replace_substring_regex(unfenced, pattern, b"\xff\\0\xff")
-        parts = fenced.view(pa.large_binary())[0].as_py().split(b"\xff")
-        ends = list(accumulate(map(len, parts)))
-        spans += zip(ends[::2], ends[1::2], strict=False)
-    return spans
 
 
 def _canonical_encoding(name: str) -> str:
@@ -208,13 +206,3 @@ def _parse_value(text: str) -> Value:
     if not isinstance(value, Value):
         raise ValueError
     return value
-
-
-def _check_pattern(pattern: str) -> None:
-    try:
-        without_matches(text_array([b"a"]), (pattern,))
-    except pa.ArrowInvalid as error:
-        raise UserError(
-            f"corpus.drop: {pattern!r} is not a pattern ({redacted_reason(error)}).\n"
-            "Write it for RE2, which has neither lookaround nor backreferences."
-        ) from None

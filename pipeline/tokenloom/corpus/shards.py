@@ -43,11 +43,27 @@ class Shard(ABC):
     groups: tuple[str, ...] | None
     """The groups that it yields, if they are known before reading."""
     rules: Rules = field(repr=False)
+    notes: tuple[str, ...] = ()
+    """What planning has to warn of."""
+    unseen_columns: tuple[str, ...] = ()
+    """The columns of text that its source's first rows lack."""
+    changed: int = 0
+    """When a local file of it last changed in any way, in nanoseconds."""
 
     def batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Read the shard from its start, adding to `tally` on the way."""
+        with closing(self._documents(tally)) as stream:
+            yield from regroup(each for documents in stream for each in documents.repeated())
+
+    def weighted_batches(self, tally: ReadTally) -> Iterator[Batch]:
+        """Like `batches`, but a row that counts many times comes once, with its `copies`."""
+        with closing(self._documents(tally)) as stream:
+            yield from regroup(stream)
+
+    def _documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
+        tally.note(*self.notes)
         with closing(self._read(tally)) as stream:
-            yield from regroup(prepare_documents(stream, self.rules, tally, self.name))
+            yield from prepare_documents(stream, self.rules, tally, self.name)
 
     def cutting_where(self, splits_cleanly: Callable[[str, str], bool]) -> "Shard":
         """The same shard, with another test of where a long document may be cut."""
@@ -71,7 +87,7 @@ class FileShard(Shard):
                 opened += 1
                 yield from _read_part(part, self.rules, tally)
         except GeneratorExit:
-            tally.unread_files += len(self.parts) - opened
+            tally.add_unread([part.file.shown_basename for part in self.parts[opened:]])
             raise
 
 
@@ -88,6 +104,10 @@ def sample_file(file: File, rules: Rules) -> Sequence[object]:
             raise BrokenInput("there is nothing to learn from this file")
 
     try:
+        if file.format.is_archive:
+            with closing(read(part, rules, faults, on_read)) as members:
+                samples = (sample_file(each, rules) for each in members if not each.format.is_text)
+                return next(filter(None, samples), [])
         if file.format.is_columnar:
             return sample_of(read(part, None, faults, on_read))
         with closing(read(part, rules, faults, on_read)) as numbered:
@@ -108,18 +128,24 @@ def _read_part(
     file, group = part.file, rules.group_of(part.file)
     by_row, lines_before = file.format.is_columnar, cache(part.records_before)
     faults = FaultHandler(file.name, rules.skip, tally, by_row, lines_before)
-    if part.span is None or part.span.start == 0:
+    if not file.format.is_archive and (part.span is None or part.span.start == 0):
         tally.files += 1
-    end = None if part.size is None else tally.stored_bytes + part.size
+    left = part.size
 
     def on_read(size: int) -> None:
-        total = tally.stored_bytes + size
-        tally.stored_bytes = total if end is None else min(total, end)
+        nonlocal left
+        if left is not None:
+            size = min(size, left)
+            left -= size
+        tally.stored_bytes += size
 
     try:
         contents = import_function(file.format.reader)(part, rules, faults, on_read)
         if file.format.is_text:
             yield from contents
+        elif file.format.is_archive:
+            for member in contents:  # whose bytes are counted as the archive's
+                yield from _read_part(FileSlice(member, 0, None), rules, tally)
         elif file.format.is_columnar:
             yield from documents_in_tables(contents, rules, group, faults)
         else:

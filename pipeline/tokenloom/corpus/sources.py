@@ -1,7 +1,7 @@
 """From the `corpus` keys to a flat list of sources, each with its group and its budget."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 
 from tokenloom.config.schema import ByteSize, CorpusConfig, SourceConfig
 from tokenloom.errors import UserError, suggest
@@ -20,6 +20,8 @@ class CorpusSource:
     """Its `name` is one name at most, and its `max_bytes` is this source's share."""
     inherited: frozenset[str]
     """The keys whose values come from `corpus`."""
+    passed_over: set[str] = field(default_factory=set, compare=False)
+    """The keys that planning has found not to apply to it."""
 
     def key(self, key: str) -> str:
         """The key as the user typed it."""
@@ -30,10 +32,16 @@ class CorpusSource:
         """Whether the user gave this source a value of its own for the key."""
         return key not in self.inherited and getattr(self.config, key) != getattr(_DEFAULTS, key)
 
-    def refuse(self, keys: Iterable[str], subject: str) -> None:
+    def refuse(self, keys: Sequence[str], subject: str) -> None:
         """Refuse any of these keys, which don't apply to `subject`, unless it is inherited."""
+        self.passed_over.update(keys)
         for key in filter(self.sets, keys):
             raise UserError(f"{self.key(key)} doesn't apply to {subject}. Leave it out.")
+
+    def idle(self, keys: Sequence[str], subject: str) -> list[str]:
+        """A warning for each of these keys that is set, though it does nothing for `subject`."""
+        self.passed_over.update(keys)
+        return [f"{self.key(key)} does nothing for {subject}." for key in filter(self.sets, keys)]
 
 
 def as_tuple(value: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -63,6 +71,18 @@ def flatten_sources(corpus: CorpusConfig) -> list[CorpusSource]:
             "Make it a source too, or leave it out."
         )
     return sources
+
+
+def idle_inherited_keys(sources: Sequence[CorpusSource]) -> list[str]:
+    """A warning for each key of `corpus` that applies to none of the sources that inherit it."""
+    notes = []
+    for key in sorted(set().union(*(source.passed_over for source in sources))):
+        heirs = [source for source in sources if key in source.inherited]
+        is_set = heirs and getattr(heirs[0].config, key) != getattr(_DEFAULTS, key)
+        # With several paths, a key may pass over one and apply to another.
+        if is_set and all(key in s.passed_over and not as_tuple(s.config.path)[1:] for s in heirs):
+            notes.append(f"corpus.{key} does nothing, as it applies to none of corpus.sources.")
+    return notes
 
 
 def choose_split(splits: Iterable[str], source: CorpusSource, name: str) -> str:

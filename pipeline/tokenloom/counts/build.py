@@ -13,7 +13,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.metadata import version
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,7 @@ from tokenloom.counts.workers import (
 )
 from tokenloom.errors import TransientError, UserError
 from tokenloom.runtime.budget import MB, Budget, total_size
-from tokenloom.runtime.manifest import write_manifest
+from tokenloom.runtime.manifest import write_json, write_manifest
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, flush
 
@@ -93,9 +93,10 @@ def count_corpus(
 ) -> tuple[Counts, int]:
     """Count the corpus. Also returns how many of its shards an earlier run had finished."""
     folder, parts = workspace.saved / f"counts-{job.key(job.shards)}", workspace.saved / "parts"
+    bundles = _bundles(job, parts)
+    _discard_outdated({folder: job.shards, **bundles}, workspace)
     if folder.exists():
         return open_counts(folder), len(job.shards)
-    bundles = _bundles(job, parts)
     parts.mkdir(parents=True, exist_ok=True)
     for stale in set(parts.iterdir()) - set(bundles):
         stale.rename(workspace.scratch / secrets.token_hex(8))  # never half a part under its name
@@ -185,6 +186,21 @@ def _bundles(job: CountJob, parts: Path) -> dict[Path, tuple[Shard, ...]]:
     return folders
 
 
+def _discard_outdated(folders: Mapping[Path, Sequence[Shard]], workspace: Workspace) -> None:
+    """Discard the counts of files that have changed, though their size and `mtime` have not."""
+    record = workspace.saved / "changed.json"
+    before = json.loads(record.read_bytes()) if record.exists() else {}
+    now = {f.name: max(shard.changed for shard in shards) for f, shards in folders.items()}
+    for folder in filter(Path.exists, folders):
+        # Without a record, the counts are good if they are younger than the files.
+        known = before.get(folder.name, min(now[folder.name], folder.stat().st_mtime_ns))
+        if known != now[folder.name]:
+            folder.rename(workspace.scratch / secrets.token_hex(8))
+    workspace.saved.mkdir(parents=True, exist_ok=True)
+    write_json(draft := workspace.scratch / secrets.token_hex(8), before | now)
+    draft.replace(record)
+
+
 def _workers_for(job: CountJob, tasks: int, budget: Budget, cluster: str | None) -> Workers:
     portable = all(shard.portable for shard in job.shards)
     if cluster and not portable:
@@ -230,6 +246,16 @@ def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[PartialCoun
                 f"documents: {tally.empty:,}; failed corpus.where: {tally.filtered:,}; broken: "
                 f"{tally.broken:,}.\nCheck its path, column, where and drop."
             )
+    found = {
+        (source, column)
+        for part, source in parts.items()
+        for columns in part.tally.columns.values()
+        for column in columns
+    }
+    for shard in chain.from_iterable(bundles.values()):
+        for column in shard.unseen_columns:
+            if (shard.source, column) not in found:
+                raise UserError(f"corpus.column: no row has {column}. Take it out of the list.")
     return list(parts)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tokenizers import AddedToken
 from tokenizers.trainers import WordLevelTrainer
 
-from tokenloom.corpus.batches import text_array
+from tokenloom.corpus.batches import take_rows, text_array
 from tokenloom.counts.table import make_table, sum_rows
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.pipeline import TextPipeline
@@ -47,6 +47,37 @@ class Counting:
 
             return NativeCounter(split=names[1], normalizer=names[0], specials=self.cut)
         return GenericCounter(self.pipeline, self.cut)
+
+
+class WeightedCounter:
+    """Counts texts that each stand for many copies, in one pass for each bit of those numbers."""
+
+    def __init__(self, counting: Counting) -> None:
+        self._counter = counting.counter()
+        self._weighted: list[pa.Table] = []
+
+    @property
+    def nbytes(self) -> int:
+        return self._counter.nbytes + sum(table.nbytes for table in self._weighted)
+
+    def add(self, texts: pa.Array, copies: np.ndarray | None = None) -> None:
+        if copies is None:
+            self._counter.add(texts)
+            return
+        tables = [make_table("", *self._counter.drain())]
+        for bit in range(int(copies.max()).bit_length()):
+            if len(rows := np.flatnonzero(copies >> bit & 1)):
+                self._counter.add(take_rows(texts, rows))
+                words, counts = self._counter.drain()
+                tables.append(make_table("", words, counts << bit))
+        self._weighted.append(sum_rows(tables))
+
+    def drain(self) -> tuple[pa.Array, np.ndarray]:
+        if not self._weighted:
+            return self._counter.drain()
+        table = sum_rows([make_table("", *self._counter.drain()), *self._weighted])
+        self._weighted = []
+        return table["pretoken"].combine_chunks(), table["count"].to_numpy()
 
 
 class GenericCounter:

@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
@@ -25,20 +25,21 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from tokenloom.corpus.batches import Batch, check_group_count, lengths_of
+from tokenloom.corpus.batches import Batch, Documents, check_group_count, lengths_of, regroup
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
-from tokenloom.counts.counter import Counting, WordCounter
+from tokenloom.counts.counter import Counting, WeightedCounter
 from tokenloom.counts.folder import GroupSize
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.table import cut_long, make_table, sum_rows, word_hashes
 from tokenloom.counts.workers import Workers
-from tokenloom.errors import with_retries
+from tokenloom.errors import UserError, with_retries
 from tokenloom.runtime.manifest import write_json
 from tokenloom.runtime.workspace import flush
 
 _SUMMARY = "part.json"
 BUCKETS = 256
+_MOST_BYTES_A_BATCH = 10**16  # so that sums stay within 64 bits
 _SORTED_ROWS = 100_000  # at a time, which stays in the processor's cache
 _WORDS_A_BATCH, _DOCUMENTS_A_BATCH = 4096, 32
 
@@ -190,13 +191,17 @@ class _PartCounter:
 
     def _read(self) -> Iterator[Batch]:
         tally, text_bytes, shown = self._part.tally, 0, 0.0
-        for shard in self._task.shards:
-            for batch in shard.batches(tally):
-                text_bytes += batch.texts.nbytes
-                if time.monotonic() - shown > 0.1:
-                    shown = time.monotonic()
-                    self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
-                yield batch
+        batches: Iterator[Batch] = chain.from_iterable(
+            shard.weighted_batches(tally) for shard in self._task.shards
+        )
+        if len(self._task.shards) > 1:  # tiny ones, and each batch has a fixed cost
+            batches = regroup(Documents(each.texts, each.group, each.copies) for each in batches)
+        for batch in batches:
+            text_bytes += batch.texts.nbytes
+            if time.monotonic() - shown > 0.1:
+                shown = time.monotonic()
+                self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
+            yield batch
         self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
 
     def _next(self) -> Batch | None:
@@ -204,7 +209,9 @@ class _PartCounter:
             return None if self._failed else next(self._batches, None)
 
     def _count(self, thread: int) -> None:
-        counters: dict[str, WordCounter] = defaultdict(self._task.counting.counter)
+        counters: dict[str, WeightedCounter] = defaultdict(
+            partial(WeightedCounter, self._task.counting)
+        )
         samplers: dict[str, Sampler] = defaultdict(lambda: Sampler(self._task.sampling))
         held: dict[str, int] = {}
         held_bytes = spills = 0
@@ -212,9 +219,9 @@ class _PartCounter:
             while (batch := self._next()) is not None:
                 group, texts = batch.group, batch.texts
                 with self._updating:
-                    self._part.grow(group, GroupSize(len(texts), int(lengths_of(texts).sum())))
-                counters[group].add(texts)
-                samplers[group].add_texts(texts)
+                    self._part.grow(group, _size_of(batch))
+                counters[group].add(texts, batch.copies)
+                samplers[group].add_texts(texts, batch.copies)
                 before = held.get(group, 0)
                 held[group] = counters[group].nbytes + samplers[group].nbytes
                 held_bytes += held[group] - before
@@ -228,7 +235,7 @@ class _PartCounter:
             raise
 
     def _spill(
-        self, name: str, counters: dict[str, WordCounter], samplers: dict[str, Sampler]
+        self, name: str, counters: dict[str, WeightedCounter], samplers: dict[str, Sampler]
     ) -> None:
         part, tables = self._part, []
         word_file, sample_file = f"words-{name}.arrow", f"samples-{name}.arrow"
@@ -246,6 +253,15 @@ class _PartCounter:
         if tables:
             spill_words(part.folder / word_file, tables)
             part.word_files.append(word_file)
+
+
+def _size_of(batch: Batch) -> GroupSize:
+    lengths = lengths_of(batch.texts)
+    if batch.copies is None:
+        return GroupSize(len(lengths), int(lengths.sum()))
+    if lengths @ batch.copies.astype(float) > _MOST_BYTES_A_BATCH:
+        raise UserError("corpus.count_column stands for over 10 PB of text. Scale the counts down.")
+    return GroupSize(int(batch.copies.sum()), int(lengths @ batch.copies))
 
 
 def _write_spill(path: Path, table: pa.Table, rows_a_batch: int, index: object) -> None:

@@ -53,8 +53,8 @@ class Sampler:
     def nbytes(self) -> int:
         return sum(sample.nbytes for sample in self._samples)
 
-    def add_texts(self, texts: pa.Array) -> None:
-        copies = np.ones(len(texts), np.int64)
+    def add_texts(self, texts: pa.Array, copies: np.ndarray | None = None) -> None:
+        copies = np.ones(len(texts), np.int64) if copies is None else copies
         self.add(pa.table([hashes_of(texts), copies, texts], schema=SAMPLE_SCHEMA))
 
     def add(self, documents: pa.Table) -> None:

@@ -9,7 +9,7 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
-from tokenloom.errors import plural, printable
+from tokenloom.errors import listed, plural, printable, shown_name
 from tokenloom.export.format import Export
 from tokenloom.folder.card import cells, model_rows, token_rows, training_advice, what_changed
 from tokenloom.folder.manifest import AdaptedManifest
@@ -39,12 +39,36 @@ def reading_events(read: Mapping[str, Any]) -> list[str]:
 
 
 def misread_files(read: Mapping[str, Any]) -> list[str]:
-    if not (files := read["json_as_text"]):
-        return []
-    return [
-        f"Read as plain text, escapes and all: {plural(files, 'file')} of JSON Lines. "
-        "For the records' text, set corpus.format=jsonl."
-    ]
+    """Warn where the text that was read may not be the text that was meant."""
+    notes = []
+    if files := read["json_as_text"]:
+        notes.append(
+            f"Read as plain text, escapes and all: {plural(files, 'file')} of JSON Lines. "
+            "For the records' text, set corpus.format=jsonl."
+        )
+    if names := read.get("unread_examples"):
+        more = read["unread_files"] - len(names)
+        notes.append(
+            f"corpus.max_bytes left out {', '.join(names)}{f' and {more:,} more' if more else ''}. "
+            "With corpus.sample=spread, every file has a share of it."
+        )
+    return notes + read.get("notes", [])
+
+
+def column_lines(read: Mapping[str, Any]) -> Iterator[str]:
+    """Say which columns the text came from, for each group if they differ."""
+    shares = {
+        group: listed(
+            [f"{shown_name(column)} {size / total:.0%}" for column, size in sizes.items()]
+        )
+        for group, sizes in read.get("columns", {}).items()
+        if (total := sum(sizes.values()))
+    }
+    if len(set(shares.values())) == 1:
+        yield f"Columns: {next(iter(shares.values()))}."
+    else:
+        for group, line in list(shares.items())[:_SHOWN_GROUPS]:
+            yield f"Columns of {shown_name(group)}: {line}."
 
 
 def skipped_records(read: Mapping[str, Any] | None) -> list[str]:
@@ -99,6 +123,7 @@ def reading_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
     files = f" from {plural(read['files'], 'file')}" if read["files"] else ""
     counter = f"with the {manifest['counter']} counter"
     yield f"Read {plural(read['documents'], 'document')} ({size}){files} {counter}."
+    yield from column_lines(read)
     events = reading_events(read)
     if long := manifest["long_pretokens"]:
         limit = manifest["max_pretoken_bytes"]
@@ -121,7 +146,7 @@ def _group_table(groups: Mapping[str, Mapping[str, Any]], *, trained: bool) -> R
         if trained:
             text = "held-out text" if group["held_out_documents"] else "training text"
             cells = [f"{group['share']:.1%}", f"{group['bytes_per_token']:.2f}", text]
-        table.add_row(Text(printable(name)), format_size(group["bytes"]), *cells)
+        table.add_row(Text(shown_name(name)), format_size(group["bytes"]), *cells)
     if len(groups) > _SHOWN_GROUPS:
         table.caption = f"and {len(groups) - _SHOWN_GROUPS:,} more in manifest.json"
     return table
@@ -160,7 +185,7 @@ def _table(manifest: AdaptedManifest) -> Table:
     )
     table, tokens = Table("", *numbers, box=None), token_rows(manifest)
     for name, before, after in tokens[:_SHOWN_ROWS] + model_rows(manifest):
-        table.add_row(Text(printable(name)), *cells(before, after))
+        table.add_row(Text(shown_name(name)), *cells(before, after))
     if len(tokens) > _SHOWN_ROWS:
         table.caption = "The other groups are in manifest.json."
     return table

@@ -1,28 +1,27 @@
 """CSV and TSV. Every cell is the string that was written, and the header may follow a title."""
 
-import csv
 import io
-from collections import Counter
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 
 from tokenloom.corpus.batches import BLOCK_BYTES, MAX_RECORD_BYTES
-from tokenloom.corpus.columns import DEFAULT_COLUMN, MISSING, match_name
+from tokenloom.corpus.columns import match_name
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
 from tokenloom.corpus.files import FileSlice, OnRead, as_stream, first_invalid, utf8_blocks
+from tokenloom.corpus.formats.csv_layout import CsvError, CsvLayout, find_layout
+from tokenloom.corpus.formats.record_size import LARGE_BYTES, check_length, longest_record
 from tokenloom.corpus.rules import Rules
-from tokenloom.errors import plural
+from tokenloom.errors import UserError, plural
 
 _NumberedRows = Iterator[tuple[int, dict[str, str]]]
 
 _HEAD_LINES = 50
-
-_NO_DELIMITER = "\udc00"  # Decoding never yields it.
-_ROWS = 50
-_TITLE_ROWS = 10
-_LONGEST_NAME_WORDS = 3
+_COPIES = 12
+"""Of a record in memory. The parser's own has four bytes to a character, and grows by doubling."""
+_KEY = re.compile(r"\s*(?=\S*\d)[\w.:/#+-]{1,100}\s*", re.ASCII)  # an id, a number or a date
+_LABEL = re.compile(r"\s*[\w-]{1,30}\s*")
 
 
 def read_csv(part: FileSlice, rules: Rules, faults: FaultHandler, on_read: OnRead) -> _NumberedRows:
@@ -36,27 +35,38 @@ def read_tsv(part: FileSlice, rules: Rules, faults: FaultHandler, on_read: OnRea
 
 
 class _Lines:
-    """Feeds lines to the parser, and tracks where a record began and how long it has grown."""
+    """Feeds lines to the parser, and keeps those of the record that it is reading."""
 
-    def __init__(self, lines: Iterable[str], first_number: int) -> None:
-        self._lines = iter(lines)
+    def __init__(self, lines: Iterable[str], first_number: int, name: str, rules: Rules) -> None:
+        self._lines, self._again = iter(lines), deque[str]()
+        self._name, self._rules = name, rules
         self.number = first_number - 1
         self.start_record()
 
     def start_record(self) -> None:
         self.first_line = self.number + 1
         self.invalid_line: int | None = None
+        self.record: list[str] = []
         self._size = 0
+
+    def keep_first(self) -> None:
+        """Give the record's other lines again, so that a stray quote costs only its own."""
+        self._again.extendleft(reversed(self.record[1:]))
+        self.number = self.first_line
 
     def __iter__(self) -> "_Lines":
         return self
 
     def __next__(self) -> str:
-        line = next(self._lines)
+        line = self._again.popleft() if self._again else next(self._lines)
+        self.record.append(line)
         self.number += 1
         self._size += len(line)
         if self._size > MAX_RECORD_BYTES:
-            raise record_too_long(self.first_line)
+            cause = record_too_long().cause
+            raise BrokenInput(cause, "Split it, check corpus.quoting", self.first_line)
+        if self._size > LARGE_BYTES:
+            check_length(self._size, self._name, self._rules, _COPIES)
         if not line.isascii() and not self.invalid_line and first_invalid(line) is not None:
             self.invalid_line = self.number
         return line
@@ -65,9 +75,9 @@ class _Lines:
 def _read_delimited(
     blocks: Iterator[bytes], rules: Rules, faults: FaultHandler, *, tabs: bool
 ) -> _NumberedRows:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     stream = io.TextIOWrapper(as_stream(blocks), "utf-8", "surrogateescape", newline="")
-    text = iter(lambda: stream.readline(MAX_RECORD_BYTES + 1), "")
+    longest = min(MAX_RECORD_BYTES, longest_record(rules))
+    text = iter(lambda: stream.readline(longest + 1), "")
     first = next(((blanks, line) for blanks, line in enumerate(text) if line.strip()), None)
     if first is None:
         return
@@ -75,26 +85,38 @@ def _read_delimited(
     head = _head(chain([line], text))
     if "\0" in head[0]:
         raise wrong_encoding(rules.encoding)
-    layout = _find_layout(head, tabs, rules.columns)
+    check_length(min(len(head[-1]), MAX_RECORD_BYTES), faults.name, rules, _COPIES)
+    layout = find_layout(head, faults.name, rules, tabs=tabs)
     header_line = blanks + layout.lines
     if first_invalid("".join(layout.header)) is not None:
         raise wrong_encoding(rules.encoding, header_line)
     _check_unambiguous(layout.header, rules, header_line)
 
-    lines = _Lines(chain(head[layout.lines :], text), header_line + 1)
-    reader = layout.reader(lines)
-    width = len(layout.header)
+    lines = _Lines(chain(head[layout.lines :], text), header_line + 1, faults.name, rules)
+    # A writer that quotes even its header quotes all that needs it.
+    quotes_all = layout.lines > 0 and head[layout.lines - 1].startswith('"')
+    yield from _rows(lines, layout, rules, faults, wary=rules.quoting is None and not quotes_all)
+
+
+def _rows(
+    lines: _Lines, layout: CsvLayout, rules: Rules, faults: FaultHandler, *, wary: bool
+) -> _NumberedRows:
+    """If `wary`, a quoted cell that spans lines may be rows between two stray quotes."""
+    reader, width = layout.reader(lines), len(layout.header)
     while True:
         lines.start_record()
         try:
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error:
+        except CsvError:
             cause = f"a quoted cell isn't closed properly by line {lines.number}"
-            remedy = 'Quote the cell and write each quote in it as ""'
+            remedy = 'Set corpus.quoting=false if quotes are plain text, write a quoted one as ""'
             faults.report(BrokenInput(cause, remedy), lines.first_line)
+            lines.keep_first()
             continue
+        if wary and len(lines.record) > 1:
+            _refuse_swallowed_rows(lines, cells, layout, faults)
         if lines.invalid_line:
             faults.report(wrong_encoding(rules.encoding), lines.invalid_line)
         elif len(cells) >= width and not any(cells[width:]):
@@ -103,9 +125,43 @@ def _read_delimited(
             else:
                 faults.tally.empty += 1
         elif any(map(str.strip, cells)):
-            cause = f"the row has {plural(len(cells), 'cell')} and the header has {width}"
+            where = "the header has" if rules.header else "most rows have"
+            cause = f"the row has {plural(len(cells), 'cell')} and {where} {width}"
             remedy = f"Quote cells that hold {layout.delimiter!r} or a line end"
+            if '"' in lines.record[0]:
+                remedy += ", check corpus.quoting"
             faults.report(BrokenInput(cause, remedy), lines.first_line)
+            lines.keep_first()
+
+
+def _refuse_swallowed_rows(
+    lines: _Lines, cells: list[str], layout: CsvLayout, faults: FaultHandler
+) -> None:
+    """Stop where a record's lines look like rows themselves. `on_error=skip` would lose them."""
+    width = len(layout.header)
+    if width == 1:
+        faults.tally.note(
+            "In a file of one column, quotes joined several lines into one cell. If each line is a "
+            "row, set corpus.quoting=false; if not, corpus.quoting=true."
+        )
+        return
+    apart = [line.rstrip("\r\n").split(layout.delimiter) for line in lines.record if line.strip()]
+    rows = [row for row in apart if len(row) == width]
+    if len(rows) < max(2, 0.8 * len(apart)):
+        return
+    if keys := [index for index, cell in enumerate(cells[:width]) if _KEY.fullmatch(cell)]:
+        swallowed = any(all(_KEY.fullmatch(row[index]) for row in rows) for index in keys)
+    elif layout.delimiter == "\t":
+        swallowed = all(row[0].strip() for row in rows)  # unlike indented code
+    else:
+        labels = [index for index, cell in enumerate(cells[:width]) if _LABEL.fullmatch(cell)]
+        swallowed = any(all(_LABEL.fullmatch(row[index]) for row in rows) for index in labels)
+    if swallowed:
+        cause = f"a quote would join the lines up to {lines.number}, which look like rows, into one"
+        raise UserError(
+            f"{faults.describe(BrokenInput(cause), lines.first_line)}.\nSet corpus.quoting=false "
+            "if quotes are plain text in this file, or corpus.quoting=true if they enclose cells."
+        )
 
 
 def _head(text: Iterator[str]) -> list[str]:
@@ -125,95 +181,3 @@ def _check_unambiguous(header: list[str], rules: Rules, line: int) -> None:
     for column, _ in rules.needed_columns():
         if header.count(match_name(column, header)) > 1:
             raise BrokenInput(f"several columns are called {column}", "Rename them", line)
-
-
-@dataclass(frozen=True)
-class _CsvLayout:
-    delimiter: str
-    header: list[str]
-    lines: int
-    """How many lines the header and all above it take."""
-    padded: bool
-    """Whether a space follows each delimiter, as the header shows."""
-    quoted: bool = True
-
-    def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        quote = '"' if self.quoted else None
-        return csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            quotechar=quote,
-            skipinitialspace=self.padded,
-            strict=True,
-        )
-
-
-def _find_layout(head: list[str], tabs: bool, columns: tuple[str, ...]) -> _CsvLayout:
-    """The layout under which the first lines name the wanted column and are most regular."""
-    delimiters = "\t,;|" if tabs else ",;\t|"
-    candidates = [_candidate(head, delimiter, columns) for delimiter in delimiters]
-    (named, *_), layout = max(candidates, key=lambda candidate: candidate[0])
-    if not named and not columns and not all(map(_is_short, layout.header)):
-        cause = "the first row doesn't look like a header"
-        raise BrokenInput(cause, "Add one, set corpus.column or corpus.format=text")
-    if len(layout.header) == 1:
-        # With one column, spreadsheets that write semicolons leave commas unquoted.
-        layout = replace(layout, delimiter=_NO_DELIMITER)
-    if (
-        tabs
-        and not _parses(layout, head)
-        and _parses(unquoted := replace(layout, quoted=False), head)
-    ):
-        return unquoted  # TSV is as often written without any quoting.
-    return layout
-
-
-def _candidate(
-    head: list[str], delimiter: str, columns: tuple[str, ...]
-) -> tuple[tuple[bool, float, int], _CsvLayout]:
-    rows = list(islice(_filled_rows(head, delimiter), _ROWS)) or [(len(head), [""])]
-    # Later rows first, so that a title doesn't win a tie.
-    usual_width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    wanted = columns[0] if columns else DEFAULT_COLUMN
-    top = [cells for _, cells in rows[:_TITLE_ROWS]]
-    naming = [i for i, cells in enumerate(top) if match_name(wanted, cells) is not MISSING]
-    full = [i for i, cells in enumerate(top) if _is_full_header(cells, usual_width)]
-    # Under a proper header, a cell that says "text" is data, unless the user asked for that name.
-    index = min(naming[:1] if columns and naming else naming + full, default=0)
-    lines, header = rows[index]
-    width = len(header)
-    regular = sum(len(cells) == width for _, cells in rows[index:]) / len(rows[index:])
-    rank = (index in naming, regular if width > 1 else 0.0, width)
-    padded = width > 1 and all(name.startswith(" ") for name in header[1:])
-    return rank, _CsvLayout(delimiter, [name.strip() for name in header], lines, padded)
-
-
-def _filled_rows(head: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(head, delimiter=delimiter)
-    with suppress(csv.Error):
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield reader.line_num, cells
-
-
-def _is_full_header(cells: list[str], width: int) -> bool:
-    # pandas leaves the name of its index empty.
-    return len(cells) == width > 1 and all(cell.strip()[:1].isalpha() for cell in cells[1:])
-
-
-def _is_short(name: str) -> bool:
-    return len(name.split()) <= _LONGEST_NAME_WORDS and not name.endswith((".", "。", "!"))
-
-
-def _parses(layout: _CsvLayout, head: list[str]) -> bool:
-    rows = layout.reader(head[layout.lines :])
-    lines_left = len(head) - layout.lines
-    try:
-        for cells in rows:
-            if any(cells) and len(cells) != len(layout.header):
-                return False
-            lines_left -= 1
-    except csv.Error as error:
-        # The head may end on the first line of a longer record.
-        return lines_left == 1 and "end of data" in str(error)
-    return True

@@ -14,6 +14,8 @@ from itertools import chain, pairwise, starmap
 from tokenloom.corpus import files
 from tokenloom.corpus.batches import BLOCK_BYTES, MAX_RECORD_BYTES, PART_BYTES
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, record_too_long, wrong_encoding
+from tokenloom.corpus.formats.keyed_json import is_keyed_by_id
+from tokenloom.corpus.formats.record_size import LARGE_BYTES, check_json, longest_record
 from tokenloom.corpus.rules import Rules
 
 _NumberedRows = Iterator[tuple[int, object]]
@@ -31,10 +33,10 @@ def read_jsonl(
 ) -> _NumberedRows:
     if part.span is not None:
         lines = _lines_starting_in(part.file, part.span, on_read)
-        yield from _parse_lines(files.as_stream(lines), rules.encoding, faults)
+        yield from _parse_lines(files.as_stream(lines), rules, faults)
         return
     with files.utf8_blocks(part.file, rules.encoding, on_read) as blocks:
-        yield from _parse_lines(files.as_stream(blocks), rules.encoding, faults)
+        yield from _parse_lines(files.as_stream(blocks), rules, faults)
 
 
 def divide_jsonl(file: files.File, size: int, rules: Rules) -> list[files.FileSlice]:
@@ -55,14 +57,22 @@ def read_json(
     part: files.FileSlice, rules: Rules, faults: FaultHandler, on_read: files.OnRead
 ) -> _NumberedRows:
     with files.utf8_blocks(part.file, rules.encoding, on_read) as blocks:
-        stream = files.as_stream(blocks)
-        first = stream.readline(MAX_RECORD_BYTES) if stream.peek().startswith(b"{") else b""
+        head = [next(blocks)]
+        if is_keyed_by_id(head, blocks, rules):
+            yield from _values(_Window(chain(head, blocks), rules, faults.name), faults)
+            return
+        stream = files.as_stream(chain(head, blocks))
+        first = stream.readline(_longest(rules)) if stream.peek().startswith(b"{") else b""
         whole = chain([first], files.read_blocks(stream))
         # Much JSON Lines is named .json, and by line a broken record needn't cost the rest.
-        if first.rstrip().endswith(b"}") and _is_json(first):
-            yield from _parse_lines(files.as_stream(whole), rules.encoding, faults)
+        if first.rstrip().endswith(b"}") and _is_json(first, faults.name, rules):
+            yield from _parse_lines(files.as_stream(whole), rules, faults)
         else:
-            yield from _records(_Window(whole, rules.encoding), faults)
+            yield from _records(_Window(whole, rules, faults.name), faults)
+
+
+def _longest(rules: Rules) -> int:
+    return min(MAX_RECORD_BYTES, longest_record(rules))
 
 
 def _not_json(error: Exception, remedy: str = "Repair it") -> BrokenInput:
@@ -75,16 +85,21 @@ def _not_json(error: Exception, remedy: str = "Repair it") -> BrokenInput:
     return BrokenInput(f"not valid JSON ({detail})", remedy)
 
 
-def _parse_lines(stream: io.BufferedReader, encoding: str, faults: FaultHandler) -> _NumberedRows:
-    for number, line in enumerate(iter(partial(stream.readline, MAX_RECORD_BYTES + 1), b""), 1):
+def _parse_lines(stream: io.BufferedReader, rules: Rules, faults: FaultHandler) -> _NumberedRows:
+    encoding = rules.encoding
+    for number, line in enumerate(iter(partial(stream.readline, _longest(rules) + 1), b""), 1):
         if len(line) > MAX_RECORD_BYTES:
             faults.report(record_too_long(), number)
             while line and not line.endswith(b"\n"):
                 line = stream.readline(BLOCK_BYTES)
             continue
         try:
+            if len(line) >= LARGE_BYTES:
+                check_json(line, faults.name, rules)
             # Files that were joined with `cat` keep their byte order marks.
             row = _DECODER.decode(line.decode().removeprefix("\ufeff"))
+        except BrokenInput as fault:
+            faults.report(fault, number)
         except UnicodeDecodeError:
             faults.report(wrong_encoding(encoding), number)
         except (ValueError, RecursionError) as error:
@@ -125,9 +140,12 @@ def _line_start(stored: files.StoredFile, offset: int) -> int:
     return position
 
 
-def _is_json(line: bytes) -> bool:
+def _is_json(line: bytes, name: str, rules: Rules) -> bool:
     try:
+        check_json(line, name, rules)
         _DECODER.decode(line.decode(errors="replace"))
+    except BrokenInput:  # which reading by line reports
+        return True
     except (ValueError, RecursionError):
         return False
     return True
@@ -136,9 +154,9 @@ def _is_json(line: bytes) -> bool:
 class _Window:
     """The unread text, extended when a value reaches past its end."""
 
-    def __init__(self, blocks: Iterator[bytes], encoding: str) -> None:
+    def __init__(self, blocks: Iterator[bytes], rules: Rules, name: str) -> None:
         self._texts = codecs.iterdecode(blocks, "utf-8", "surrogateescape")
-        self._encoding = encoding
+        self._rules, self._name, self._encoding = rules, name, rules.encoding
         self._text = ""
         self._at = 0
         self.line = 1
@@ -196,7 +214,10 @@ class _Window:
         unread = len(self._text) - self._at
         if unread > MAX_RECORD_BYTES:
             raise record_too_long(self.line)
-        wanted = min(max(unread, BLOCK_BYTES), MAX_RECORD_BYTES + 1 - unread)
+        if unread >= LARGE_BYTES:
+            start = self._text[self._at :].encode(errors="surrogateescape")
+            check_json(start, self._name, self._rules)
+        wanted = max(min(max(unread, BLOCK_BYTES), _longest(self._rules) + 1 - unread), 1)
         added = []
         while wanted > 0 and (text := next(self._texts, "")):
             added.append(text)
@@ -224,3 +245,19 @@ def _records(window: _Window, faults: FaultHandler) -> _NumberedRows:
         if not window.take("]"):
             cause = "a comma is missing" if window.peek() else "the file ends inside an array"
             raise BrokenInput(f"not valid JSON ({cause})", line=window.line)
+
+
+def _values(window: _Window, faults: FaultHandler) -> _NumberedRows:
+    """The values of an object that is keyed by id, one at a time."""
+    while window.take("{"):
+        while window.peek() == '"':
+            list(window.value(faults))
+            if not window.take(":"):
+                raise BrokenInput("not valid JSON (a colon is missing)", line=window.line)
+            yield from window.value(faults)
+            if not window.take(","):
+                break
+        if not window.take("}"):
+            cause = "a comma is missing" if window.peek() else "the file ends inside an object"
+            raise BrokenInput(f"not valid JSON ({cause})", line=window.line)
+    yield from _records(window, faults)

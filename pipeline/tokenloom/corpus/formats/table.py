@@ -13,12 +13,13 @@ from typing import Any, Literal
 class CorpusFormat:
     name: str
     endings: tuple[str, ...]
-    kind: Literal["text", "rows", "columnar"]
+    kind: Literal["text", "rows", "columnar", "archive"]
     """What its reader yields.
 
     text       a `StreamedDocument`, as the file is one document
     rows       each record as `(line number, row)`, where a row is a mapping, a text or a list
     columnar   Arrow record batches; with None for `rules`, a sample of all columns
+    archive    each `File` in it, which is then read by its own format
     """
     reader: str
     """`module.function` in this folder: a generator of `(part, rules, faults, on_read)`."""
@@ -36,6 +37,10 @@ class CorpusFormat:
     @property
     def is_columnar(self) -> bool:
         return self.kind == "columnar"
+
+    @property
+    def is_archive(self) -> bool:
+        return self.kind == "archive"
 
 
 TEXT = CorpusFormat("text", (), "text", "text.read_text")
@@ -62,6 +67,9 @@ _FORMATS = (
         expansion=2,
     ),
     CorpusFormat("arrow", (".arrow", ".feather"), "columnar", "columnar.read_arrow"),
+    # Both end in .tar, so their first files tell them apart.
+    CorpusFormat("tar", (), "archive", "tar.read_tar"),
+    CorpusFormat("webdataset", (), "rows", "tar.read_webdataset"),
 )
 CORPUS_FORMATS = {each.name: each for each in _FORMATS}
 FORMAT_OF_ENDING = {ending: each for each in _FORMATS for ending in each.endings}
