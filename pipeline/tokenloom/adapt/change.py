@@ -9,6 +9,7 @@ from tokenloom.folder.configured import ConfiguredTokenizer
 from tokenloom.protocol.chat import Chat
 from tokenloom.runtime.manifest import write_json
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_chars
+from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import pretokens
 
@@ -35,10 +36,12 @@ class Change:
     chat: Chat | None = None
     """The chat template, if it was chosen in this run."""
 
-    def stop_ids(self) -> list[int]:
-        """The ids at which a model with the new tokenizer should stop generating."""
+    def stop_ids(self, base: LoadedTokenizer | None = None) -> list[int]:
+        """The ids at which a model with the new tokenizer should stop, the `base`'s among them."""
         stops = dict.fromkeys([self.tokenizer.roles.get("eos_token"), *self.stop_tokens])
-        return [self.tokenizer.spec.model.vocabulary[token] for token in stops if token]
+        ids = [self.tokenizer.spec.model.vocabulary[token] for token in stops if token]
+        before = base.stop_ids if base else ()
+        return ids + [new for new, old in self.kept.items() if old in before and new not in ids]
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from tokenloom.adapt.change import BaseEncoder, Change
 from tokenloom.config.commands import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
 from tokenloom.errors import UserError, suggest
-from tokenloom.folder.configured import TEMPLATE_SETTINGS, ConfiguredTokenizer
+from tokenloom.folder.configured import ConfiguredTokenizer
 from tokenloom.folder.verify import added_since
 from tokenloom.protocol.specials import Specials, base_specials, plan_specials, wanted_wrapping
 from tokenloom.tokenizer.byte_level import guarded_decoders
+from tokenloom.tokenizer.classes import TEMPLATE_SETTINGS
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.post_processor import build_processors
 from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from tokenloom.adapt.change import BaseEncoder, Change
 from tokenloom.config.schema import ChatConfig
-from tokenloom.folder.configured import TEMPLATE_SETTINGS, ConfiguredTokenizer
+from tokenloom.folder.configured import ConfiguredTokenizer
 from tokenloom.protocol.chat_check import written_texts
 from tokenloom.protocol.specials import base_specials, plan_specials
+from tokenloom.tokenizer.classes import TEMPLATE_SETTINGS
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.reachable import unreachable_ids
 from tokenloom.tokenizer.spec import Token

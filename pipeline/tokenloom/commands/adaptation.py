@@ -20,7 +20,7 @@ from tokenloom.errors import UserError
 from tokenloom.folder.card import adapted_card
 from tokenloom.folder.configured import ConfiguredTokenizer, with_settings, write_configured
 from tokenloom.folder.manifest import AdaptedManifest, ReadingRecord
-from tokenloom.folder.verify import AdaptedFrom, Expected, Verified, verify
+from tokenloom.folder.verify import AdaptedFrom, Expected, Verified, classes_of, verify
 from tokenloom.folder.writer import finish_folder
 from tokenloom.modelling.launch import require_libraries
 from tokenloom.pretrained.config import generation_stop_ids
@@ -191,7 +191,7 @@ def write_model_folder(
         "tuning": tuned.record() if tuned else None,
         "checks": [*verified.checks, "weights"] if written else verified.checks,
         **reading,
-        "stop_ids": generation_stop_ids(Files(str(folder))) or change.stop_ids(),
+        "stop_ids": generation_stop_ids(Files(str(folder))) or change.stop_ids(base.tokenizer),
         "notes": notes,
         "seconds": progress.seconds,
         "new_ids": sorted(change.pieces),
@@ -212,6 +212,7 @@ def _expected(base: Base, change: Change) -> Expected:
         template=new.templates.get("default"),
         mask_ends_with=chat.end_of_turn if chat and chat.name != "custom" else None,
         adapted=AdaptedFrom(base.name, base.tokenizer.spec, new.spec),
+        classes=classes_of(base.tokenizer, new),
     )
 
 

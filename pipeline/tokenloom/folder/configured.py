@@ -1,7 +1,6 @@
 """Read and write a pretrained tokenizer with the settings that an adapted folder carries on."""
 
 import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,30 +14,17 @@ from tokenloom.tokenizer.layout import require_subwords
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.renumbering import with_every_id
 
-TEMPLATE_SETTINGS = ("response_template", "response_schema", "chat_control_tokens")
-"""These describe one chat template, and go when it goes."""
-# The other keys of a tokenizer_config.json name old files or ids, or steer a model's own class.
-_SETTINGS = (
-    *TEMPLATE_SETTINGS,
-    "processor_class",
-    "truncation_side",
-    "pad_token_type_id",
-    "clean_up_tokenization_spaces",
-    "split_special_tokens",
-    "sanitize_control_tokens",
-)
 # A model's own class invents a token for each of these roles unless it is told that there is none.
 _NO_ROLES = dict.fromkeys(("bos_token", "eos_token", "pad_token", "unk_token"))
 
 
 @dataclass(frozen=True)
 class ConfiguredTokenizer(LoadedTokenizer):
-    settings: Mapping[str, object]
-    """The further keys of its `tokenizer_config.json` that still hold after adapting."""
+    """A tokenizer that can be adapted: its model lists every id, and it needs no remote code."""
 
 
 def with_settings(tokenizer: LoadedTokenizer, files: Files | None) -> ConfiguredTokenizer:
-    """Read a tokenizer's settings, and list every id in its model's vocabulary.
+    """Refuse a tokenizer that can't be adapted, and list every id in its model's vocabulary.
 
     One that was given as a Python object has no `files`.
     """
@@ -51,8 +37,7 @@ def with_settings(tokenizer: LoadedTokenizer, files: Files | None) -> Configured
         )
     spec = with_every_id(tokenizer.spec)
     whole = replace(tokenizer, spec=spec, size=spec.model.size)
-    settings = {key: stored[key] for key in _SETTINGS if key in stored}
-    return ConfiguredTokenizer(**vars(whole), settings=settings)
+    return ConfiguredTokenizer(**vars(whole))
 
 
 def write_configured(folder: Path, tokenizer: ConfiguredTokenizer) -> None:
@@ -63,7 +48,7 @@ def write_configured(folder: Path, tokenizer: ConfiguredTokenizer) -> None:
         "padding_side": tokenizer.padding_side,
         **tokenizer.settings,
     }
-    config = _NO_ROLES | tokenizer_config(tokenizer.spec, tokenizer.roles, settings)
+    config = _NO_ROLES | tokenizer_config(tokenizer.spec, tokenizer.roles, settings, tokenizer)
     write_files(folder, tokenizer.spec, config, tokenizer.templates)
 
 

@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING, Literal
 from tokenizers import Tokenizer
 
 from tokenloom.errors import UserError
+from tokenloom.folder.base_class import ClassDiffers, given_up, require_same, trying_class
 from tokenloom.folder.manifest import TokenFigures
 from tokenloom.measure.tokens import Span, cut_into_spans
+from tokenloom.tokenizer.classes import PLAIN_CLASS, TokenizerClass, is_rebuilt
 from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.loading import LoadedTokenizer, auto_tokenizer
 from tokenloom.tokenizer.probes import AWKWARD_TEXTS, CONVERSATION, LOSS_PROBES, SPLIT_PROBES
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import pretokens
@@ -49,6 +52,22 @@ class Expected:
     mask_ends_with: str | None
     """The end of a turn, if the template is one of ours and so must mask the replies."""
     adapted: AdaptedFrom | None = None
+    classes: Sequence[tuple[TokenizerClass, TokenizerSpec]] = ()
+    """The classes to keep if one can be kept, the best first, each with the file that it had."""
+
+
+def classes_of(*tokenizers: LoadedTokenizer | None) -> list[tuple[TokenizerClass, TokenizerSpec]]:
+    """Their classes, for `Expected`."""
+    found = {t.own_class.name: (t.own_class, t.spec) for t in tokenizers[::-1] if t and t.own_class}
+    return [*reversed(found.values())]
+
+
+class CheckFailed(UserError):
+    """A folder is not as it was meant to be."""
+
+    def __init__(self, message: str, fault: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 @dataclass
@@ -62,12 +81,15 @@ class Verified:
     changed: tuple[str, str] | None = None
     """The first of `LOSS_PROBES` that comes back changed, and what it becomes."""
     sample: list[Span] = field(default_factory=list)
+    loaded_as: str = ""
+    """The class that `AutoTokenizer` gives."""
 
     def require(self, check: str, holds: bool, otherwise: str) -> None:
         if not holds:
-            raise UserError(
+            raise CheckFailed(
                 f"The tokenizer failed its {check} check, so it was not written: {otherwise}.\n"
-                "Look at the specials, template, steps or pattern that you chose."
+                "Look at the specials, template, steps or pattern that you chose.",
+                otherwise,
             )
         if check not in self.checks:
             self.checks.append(check)
@@ -76,13 +98,52 @@ class Verified:
 def verify(
     folder: Path, expected: Expected, texts: Mapping[str, list[str]], sample: str | None = None
 ) -> Verified:
-    """Check the folder, measure it on each group's `texts`, and cut `sample` into tokens."""
+    """Check the folder, measure it on each group's `texts`, and cut `sample` into tokens.
+
+    The folder is left naming the first of the expected classes with which it passes, if any.
+    """
+    lost = []
+    for own, base in expected.classes:
+        file = folder / "tokenizer.json"
+        spec = expected.adapted.new if expected.adapted else TokenizerSpec.read(file)
+        try:
+            with trying_class(folder, own, spec):
+                result = _verify(folder, expected, texts, sample, (own, base, spec))
+            break
+        except ClassDiffers as error:
+            lost.append((own, str(error)))
+        except CheckFailed as error:
+            lost.append((own, f"fail a check ({error.fault})"))
+    else:
+        result = _verify(folder, expected, texts, sample, None)
+    # Some model types get their class whatever the folder names.
+    if lost and (first := lost[0])[0].name != result.loaded_as:
+        result.notes.append(given_up(*first, result.loaded_as))
+    return result
+
+
+def _verify(
+    folder: Path,
+    expected: Expected,
+    texts: Mapping[str, list[str]],
+    sample: str | None,
+    trial: tuple[TokenizerClass, TokenizerSpec, TokenizerSpec] | None,
+) -> Verified:
+    """With a `trial`, the folder names that class. It has the old file and the new."""
     result, adapted = Verified(), expected.adapted
     loaded, saved = _reload(result, folder)
+    result.loaded_as = type(loaded).__name__ if is_rebuilt(loaded) else PLAIN_CLASS
+    if trial:
+        own, base, spec = trial
+        require_same(own, loaded, saved, base, spec)
+        garbled = _garbled(loaded, saved, added_since(base, spec))
+        result.require("class", not garbled, f"{garbled} is decoded as other text")
     if adapted:
         exact = loaded.get_vocab() == adapted.new.model.vocabulary and len(loaded) == expected.size
         result.require("size", exact, f"it has {len(loaded)} tokens, or other ids than were given")
-        loaded = _compare_base(result, folder, loaded, adapted, texts)
+        _measure_base(result, adapted, texts)
+        if not trial:
+            loaded = _compare_base(result, folder, loaded, adapted, texts)
     else:
         limits = loaded.backend_tokenizer.truncation, loaded.backend_tokenizer.padding
         result.require("reload", limits == (None, None), "it truncates or pads unasked")
@@ -117,7 +178,7 @@ def altered_by_loading(
     loaded, saved = _reload(Verified(), folder)
     found = []
     if not same_pipeline:
-        if not _is_rebuilt(loaded):
+        if not is_rebuilt(loaded):
             return None
         theirs = loaded.backend_tokenizer
         found = [text for text in SPLIT_PROBES if pretokens(theirs, text) != pretokens(saved, text)]
@@ -134,16 +195,33 @@ def added_since(old: TokenizerSpec, new: TokenizerSpec) -> list[str]:
 
 def _reload(result: Verified, folder: Path) -> tuple["PreTrainedTokenizerFast", Tokenizer]:
     """The folder's `AutoTokenizer`, and its `tokenizer.json` alone, with no limit on length."""
-    from transformers import AutoTokenizer
-
     try:
-        loaded = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        loaded = auto_tokenizer(folder)
         saved = Tokenizer.from_file(str(folder / "tokenizer.json"))
     except Exception as error:  # these libraries raise every kind
         result.require("reload", False, repr(error))
     saved.no_truncation()
     saved.no_padding()
+    loaded.split_special_tokens = loaded.backend_tokenizer.encode_special_tokens = False
     return loaded, saved
+
+
+def _measure_base(result: Verified, adapted: AdaptedFrom, texts: Mapping[str, list[str]]) -> None:
+    """Measure the base, and note any limit on length that its file hands on."""
+    if texts:
+        encode, unknown = adapted.old.backend().encode_batch_fast, adapted.old.model.unknown_id
+        for group, some in texts.items():
+            ids = [each.ids for each in encode(some, add_special_tokens=False)]
+            result.base_figures[group] = _figures(some, ids, unknown)
+    length, padding = adapted.new.truncation, adapted.new.padding
+    limits = [f"cuts texts at {length:,} tokens"] if length else []
+    if padding:
+        limits.append(f"pads texts to {padding.length or 'the longest of a batch'}")
+    if limits:
+        result.notes.append(
+            f"The tokenizer.json {' and '.join(limits)}, as the one it was made from does. "
+            "Programs that read that file alone follow it; AutoTokenizer and these figures don't."
+        )
 
 
 def _compare_base(
@@ -153,18 +231,15 @@ def _compare_base(
     adapted: AdaptedFrom,
     texts: Mapping[str, list[str]],
 ) -> "PreTrainedTokenizerFast":
-    """Measure the base, note if it loads unlike its file, and return the tokenizer to check."""
+    """Note if the base loads unlike its file, and return the tokenizer to check."""
     from transformers import PreTrainedTokenizerFast
 
     base = adapted.old.backend()
-    for group, some in texts.items():
-        ids = [each.ids for each in base.encode_batch_fast(some, add_special_tokens=False)]
-        result.base_figures[group] = _figures(some, ids, adapted.old.model.unknown_id)
     samples = [text for some in texts.values() for text in some[:_COMPARED_TEXTS]]
     if (text := _base_difference(adapted.name, base, samples)) is None:
         return loaded
     cause = f"The base's AutoTokenizer differs from its tokenizer.json, as on {text[:40]!r}."
-    if _is_rebuilt(loaded) and adapted.old.has_pipeline_of(adapted.new):
+    if is_rebuilt(loaded) and adapted.old.has_pipeline_of(adapted.new):
         result.notes.append(
             f"{cause} So does this folder's, since its model type gets a "
             f"{type(loaded).__name__}. PreTrainedTokenizerFast.from_pretrained is exact."
@@ -206,6 +281,8 @@ def _check_texts(
     if expected.round_trip != "not promised":
         broken = [text for text in changed if expected.round_trip == "always" or "▁" not in text]
         result.require("round trip", not broken, f"{''.join(broken[:1])[:60]!r} came back changed")
+    if expected.adapted:  # a lone tokenizer.json gives its unknown token no role
+        return _figures(texts, ids, expected.adapted.new.model.unknown_id)
     has_unknown = type(saved.model).__name__ != "BPE" or saved.model.unk_token
     return _figures(texts, ids, loaded.unk_token_id if has_unknown else None)
 
@@ -239,13 +316,6 @@ def _check_template(
     result.require("template", once, "it writes BOS twice")
 
 
-def _is_rebuilt(loaded: "PreTrainedTokenizerFast") -> bool:
-    """Whether it is of a model's own class, which keeps the vocabulary and rebuilds the rest."""
-    from transformers import PreTrainedTokenizerFast
-
-    return type(loaded) is not PreTrainedTokenizerFast
-
-
 def _garbled(
     loaded: "PreTrainedTokenizerFast", saved: Tokenizer, specials: Sequence[str]
 ) -> str | None:
@@ -269,12 +339,9 @@ def _difference(
 
 
 def _base_difference(name: str | None, saved: Tokenizer, samples: Sequence[str]) -> str | None:
-    from transformers import AutoTokenizer
-
     if name is None:
         return None
     with suppress(OSError, ValueError):  # a tokenizer.json alone has no AutoTokenizer
-        location = str(Files(name).folder or name)
-        loaded = AutoTokenizer.from_pretrained(location, trust_remote_code=False)
+        loaded = auto_tokenizer(Files(name).folder or name)
         return _difference(loaded, saved, [*SPLIT_PROBES, *samples])
     return None

@@ -18,13 +18,14 @@ from tokenloom.folder.manifest import (
     group_record,
     reading_record,
 )
-from tokenloom.folder.verify import Expected, RoundTrip, Verified, verify
+from tokenloom.folder.verify import Expected, RoundTrip, Verified, classes_of, verify
 from tokenloom.measure.tokens import Span
 from tokenloom.protocol.specials import base_specials, wanted_wrapping
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import file_sha256, write_manifest
 from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.byte_level import guarded_decoders
+from tokenloom.tokenizer.classes import TEMPLATE_SETTINGS
 from tokenloom.tokenizer.files import tokenizer_config, write_files
 from tokenloom.tokenizer.model import Model, never_chosen_score
 from tokenloom.tokenizer.post_processor import build_processors, rewritten
@@ -117,7 +118,18 @@ def _tokenizer_config(design: Design, spec: TokenizerSpec) -> dict[str, object]:
         "padding_side": base.padding_side if base else None,
         "response_template": specials.chat.response_template if specials.chat else None,
     }
-    return tokenizer_config(spec, specials.roles, settings)
+    return tokenizer_config(spec, specials.roles, settings | _inherited_settings(design), base)
+
+
+def _inherited_settings(design: Design) -> dict[str, object]:
+    """The base's settings, but for those of a template or a split that was replaced."""
+    chat, replaced = design.specials.chat, set[str]()
+    if not chat or chat.name != "base":
+        replaced.update(TEMPLATE_SETTINGS)
+    if design.pipeline.split_name != "base":
+        replaced.add("clean_up_tokenization_spaces")
+    settings = design.base.settings if design.base else {}
+    return {key: value for key, value in settings.items() if key not in replaced}
 
 
 @dataclass(frozen=True)
@@ -172,7 +184,7 @@ def write_folder(
         "checks": verified.checks,
         "lossless": expected.round_trip == "always",
         "limits": limits + cautions(design),
-        "notes": trained.notes + _unknown_tokens(verified),
+        "notes": trained.notes + verified.notes + _unknown_tokens(verified),
         "seconds": progress.seconds,
     }
     config, tokens = stored_config(design.config), planned_tokens(design.specials, ids)
@@ -212,6 +224,7 @@ def _expectations(trained: Trained) -> Expected:
         round_trip=round_trip,
         template=chat.template if chat else None,
         mask_ends_with=chat.end_of_turn if chat and chat.name not in ("base", "custom") else None,
+        classes=classes_of(design.base),
     )
 
 

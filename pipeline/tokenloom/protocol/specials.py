@@ -29,6 +29,8 @@ class Specials:
     """From `eos_token`, `image_token` and the like to the token's text."""
     end_of_document: str | None
     chat: Chat | None
+    inherited_stops: tuple[str, ...] = ()
+    """The added tokens at which the base stops, such as the end of a tool call."""
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -42,7 +44,8 @@ class Specials:
     @property
     def stop_tokens(self) -> tuple[str, ...]:
         end_of_turn = self.chat.end_of_turn if self.chat else None
-        return _distinct((self.roles.get("eos_token"), end_of_turn, self.end_of_document))
+        own = self.roles.get("eos_token"), end_of_turn, self.end_of_document
+        return _distinct((*own, *self.inherited_stops))
 
 
 def plan_specials(
@@ -86,9 +89,10 @@ def plan_specials(
         early, late = inherited, ()
     elif position == "last":
         early, late = (), inherited
+    stops = tuple(token.text for token in inherited if base and token.id in base.stop_ids)
     if position == "last" or (position is None and late and not early):
-        return Specials((), (*late, *ours, *at_end), roles, end_of_document, chat)
-    return Specials((*early, *ours), (*late, *at_end), roles, end_of_document, chat)
+        return Specials((), (*late, *ours, *at_end), roles, end_of_document, chat, stops)
+    return Specials((*early, *ours), (*late, *at_end), roles, end_of_document, chat, stops)
 
 
 def wanted_wrapping(config: SpecialsConfig, roles: Mapping[str, str]) -> Wrapping:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tokenloom.errors import UserError, first_line
 from tokenloom.runtime.manifest import Json, write_json
-from tokenloom.tokenizer.loading import STANDARD_ROLES
+from tokenloom.tokenizer.classes import PLAIN_CLASS
+from tokenloom.tokenizer.loading import STANDARD_ROLES, LoadedTokenizer
 from tokenloom.tokenizer.spec import TokenizerSpec
 
 
@@ -82,13 +83,22 @@ def write_files(
 
 
 def tokenizer_config(
-    spec: TokenizerSpec, roles: Mapping[str, str], settings: Mapping[str, object]
+    spec: TokenizerSpec,
+    roles: Mapping[str, str],
+    settings: Mapping[str, object],
+    base: LoadedTokenizer | None = None,
 ) -> dict[str, object]:
-    """The contents of `tokenizer_config.json`, with further `settings`."""
+    """The contents of `tokenizer_config.json`, with further `settings`.
+
+    The special tokens of a `base` are listed as it listed them, after any new ones.
+    """
     standard = {f"{role}_token" for role in STANDARD_ROLES}
     unnamed = [t.text for t in spec.added_tokens if t.special and t.text not in roles.values()]
+    if base:
+        known, added = {*base.listed, *base.unlisted}, set(spec.added_texts)
+        unnamed = [t for t in unnamed if t not in known] + [t for t in base.listed if t in added]
     entries = {
-        "tokenizer_class": "PreTrainedTokenizerFast",
+        "tokenizer_class": PLAIN_CLASS,
         **{role: token for role, token in roles.items() if role in standard},
         "additional_special_tokens": unnamed,
         # Only as a mapping do both versions read this key.

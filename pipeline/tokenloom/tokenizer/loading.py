@@ -1,9 +1,10 @@
 """Load a tokenizer from a folder, a `tokenizer.json`, a Hub id or a Python object."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ from tokenizers import Tokenizer
 
 from tokenloom.errors import UserError, first_line, suggest_path
 from tokenloom.runtime.child import Child
+from tokenloom.runtime.manifest import MANIFEST
+from tokenloom.tokenizer.classes import TokenizerClass, class_of, settings_of
 from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
 
 if TYPE_CHECKING:
@@ -33,6 +36,15 @@ class LoadedTokenizer:
     max_length: int | None
     input_names: tuple[str, ...]
     padding_side: str
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """The further keys of its `tokenizer_config.json` that hold for any class and vocabulary."""
+    own_class: TokenizerClass | None = None
+    unlisted: tuple[str, ...] = ()
+    """Its special tokens that `all_special_tokens` leaves out."""
+    listed: tuple[str, ...] = ()
+    """Those that it lists beside the roles. Whisper's class reads their order."""
+    stop_ids: tuple[int, ...] = ()
+    """Where its folder says that generation ends. These are ids of the tokenizer as loaded."""
 
 
 def load_pretrained(source: object) -> LoadedTokenizer:
@@ -77,12 +89,35 @@ def load_by_name(name: str) -> LoadedTokenizer:
     loaded, file = open_by_name(name)
     with _explained(name):
         # A model's own class may rebuild the pipeline, so the file is the one to believe.
-        return describe(loaded, Tokenizer.from_file(file) if file else loaded.backend_tokenizer)
+        found = describe(loaded, Tokenizer.from_file(file) if file else loaded.backend_tokenizer)
+    if not loaded.name_or_path:  # a lone file
+        return found
+    return replace(found, stop_ids=_stated_stop_ids(loaded.name_or_path, found.size))
+
+
+def _stated_stop_ids(location: str, size: int) -> tuple[int, ...]:
+    """Those of a model's `generation_config.json`, or else of a folder that tokenloom wrote."""
+    from transformers.utils import cached_file
+
+    for name, key in (("generation_config.json", "eos_token_id"), (MANIFEST, "stop_ids")):
+        with suppress(OSError, ValueError, LookupError, TypeError):  # absent, or a stranger's
+            stated = json.loads(Path(cached_file(location, name)).read_bytes())[key]
+            ids = stated if isinstance(stated, list) else [stated]
+            if found := tuple(each for each in ids if type(each) is int and 0 <= each < size):
+                return found
+    return ()
+
+
+def auto_tokenizer(location: str | Path) -> "PreTrainedTokenizerFast":
+    """`AutoTokenizer`, without remote code, and the same whether mistral-common is installed."""
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(location, trust_remote_code=False, mistral_format=False)
 
 
 def open_by_name(name: str) -> tuple["PreTrainedTokenizerFast", str | None]:
     """The tokenizer as transformers loads it, and its `tokenizer.json` if it has one."""
-    from transformers import AutoTokenizer, PreTrainedTokenizerFast
+    from transformers import PreTrainedTokenizerFast
     from transformers.utils import cached_file
 
     path = Path(name).expanduser()
@@ -100,8 +135,7 @@ def open_by_name(name: str) -> tuple["PreTrainedTokenizerFast", str | None]:
         location = str(path) if path.exists() else name
         file = cached_file(location, "tokenizer.json", _raise_exceptions_for_missing_entries=False)
         bare = file and path.is_dir() and not any(path.glob("*config.json"))
-        loader = PreTrainedTokenizerFast if bare else AutoTokenizer
-        loaded = loader.from_pretrained(location, trust_remote_code=False)
+        loaded = (PreTrainedTokenizerFast.from_pretrained if bare else auto_tokenizer)(location)
         if not hasattr(loaded, "backend_tokenizer"):
             raise TypeError(f"{type(loaded).__name__} has no form as a tokenizer.json")
         # From a folder with only a model's config, transformers makes up an empty tokenizer.
@@ -123,6 +157,11 @@ def _explained(name: str) -> Iterator[None]:
                 "converted here.\nGive its folder with a tokenizer_config.json that names its "
                 "class, after pip install sentencepiece protobuf; or give a tokenizer.json."
             ) from error
+        if lacking := _lacking_converters(error):
+            raise UserError(
+                f"Can't load a tokenizer from {name}: transformers needs {' and '.join(lacking)} "
+                f"for it.\nRun pip install {' '.join(lacking)}."
+            ) from error
         where = "" if path.exists() else ", which is no folder here, so was taken for a Hub id"
         remedy = "Give a folder, a tokenizer.json or a Hub id that loads without remote code."
         if not path.exists():
@@ -132,12 +171,26 @@ def _explained(name: str) -> Iterator[None]:
         ) from error
 
 
+def _lacking_converters(error: BaseException) -> list[str]:
+    """The packages to install, if the error comes of converting a vocabulary without them."""
+    modules = {"sentencepiece": "sentencepiece", "protobuf": "google.protobuf"}
+    if not any(word in str(error).lower() for word in (*modules, "tiktoken")):
+        return []
+    lacking = []
+    for package, module in modules.items():
+        with suppress(ImportError, ValueError):
+            if find_spec(module):
+                continue
+        lacking.append(package)
+    return lacking
+
+
 def describe(loaded: "PreTrainedTokenizerFast", backend: Tokenizer) -> LoadedTokenizer:
     """The roles and settings of `loaded`, with the `tokenizer.json` of `backend`."""
     spec = TokenizerSpec.from_backend(backend)
     theirs = map(AddedToken, json.loads(loaded.backend_tokenizer.to_str())["added_tokens"])
     by_text = {token.text: token for token in (*theirs, *spec.added_tokens)}
-    templates = loaded.chat_template or {}
+    templates, named = loaded.chat_template or {}, set(loaded.all_special_tokens)
     return LoadedTokenizer(
         spec=spec.replace(added_tokens=sorted(by_text.values(), key=lambda token: token.id)),
         size=len(loaded),
@@ -146,4 +199,8 @@ def describe(loaded: "PreTrainedTokenizerFast", backend: Tokenizer) -> LoadedTok
         max_length=loaded.model_max_length if loaded.model_max_length < 10**12 else None,
         input_names=tuple(loaded.model_input_names),
         padding_side=loaded.padding_side,
+        settings=settings_of(loaded),
+        own_class=class_of(loaded),
+        unlisted=tuple(text for text, t in by_text.items() if t.special and text not in named),
+        listed=tuple(map(str, loaded.extra_special_tokens)),
     )

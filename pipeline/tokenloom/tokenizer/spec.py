@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, Self
 
 from tokenizers import Tokenizer
@@ -86,6 +87,11 @@ class TokenizerSpec(JsonView):
             vocabulary = backend.get_vocab(with_added_tokens=False)
             contents["model"]["vocab"] = dict(sorted(vocabulary.items()))
         return cls(contents)
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        """Of a file that today's `tokenizers` wrote."""
+        return cls(json.loads(file.read_bytes()))
 
     def backend(self) -> Tokenizer:
         """A `tokenizers.Tokenizer` that neither truncates nor pads, whatever the file says."""
