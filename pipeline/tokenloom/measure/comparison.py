@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokenloom.errors import listed, plural, shortened
@@ -48,7 +48,7 @@ def compare(
     a: LoadedTokenizer, b: LoadedTokenizer, names: tuple[str, str] = ("A", "B")
 ) -> TokenizerComparison:
     """Compare two tokenizers. If one is to replace the other, `a` is the new one."""
-    if a == b:
+    if replace(a, settings=b.settings) == b:
         return TokenizerComparison("identical", None, True, (), (), ())
     pair = _ComparedPair(_ComparedTokenizer(a, names[0]), _ComparedTokenizer(b, names[1]))
     ours, theirs = pair.a.labels.tokens, pair.b.labels.tokens

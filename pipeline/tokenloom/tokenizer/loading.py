@@ -38,12 +38,12 @@ class LoadedTokenizer:
     padding_side: str
     settings: Mapping[str, object] = field(default_factory=dict)
     """The further keys of its `tokenizer_config.json` that hold for any class and vocabulary."""
-    own_class: TokenizerClass | None = None
-    unlisted: tuple[str, ...] = ()
+    own_class: TokenizerClass | None = field(default=None, compare=False)
+    unlisted: tuple[str, ...] = field(default=(), compare=False)
     """Its special tokens that `all_special_tokens` leaves out."""
-    listed: tuple[str, ...] = ()
+    listed: tuple[str, ...] = field(default=(), compare=False)
     """Those that it lists beside the roles. Whisper's class reads their order."""
-    stop_ids: tuple[int, ...] = ()
+    stop_ids: tuple[int, ...] = field(default=(), compare=False)
     """Where its folder says that generation ends. These are ids of the tokenizer as loaded."""
 
 
