@@ -7,7 +7,18 @@ import tokenloom
 
 ORDER = [
     *("errors", "runtime", "config", "tokenizer", "protocol", "pretrained", "corpus", "scan"),
-    *("counts", "trainers", "measure", "folder", "export", "hub", "adapt", "modelling", "views"),
+    *(
+        "counts",
+        "encode",
+        "trainers",
+        "measure",
+        "folder",
+        "export",
+        "hub",
+        "adapt",
+        "modelling",
+        "views",
+    ),
     *("commands", "api", "cli", "__init__", "__main__"),
 ]
 

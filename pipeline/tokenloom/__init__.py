@@ -4,7 +4,8 @@
 >>> result.tokenizer("Hello").input_ids
 """
 
-# A subpackage's first import binds its name here, so this one must come before the function's.
+# A subpackage's first import binds its name here, so these must come before the functions'.
+import tokenloom.encode as _encode  # noqa: F401
 import tokenloom.export as _export  # noqa: F401
 from tokenloom.api import (
     AdaptResult,

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from scan.reference import count_natively, drain_as_counter
+from scan.reference import count_natively, drain_as_counter, named_pipeline
 from tokenloom.counts.native import NativeCounter
 
 
 def new_counter():
-    return NativeCounter(split="gpt2", normalizer="none", specials=[])
+    return NativeCounter(named_pipeline("gpt2"), [])
 
 
 def batch(documents):

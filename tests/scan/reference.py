@@ -8,6 +8,7 @@ import yaml
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from tokenloom.counts.native import NativeCounter
+from tokenloom.tokenizer.pipeline import TextPipeline, named_normalizers, named_splits
 
 CONF = Path(__file__).resolve().parents[2] / "conf"
 
@@ -62,8 +63,12 @@ def drain_as_counter(counter):
     return counted
 
 
+def named_pipeline(split, normalizer="none"):
+    return TextPipeline(normalizer, named_normalizers(normalizer), split, named_splits(split))
+
+
 def count_natively(documents, split="qwen35", normalizer="none", specials=()):
-    counter = NativeCounter(split=split, normalizer=normalizer, specials=specials)
+    counter = NativeCounter(named_pipeline(split, normalizer), specials)
     counter.add(pa.array(documents, pa.large_string()))
     return drain_as_counter(counter)
 

@@ -11,6 +11,7 @@ from tokenloom.tokenizer.pipeline import TextPipeline, named_splits
 from tokenloom.tokenizer.steps import BYTE_LEVEL, SINGLE_DIGITS, step_keeping_marks
 
 SPLITS = {
+    "runs of digits": (SINGLE_DIGITS.with_settings(individual_digits=False), BYTE_LEVEL),
     "digits+gpt2": (SINGLE_DIGITS, BYTE_LEVEL.with_settings(use_regex=True)),
     "digits+gpt2+marks": (
         SINGLE_DIGITS,
@@ -24,7 +25,6 @@ SPLITS = {
 @pytest.mark.parametrize("name", SPLITS)
 def test_the_native_counter_agrees_with_tokenizers(name):
     pipeline = TextPipeline("base", (), "base", SPLITS[name])
-    assert pipeline.native_names == ("none", name)
     everything = every_character()[:0x1F000]
     texts = [everything, *(f"a{c}b  {c}\u0301.\n\n{c}12" for c in everything[::23]), *SMALL[:5]]
     counted = []
@@ -33,8 +33,3 @@ def test_the_native_counter_agrees_with_tokenizers(name):
         counter.add(pa.array(texts, pa.large_string()))
         counted.append(drain_as_counter(counter))
     assert list(counted[0].items() ^ counted[1].items())[:5] == []
-
-
-def test_runs_of_digits_are_left_to_the_generic_counter():
-    splits = (SINGLE_DIGITS.with_settings(individual_digits=False), *SPLITS["digits+gpt2"][1:])
-    assert TextPipeline("base", (), "base", splits).native_names is None

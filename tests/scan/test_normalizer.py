@@ -1,3 +1,4 @@
+import json
 import unicodedata
 
 import numpy as np
@@ -9,6 +10,7 @@ from scan.reference import assert_same_counts, make_normalizer
 from tokenloom.scan.characters import every_character
 from tokenloom.scan.normalizer import load_normal_form, normalize
 from tokenloom.scan.text import join_pieces
+from tokenloom.tokenizer.pipeline import named_normalizers
 
 NORMALIZERS = ["nfc", "nfkc", "bert"]
 AWKWARD = [
@@ -27,7 +29,8 @@ def assert_same_text(name, documents):
     encoded = [document.encode() for document in documents]
     offsets = np.cumsum([0, *map(len, encoded)])
     text = join_pieces(np.frombuffer(b"".join(encoded), np.uint8), offsets)
-    ours = normalize(text, load_normal_form(name)).tobytes().split(b"\xff")
+    step = json.dumps(named_normalizers(name)[0].to_json())
+    ours = normalize(text, load_normal_form(step)).tobytes().split(b"\xff")
     theirs = map(str.encode, map(make_normalizer(name).normalize_str, documents))
     wrong = [old[:40] for old, a, b in zip(documents, ours, theirs, strict=False) if a != b]
     assert wrong[:5] == []

@@ -1,15 +1,18 @@
 import json
 import random
 
+import numpy as np
 import pytest
 import zstandard
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
+from tokenizers import Regex, pre_tokenizers
 
-from scan.reference import CONF, assert_same_counts, count_natively, read_patterns
-from tokenloom.scan.automata import Pattern
+from scan.reference import CONF, assert_same_counts, count_natively
+from tokenloom.scan.automata import STARTS_PIECE, build_automata, mark_starts
 from tokenloom.scan.characters import every_character
-from tokenloom.scan.scanner import load_split
+from tokenloom.scan.pattern import NotNative, Pattern
+from tokenloom.scan.text import join_pieces
 
 SPLITS = sorted({file.stem for file in CONF.glob("pre_tokenizer/*.yaml")} - {"base", "custom"})
 AWKWARD = [
@@ -25,16 +28,50 @@ AWKWARD = [
 documents = st.lists(st.lists(st.sampled_from(AWKWARD), max_size=30).map("".join), max_size=8)
 
 
-@pytest.mark.parametrize("split", SPLITS)
-def test_each_pattern_of_conf_is_a_stage(split):
-    assert len(load_split(split).stages) == max(len(read_patterns(split)), 1)
-
-
-@pytest.mark.parametrize("pattern", [r"a.", r"(a)", r"a{2}", r"\d+", r"^a", r"(?<=a)b"])
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^a", r"(?<=a)b", r"\bx", r"a*", r"(a?)+b", r"(?:ab)++", r"(?i:ss)", r"(?i)a", r"a{99}"],
+)
 @pytest.mark.fast
-def test_unknown_syntax_is_refused(pattern):
-    with pytest.raises(ValueError, match="can't read"):
+def test_what_automata_cannot_do_is_refused(pattern):
+    with pytest.raises(NotNative, match="the pattern"):
         Pattern(pattern)
+
+
+def repeats(inner):
+    kinds = st.sampled_from(
+        ["?", "*", "+", "??", "*?", "+?", "{2}", "{1,2}", "{,2}", "{2,}", "{1,3}?"]
+    )
+    return st.builds("(?:{}){}".format, inner, kinds)
+
+
+CHARACTERS = st.sampled_from(["a", "b", "[ab]", r"[^a\s]", r"\s", ".", r"\.", r"\d", "(?i:a)", "é"])
+PATTERNS = st.recursive(
+    CHARACTERS
+    | st.builds("{}{}".format, CHARACTERS, st.sampled_from(["++", "*+", "?+", "$", r"\z"])),
+    lambda inner: (
+        repeats(inner)
+        | st.builds("{}{}".format, inner, inner)
+        | st.builds("({}|{})".format, inner, inner)
+        | st.builds("{}(?{}{})".format, inner, st.sampled_from("!="), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=80)
+@given(PATTERNS, st.integers())
+def test_ones_own_patterns_cut_as_in_tokenizers(pattern, seed):
+    try:
+        automata = build_automata(pattern)
+    except NotNative:
+        reject()
+    text = "".join(random.Random(seed).choices("aaabbA .\n1é", k=500))
+    data = np.frombuffer(text.encode(), np.uint8)
+    marks = mark_starts(join_pieces(data, np.array([0, len(data)])), automata)
+    pieces = np.split(data, np.flatnonzero(marks[: len(data)] >= STARTS_PIECE)[1:])
+    theirs = pre_tokenizers.Split(Regex(pattern), "isolated").pre_tokenize_str(text)
+    assert [piece.tobytes().decode() for piece in pieces] == [piece for piece, _ in theirs]
 
 
 def test_a_sentence_by_hand():

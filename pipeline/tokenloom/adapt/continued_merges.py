@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from tokenloom.counts.words import Words
 from tokenloom.counts.workers import thread_pool
+from tokenloom.encode.bpe import apply_merges, index_merges
 from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
 from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.layout import Layout
 from tokenloom.tokenizer.model import Model
-from tokenloom.trainers.native.encode import encode, index_merges
 from tokenloom.trainers.native.learn import guided_merges
 from tokenloom.trainers.symbols import CODE_POINTS, Symbols, ids_of_keys, symbol_keys
 
@@ -93,7 +93,9 @@ def _by_merges(words: Words, layout: Layout, model: Model, threads: int) -> Iter
     portions = symbol_keys(words, layout)
     with thread_pool(threads) as pool:
         while some := list(islice(portions, 2 * threads)):
-            yield from pool.map(lambda each: encode(merges, id_of_key[each[1]], each[2]), some)
+            yield from pool.map(
+                lambda each: apply_merges(merges, id_of_key[each[1]], each[2]), some
+            )
 
 
 def _by_library(words: Words, layout: Layout, model: Model) -> Iterator[_Part]:

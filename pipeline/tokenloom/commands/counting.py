@@ -1,5 +1,6 @@
 """The stages that commands share to get counts: check what is to be read, then count it."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from tokenloom.config.files import stored_config
 from tokenloom.config.schema import TrainConfig
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.build import CountJob, add_counts, count_corpus, is_small
-from tokenloom.counts.counter import Counting
+from tokenloom.counts.counter import Counting, why_not_native
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.counts.mix import check_mix
 from tokenloom.counts.samples import Sampling
@@ -92,14 +93,18 @@ def obtain_counts(
     engine, cluster = (
         (config.engine, config.cluster) if isinstance(config, TrainConfig) else ("auto", None)
     )
-    native = pipeline.native_names is not None and (
-        engine == "native" or (engine == "auto" and (budget.bounded or not is_small(shards)))
-    )
+    wanted = engine == "native" or (engine == "auto" and (budget.bounded or not is_small(shards)))
+    with progress.stage("Loading kernels") if wanted else nullcontext():
+        obstacle = why_not_native(pipeline) if wanted else None
+    native = wanted and not obstacle
+    if obstacle:
+        progress.warn(f"Counting takes the slow counter of tokenizers, because {obstacle}.")
     counting = Counting(pipeline, inputs.cut, native)
     recorded = {
         "pipeline": pipeline.to_stored(),
         "cut": counting.cut,
         "counter": "native" if native else "generic",
+        **({"why_not_native": obstacle} if obstacle else {}),
         "config": stored_config(config),
         "shards": len(shards),
         "first_shards": [shard.name for shard in shards[:100]],

@@ -42,10 +42,10 @@ class Counting:
         counter.drain()
 
     def counter(self) -> WordCounter:
-        if self.native and (names := self.pipeline.native_names):
+        if self.native:
             from tokenloom.counts.native import NativeCounter
 
-            return NativeCounter(split=names[1], normalizer=names[0], specials=self.cut)
+            return NativeCounter(self.pipeline, self.cut)
         return GenericCounter(self.pipeline, self.cut)
 
 
@@ -78,6 +78,17 @@ class WeightedCounter:
         table = sum_rows([make_table("", *self._counter.drain()), *self._weighted])
         self._weighted = []
         return table["pretoken"].combine_chunks(), table["count"].to_numpy()
+
+
+def why_not_native(pipeline: TextPipeline) -> str | None:
+    """What keeps the native counter from running this pipeline, if anything does."""
+    from tokenloom.scan.pattern import NotNative
+
+    try:
+        Counting(pipeline, (), native=True).counter()
+    except NotNative as reason:
+        return str(reason)
+    return None
 
 
 class GenericCounter:

@@ -12,6 +12,8 @@ from tokenloom.counts import word_table
 from tokenloom.runtime.kernels import inline, kernel, prefetch
 from tokenloom.scan.scanner import Scanner
 from tokenloom.scan.text import PADDING, Bytes, Integers, pointer
+from tokenloom.tokenizer.pipeline import TextPipeline
+from tokenloom.tokenizer.spec import AddedToken
 
 _LOOK_AHEAD = 16
 
@@ -19,8 +21,9 @@ _LOOK_AHEAD = 16
 class NativeCounter:
     """Counts the pre-tokens that a `Scanner` finds, as raw UTF-8. It is for one thread."""
 
-    def __init__(self, *, split: str, normalizer: str, specials: Sequence[str]) -> None:
-        self._scanner = Scanner(split=split, normalizer=normalizer, specials=specials)
+    def __init__(self, pipeline: TextPipeline, cut: Sequence[str]) -> None:
+        added = [AddedToken.of(text, special=True).with_id(0) for text in cut]
+        self._scanner = Scanner(pipeline.normalizers, pipeline.counting_splits, added)
         self._table = word_table.WordTable()
 
     @property
@@ -39,7 +42,7 @@ class NativeCounter:
         if texts.type != pa.large_string() or texts.null_count:
             raise ValueError(f"Expected large_string without nulls, got {texts.type}")
         for text, marks in self._scanner.scan(*buffers_of(texts)):
-            self._table.add(text, marks)
+            self._table.add(text.data, marks)
 
     def drain(self) -> tuple[pa.LargeBinaryArray, Integers]:
         """The distinct words, in no useful order, and their counts. The counter is empty again."""

@@ -26,11 +26,11 @@ from tokenloom.scan.text import (
     Bytes,
     Integers,
     bytes_between,
-    copy_bytes,
     count_bits,
     folded_product,
     load8,
     lowest_bit,
+    move_bytes,
     pointer,
     store8,
     without_lowest_bit,
@@ -60,8 +60,8 @@ _MAX_ROUND_WORDS = _ROUND_WORDS + MASK_BYTES
 _UNROLLED = 8
 
 # The scratch array has a stretch for each of these, with an entry for each word of a round.
-_STRETCH = _MAX_ROUND_WORDS + 1 + _UNROLLED
-_STARTS, _LOWS, _HIGHS, _HOMES, _MISSED = range(0, 5 * _STRETCH, _STRETCH)
+STRETCH = _MAX_ROUND_WORDS + 1 + _UNROLLED
+_STARTS, _LOWS, _HIGHS, _HOMES, _MISSED = range(0, 5 * STRETCH, STRETCH)
 
 
 class WordTable:
@@ -79,7 +79,7 @@ class WordTable:
 
     def add(self, text: Bytes, marks: Bytes) -> None:
         """Count the pieces of a text, as `mark_starts` marked them."""
-        start, scratch = 0, np.empty(_MISSED + _STRETCH, np.int64)
+        start, scratch = 0, np.empty(_MISSED + STRETCH, np.int64)
         while start < len(text) - PADDING:
             if self._max_words - self._words < _MAX_ROUND_WORDS:
                 self._grow_slots()
@@ -93,11 +93,9 @@ class WordTable:
 
     def export(self, *, without: Sequence[bytes]) -> tuple[pa.LargeBinaryArray, Integers]:
         """The words and their counts, but for those in `without`: at most a character each."""
-        keys = [(int.from_bytes(word, "little"), len(word) << TAG_SHIFT) for word in without]
         data = np.empty(self._words * (SHORT_BYTES + 1) + self._arena_used, np.uint8)
         offsets, counts = np.zeros(self._words + 1, np.int64), np.empty(self._words, np.int64)
-        unwanted = np.array(keys, np.int64).reshape(-1, 2)
-        words = _unpack(self._slots, self._arena, unwanted, data, offsets, counts)
+        words = _unpack(self._slots, self._arena, short_keys(without), data, offsets, counts)
         buffers = [None, pa.py_buffer(offsets[: words + 1]), pa.py_buffer(data[: offsets[words]])]
         return pa.Array.from_buffers(pa.large_binary(), words, buffers), counts[:words]
 
@@ -114,6 +112,12 @@ class WordTable:
         larger = np.empty(max(2 * len(self._arena), needed), np.uint8)
         larger[: self._arena_used] = self._arena[: self._arena_used]
         self._arena = larger
+
+
+def short_keys(characters: Sequence[bytes]) -> Integers:
+    """LOW and HIGH for each."""
+    keys = [(int.from_bytes(each, "little"), len(each) << TAG_SHIFT) for each in characters]
+    return np.array(keys, np.int64).reshape(-1, 2)
 
 
 @inline
@@ -181,7 +185,7 @@ def _unpack(
             continue
         if high >= LONG_TAG:
             size = load8(pointer(arena), high - LONG_TAG)
-            copy_bytes(pointer(data), at, pointer(arena), high - LONG_TAG + SIZE_BYTES, size)
+            move_bytes(pointer(data), at, pointer(arena), high - LONG_TAG + SIZE_BYTES, size)
         else:
             store8(pointer(data), at, low)
             store8(pointer(data), at + 8, high)
@@ -216,7 +220,7 @@ def _count_words(
     capacity_bits = lowest_bit(len(slots))
     end, searched = len(text) - PADDING, start + 1
     while start < end and free_slots >= _MAX_ROUND_WORDS:
-        words, searched = _list_starts(pointer(marks), start, searched, end, work)
+        words, searched = list_starts(pointer(marks), start, searched, end, work)
         arena_needed = arena_used + work[_STARTS + words] - start + words * SIZE_BYTES
         if arena_needed > len(arena):
             return start, free_slots, arena_used, arena_needed
@@ -260,7 +264,7 @@ def _count_words(
                 if high == LONG_TAG:
                     high += arena_used
                     store8(pointer(arena), arena_used, size)
-                    copy_bytes(pointer(arena), arena_used + SIZE_BYTES, data, at, size)
+                    move_bytes(pointer(arena), arena_used + SIZE_BYTES, data, at, size)
                     arena_used += SIZE_BYTES + size
                 table[slot + LOW], table[slot + HIGH] = low, high
                 free_slots -= 1
@@ -270,7 +274,7 @@ def _count_words(
 
 
 @inline
-def _list_starts(
+def list_starts(
     marks: np.ndarray, start: int, searched: int, end: int, work: np.ndarray
 ) -> tuple[int, int]:
     """List a round's starts and its end. Returns the number of words and the new `searched`."""

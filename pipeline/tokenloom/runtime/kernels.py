@@ -38,6 +38,18 @@ def inline(function: Function) -> Function:
     return numba.njit(function, inline="always", error_model="numpy")
 
 
+def borrowing_inline(function: Function) -> Function:
+    """An `inline` for borrowing kernels. It is compiled once, and can stand in any expression."""
+    return numba.njit(
+        function,
+        forceinline=True,
+        error_model="numpy",
+        _nrt=False,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )
+
+
 def stored(function: Callable[..., Result]) -> Callable[..., Result]:
     """Keep the results of `function` beside the kernels, by its source and positional arguments."""
 

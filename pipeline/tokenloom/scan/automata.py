@@ -4,25 +4,32 @@ The first reads a text backward. Its state at a character is the set of the patt
 can take that character and go on to a match. The second reads those states forward, and follows
 the pattern's first choice that is in the set. That is the path on which a backtracking matcher
 ends up, found with two table lookups a byte, whatever the pattern and the text.
-
-The parser reads the syntax of the named patterns and no more: alternatives, greedy repeats,
-`(?i:…)` and `(?!…)`. What a character class holds is left to `tokenizers`.
 """
 
-from __future__ import annotations
-
-import re
-from collections import deque
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenloom.runtime.kernels import inline, kernel
 from tokenloom.scan.characters import characters_matching, code_points
-from tokenloom.scan.text import POINTS, SEPARATOR, SEPARATOR_POINT, Bytes
+from tokenloom.scan.pattern import MATCH, Character, Node, NotNative, Pattern
+from tokenloom.scan.text import (
+    MASK_BYTES,
+    PADDING,
+    POINTS,
+    SEPARATOR,
+    SEPARATOR_POINT,
+    Bytes,
+    bytes_between,
+    decode,
+    local_integers,
+    lowest_bit,
+    move_bytes,
+    pointer,
+    without_lowest_bit,
+)
 
 FIRST_LEAD = 0xC0  # the bytes from here on start a character that isn't ASCII
 _FIRST_TAIL = 0x80  # and those before, from here on, continue one
@@ -37,31 +44,10 @@ ROW_LENGTH = 257
 
 Transitions = NDArray[np.uint16]
 
-_CHARACTER = r"\[(?:\\.|[^\\\[\]])+\]|\\p\{\w+\}|\\[sSrnt]|[^\\\[\](){}|?*+.^$]"
-_TOKEN = re.compile(rf"{_CHARACTER}|\(\?i:|\(\?!|\{{\d+,\d+\}}|[)|?*+]")
-_REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
-
-
-class Node:
-    def choose(self, viable: Set[Character]) -> Node | None:
-        """What the matcher ends up doing here: take a Character, reach MATCH, or fail.
-
-        `viable` has the Characters that fit the next character and lead to a match after it.
-        """
-        return self
-
-
-MATCH = Node()
-
-
-@dataclass(eq=False)
-class Character(Node):
-    expression: str
-    then: Node
-
-    def choose(self, viable: Set[Character]) -> Node | None:
-        return self if self in viable else None
-
+# Each lookup waits for the one before, so a processor is kept busy with several stretches at once.
+_LANES = 8
+_LANE_BYTES = 17 * 64  # an odd number of cache lines, so that lanes don't compete for the same sets
+_BLOCK_BYTES = _LANES * _LANE_BYTES
 
 _Viable = frozenset[Character] | None  # a backward state; None at a separator
 _AT_SEPARATOR, _UNMATCHED = Node(), Node()  # the forward states that aren't the pattern's nodes
@@ -79,6 +65,8 @@ class Automata(NamedTuple):
     symbol: Bytes
     backward: Transitions
     forward: Transitions
+    unmatched: int
+    """The forward state between two matches, or -1 if there is nothing between any."""
 
 
 def build_automata(expression: str) -> Automata:
@@ -107,7 +95,19 @@ def build_automata(expression: str) -> Automata:
     rows = forward[:, : len(nodes)]
     rows[..., : len(viables)] = by_viable | np.array(cuts) * STARTS_PIECE
     rows[..., _INSIDE_CHARACTER:] = np.arange(len(nodes))[:, None]
-    return Automata(symbol, backward.ravel() * ROW_LENGTH, forward.ravel() * ROW_LENGTH)
+    unmatched = nodes.index(_UNMATCHED) if _UNMATCHED in nodes else -1
+    return Automata(symbol, backward.ravel() * ROW_LENGTH, forward.ravel() * ROW_LENGTH, unmatched)
+
+
+def mark_starts(text: Bytes, automata: Automata) -> Bytes:
+    """A byte for each of the text's, which is at least STARTS_PIECE where a piece starts.
+
+    Each separator or boundary is a piece of its own.
+    """
+    size = -(-len(text) // _BLOCK_BYTES) * _BLOCK_BYTES
+    viable, marks = np.empty(size, np.uint8), np.empty(size, np.uint8)
+    _scan(text, automata.symbol, automata.backward, automata.forward, viable, marks)
+    return marks[: len(text)]
 
 
 def _advance(start: Node, taken: Node, viable: _Viable) -> tuple[Node, bool]:
@@ -126,13 +126,15 @@ def _advance(start: Node, taken: Node, viable: _Viable) -> tuple[Node, bool]:
 def _classify(nodes: list[Character]) -> tuple[Bytes, list[list[Character]]]:
     """Group the code points that fit the same nodes: each one's class, and each class's nodes."""
     expressions = sorted({node.expression for node in nodes})
+    if len(expressions) > 64:
+        raise NotNative("the pattern has too many character classes")
     bit = {expression: 1 << index for index, expression in enumerate(expressions)}
     fits = np.zeros(POINTS, np.uint64)
     for expression in expressions:
         fits[code_points(characters_matching(expression))] |= bit[expression]
     masks = np.unique(fits)
     if FIRST_LEAD + len(masks) > SEPARATOR:
-        raise ValueError("The pattern has too many character classes for the native counter")
+        raise NotNative("the pattern has too many character classes")
     classes = [[node for node in nodes if mask & bit[node.expression]] for mask in masks.tolist()]
     return np.searchsorted(masks, fits).astype(np.uint8), classes
 
@@ -146,81 +148,54 @@ def _explore(
         successors = [step(state, given) for given in inputs]
         states += [new for new in dict.fromkeys(successors) if new not in states]
         if len(states) > _MAX_STATES:
-            raise ValueError("The pattern has too many states for the native counter")
+            raise NotNative("the pattern needs too many states")
         rows.append([states.index(successor) for successor in successors])
     return states, np.array(rows, np.uint8)
 
 
-@dataclass(eq=False)
-class _Either(Node):
-    options: list[Node]
+@kernel
+def _scan(
+    text: Bytes,
+    symbol: Bytes,
+    backward: Transitions,
+    forward: Transitions,
+    viable: Bytes,
+    marks: Bytes,
+) -> None:
+    data, symbols = pointer(text), pointer(marks)  # the symbols are spent before marks are written
+    move_bytes(symbols, 0, data, 0, len(text))
+    for at in range(len(text), len(marks)):
+        symbols[at] = SEPARATOR
+    for block in range(0, len(text) - PADDING, MASK_BYTES):
+        leads = bytes_between(data, block, FIRST_LEAD, SEPARATOR - 1)
+        while leads:
+            at = block + lowest_bit(leads)
+            leads = without_lowest_bit(leads)
+            symbols[at] = pointer(symbol)[decode(data, at)[0]]
+    _run(pointer(backward), symbols, pointer(viable), len(marks), -1)
+    _run(pointer(forward), pointer(viable), pointer(marks), len(marks), 1)
 
-    def choose(self, viable: Set[Character]) -> Node | None:
-        return next(filter(None, (option.choose(viable) for option in self.options)), None)
 
-
-@dataclass(eq=False)
-class _Unless(Node):
-    ahead: Node
-    then: Node
-
-    def choose(self, viable: Set[Character]) -> Node | None:
-        return None if self.ahead.choose(viable) else self.then.choose(viable)
-
-
-# A part of a pattern: given the node that follows it, it makes its nodes and returns the first.
-_Part = Callable[[Node], Node]
-
-
-class Pattern:
-    """A pattern as a graph of choices, in the order in which a backtracking matcher tries them.
-
-    `start` is its first node, and `characters` are all the nodes that take a character.
-    """
-
-    def __init__(self, pattern: str) -> None:
-        self.characters: list[Character] = []
-        self._tokens = deque([*_TOKEN.findall(pattern), ")"])
-        if "".join(self._tokens) != f"{pattern})":
-            raise ValueError(f"The native counter can't read the pattern {pattern}")
-        self.start = self._group(ignore_case=False)(MATCH)
-
-    def _group(self, *, ignore_case: bool) -> _Part:
-        options: list[list[_Part]] = [[]]
-        while (token := self._tokens.popleft()) != ")":
-            parts = options[-1]
-            if token == "|":
-                options.append([])
-            elif token in _REPEATS:
-                parts.append(partial(_repeat, parts.pop(), *_REPEATS[token]))
-            elif token.startswith("{"):
-                least, most = map(int, token[1:-1].split(","))
-                parts.append(partial(_repeat, parts.pop(), least, most))
-            elif token == "(?i:":
-                parts.append(self._group(ignore_case=True))
-            elif token == "(?!":
-                parts.append(partial(_Unless, self._group(ignore_case=ignore_case)(MATCH)))
+@inline
+def _run(table: np.ndarray, inputs: np.ndarray, states: np.ndarray, size: int, step: int) -> None:
+    """Write an automaton's state after each input, going through them in the direction `step`."""
+    rows, true_row = local_integers(_LANES), 0
+    for done in range(0, size, _BLOCK_BYTES):
+        block = done if step > 0 else size - 1 - done
+        for lane in range(_LANES):
+            rows[lane] = 0  # a guess
+        for offset in range(_LANE_BYTES):
+            for lane in range(_LANES):
+                at = block + step * (lane * _LANE_BYTES + offset)
+                rows[lane] = states[at] = table[rows[lane] + inputs[at]]
+        # Redo each lane from its true state until the two agree, which mostly takes under a word.
+        redone = 0
+        while redone < _BLOCK_BYTES:
+            at = block + step * redone
+            true_row = table[true_row + inputs[at]]
+            if states[at] * ROW_LENGTH == true_row:
+                redone += _LANE_BYTES - redone % _LANE_BYTES
+                true_row = states[block + step * (redone - 1)] * ROW_LENGTH
             else:
-                parts.append(partial(self._character, f"(?i:{token})" if ignore_case else token))
-        return lambda then: _Either([_chain(parts, then) for parts in options])
-
-    def _character(self, expression: str, then: Node) -> Node:
-        self.characters.append(Character(expression, then))
-        return self.characters[-1]
-
-
-def _chain(parts: list[_Part], then: Node) -> Node:
-    for part in reversed(parts):
-        then = part(then)
-    return then
-
-
-def _repeat(part: _Part, least: int, most: int | None, then: Node) -> Node:
-    if most is None:
-        loop = _Either([then])
-        loop.options.insert(0, part(loop))
-        return _chain([part] * least, loop)
-    optional = then
-    for _ in range(most - least):
-        optional = _Either([part(optional), then])
-    return _chain([part] * least, optional)
+                states[at] = true_row
+                redone += 1

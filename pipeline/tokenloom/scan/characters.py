@@ -1,12 +1,18 @@
 """Asks `tokenizers` about characters, so that both engines follow the same Unicode tables."""
 
 import functools
+import re
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 from tokenloom.scan.text import SEPARATOR_POINT
+
+WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+"""Unicode's White_Space, which is what every part of `tokenizers` takes for white space."""
 
 
 def every_character() -> str:
@@ -24,6 +30,8 @@ def characters_matching(expression: str) -> str:
     """All that match a regular expression for one character, such as `[^\\s\\p{L}]`."""
     if len(expression) == 1:
         return expression
+    if one := re.fullmatch(r"\\x\{(\w+)\}", expression):
+        return chr(int(one[1], 16))
     # The bound keeps the regex engine's stack small.
     others = Regex(rf"(?:(?!{expression})[\s\S]){{1,1000}}")
     return normalizers.Replace(others, "").normalize_str(every_character())

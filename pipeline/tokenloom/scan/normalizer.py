@@ -1,12 +1,13 @@
 """Normalizes a text by tables, built from what `tokenizers` does to each character.
 
-NFC and NFKC expand each character, put marks in order, and compose pairs. BERT's normalizer only
-expands.
+NFC and NFKC expand each character, put marks in order, and compose pairs. NFD and NFKD don't
+compose, and the other normalizers only expand.
 
 Stable characters are copied. Any other is part of a *cluster*, which runs from the last stable
 character to the next, and is expanded, ordered and composed as Unicode's annex 15 says.
 """
 
+import json
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -17,11 +18,13 @@ from tokenizers import normalizers
 
 from tokenloom.runtime.kernels import inline, kernel, stored
 from tokenloom.scan.characters import characters_matching, code_points, every_character
+from tokenloom.scan.pattern import literal
 from tokenloom.scan.text import (
     MAX_CHARACTER_BYTES,
     PADDING,
     POINTS,
     SEPARATOR,
+    SEPARATOR_POINT,
     Bytes,
     Integers,
     decode,
@@ -30,6 +33,7 @@ from tokenloom.scan.text import (
     pointer,
     store8,
 )
+from tokenloom.tokenizer.steps import Step, word_splitter
 
 _NO_ROOM = -1
 _NO_RANK = 256  # above all ranks
@@ -40,6 +44,20 @@ _Points = NDArray[np.int32]
 _PAIR_SHIFT = 21  # the bits of a code point
 
 _NOT_ASCII = 0x80
+_EXPANDERS = {
+    form: normalizers.NFKD if "K" in form else normalizers.NFD
+    for form in ("NFC", "NFD", "NFKC", "NFKD")
+}
+
+# `Precompiled` looks a grapheme of under six bytes up as a whole. These cover every such grapheme:
+# what may extend one, in all sizes and in two bytes, and what may stand before its letter.
+_EXTENDS = (
+    r"\p{M}\x{200c}\x{200d}\x{e33}\x{eb3}\x{ff9e}\x{ff9f}\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}"
+)
+_SHORT_GRAPHEME = (
+    rf"[\x{{0}}-\x{{7ff}}&&[^\r\n]][{_EXTENDS}]|[^\r\n][\p{{M}}&&[\x{{0}}-\x{{7ff}}]]"
+    r"|[\x{600}-\x{605}\x{6dd}\x{70f}\x{890}\x{891}\x{8e2}\x{d4e}]"
+)
 
 # Flags of a character.
 _STABLE = 1  # it stays as it is unless something after it joins it, and joins nothing before it
@@ -69,8 +87,14 @@ def normalize(text: Bytes, form: NormalForm) -> Bytes:
         room *= 2
 
 
-def load_normal_form(name: str) -> NormalForm:
-    return _build_normal_form(name, tokenizers.__version__)
+def load_normal_form(step: str) -> NormalForm:
+    """The tables for a normalizer's step, which is given as JSON."""
+    return _build_normal_form(step, tokenizers.__version__)
+
+
+def context_pattern(step: str) -> str | None:
+    """A pattern for the words in which the step doesn't treat each character as its table does."""
+    return _context_pattern(step, tokenizers.__version__)
 
 
 @kernel
@@ -103,7 +127,8 @@ def _normalize(
         store8(target, written, eight)
         point, size = decode(source, read)
         if flags_of[point] & _STABLE:
-            read, written, stable_size = read + size, written + size, size
+            read, written = read + size, written + size
+            stable_size = 0 if point == SEPARATOR_POINT else size
             continue
 
         stop = read + size
@@ -199,21 +224,33 @@ def _last_not_above(values: np.ndarray, size: int, wanted: int) -> int:
 
 
 @stored
-def _build_normal_form(name: str, _tokenizers_version: str) -> NormalForm:
-    rank = np.zeros(POINTS, np.uint8)
-    if name == "bert":
-        expanded = changed = _changes(normalizers.BertNormalizer(strip_accents=False))
-        composed = {}
-    else:
-        expander, whole = {
-            "nfc": (normalizers.NFD(), normalizers.NFC()),
-            "nfkc": (normalizers.NFKD(), normalizers.NFKC()),
-        }[name]
-        expanded = _changes(expander)
+def _context_pattern(described: str, _tokenizers_version: str) -> str | None:
+    step = Step(json.loads(described))
+    if step.kind == "Precompiled":
+        return rf"\r\n| ?[^ \r\n]*(?:{_SHORT_GRAPHEME})[^ \r\n]*"
+    normalize = word_splitter([step], []).normalizer.normalize_str
+    if step.kind == "BertNormalizer" and normalize("é") == "e":
+        # Stripping accents takes NFD first, which reorders the few marks that then stay.
+        staying = {mark for mark in _ranked_marks()[0] if normalize(mark)}
+        holding = [c for c, parts in _changes(normalizers.NFD()).items() if staying & set(parts)]
+        return f"[^ ]*[{literal(''.join(sorted({*staying, *holding})))}][^ ]*"
+    return None
+
+
+@stored
+def _build_normal_form(described: str, _tokenizers_version: str) -> NormalForm:
+    step, rank = Step(json.loads(described)), np.zeros(POINTS, np.uint8)
+    whole = word_splitter([step], []).normalizer
+    if step.kind in _EXPANDERS:
+        expanded = _changes(_EXPANDERS[step.kind]())
         changed = {old: new for old in expanded if (new := whole.normalize_str(old)) != old}
         composed = _pairs({old: expanded[old] for old in expanded.keys() - changed.keys()})
+        composed = composed or {SEPARATOR_POINT << _PAIR_SHIFT | 0x300: 0}  # so marks are ordered
         marks, ranks = _ranked_marks()
         rank[code_points(marks)] = ranks
+    else:
+        expanded = changed = _changes(whole)
+        composed = {}
 
     pairs = np.array(sorted(composed), np.int64)
     flags = np.where(rank == 0, _STABLE, 0).astype(np.uint8)

@@ -1,12 +1,14 @@
 """The form in which kernels hold a text, and the machine operations that they read it with.
 
 A text is a uint8 array: pieces of UTF-8, each followed by SEPARATOR, then PADDING more separators
-so that kernels can read ahead. No pre-token spans a separator. The machine operations work only
-inside kernels, and check no bounds.
+so that kernels can read ahead. A separator stands for an *event*: the end of a document, or an
+added token. A BOUNDARY is a cut that stands for nothing. No pre-token spans either.
+
+The machine operations work only inside kernels, and check no bounds.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -24,15 +26,23 @@ from tokenloom.runtime.kernels import inline, kernel
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
-SEPARATOR = 0xFF  # never part of UTF-8
+SEPARATOR, BOUNDARY = 0xFF, 0xFE  # never part of UTF-8
+DOCUMENT_END = -1
 PADDING = 128
 MAX_CHARACTER_BYTES = 4
-SEPARATOR_POINT = 0x110000  # what a separator decodes to: the first number after Unicode
+SEPARATOR_POINT = 0x110000  # what both decode to: the first number after Unicode
 POINTS = SEPARATOR_POINT + 1  # the length of a table by code point
 _Intrinsic = tuple[Signature, Callable[..., object]]  # its types, and what emits its code
 
 MASK_BYTES = 64
+BLOCK = 32
 _INT8, _INT32, _INT64, _INT128 = map(ir.IntType, (8, 32, 64, 128))
+
+
+class Text(NamedTuple):
+    data: Bytes
+    events: NDArray[np.int32]
+    """For each separator, DOCUMENT_END or the id of an added token."""
 
 
 @inline
@@ -56,8 +66,8 @@ def decode(text: np.ndarray, at: int) -> tuple[int, int]:
 @inline
 def encode(text: np.ndarray, at: int, point: int) -> int:
     """Write a code point at `text[at]`, and return where it ends."""
-    if point < 0x80 or point == SEPARATOR_POINT:
-        text[at] = point if point < 0x80 else SEPARATOR
+    if point < 0x80:
+        text[at] = point
         return at + 1
     size = 2 + (point >= 0x800) + (point >= 0x10000)
     for tail in range(size - 1, 0, -1):
@@ -83,7 +93,7 @@ def _join(data: Bytes, offsets: Integers, text: Bytes) -> None:
     at = 0
     for piece in range(len(offsets) - 1):
         size = offsets[piece + 1] - offsets[piece]
-        copy_bytes(pointer(text), at, pointer(data), offsets[piece], size)
+        move_bytes(pointer(text), at, pointer(data), offsets[piece], size)
         text[at + size] = SEPARATOR
         at += size + 1
 
@@ -133,13 +143,13 @@ def store8(_context: object, base: Type, index: Type, value: Type) -> _Intrinsic
 
 
 @intrinsic
-def copy_bytes(_: object, into: Type, to: Type, source: Type, at: Type, size: Type) -> _Intrinsic:
-    """`into[to : to + size] = source[at : at + size]`, where they don't overlap."""
+def move_bytes(_: object, into: Type, to: Type, source: Type, at: Type, size: Type) -> _Intrinsic:
+    """`into[to : to + size] = source[at : at + size]`. They may overlap."""
 
     def emit(builder: IRBuilder, *values: Value) -> None:
         into = _address(builder, values[0], values[1], _INT8)
         out_of = _address(builder, values[2], values[3], _INT8)
-        copy = builder.module.declare_intrinsic("llvm.memcpy", [into.type, out_of.type, _INT64])
+        copy = builder.module.declare_intrinsic("llvm.memmove", [into.type, out_of.type, _INT64])
         builder.call(copy, [into, out_of, values[4], ir.IntType(1)(0)])
 
     return _typed(types.void(into, types.int64, source, types.int64, types.int64), emit)
@@ -151,17 +161,39 @@ def bytes_between(_context: object, base: Type, index: Type, least: Type, most: 
 
     def emit(builder: IRBuilder, base: Value, index: Value, least: Value, most: Value) -> Value:
         vector = ir.VectorType(_INT8, MASK_BYTES)
-
-        def spread(value: Value) -> Value:
-            first = builder.insert_element(vector(None), value, _INT32(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(_INT32, MASK_BYTES)(None))
-
         values = builder.load(_address(builder, base, index, vector), align=1)
-        above = builder.icmp_unsigned(">=", values, spread(least))
-        below = builder.icmp_unsigned("<=", values, spread(most))
+        above = builder.icmp_unsigned(">=", values, _spread(builder, least, vector))
+        below = builder.icmp_unsigned("<=", values, _spread(builder, most, vector))
         return builder.bitcast(builder.and_(above, below), _INT64)
 
     return _typed(types.uint64(base, types.int64, types.uint8, types.uint8), emit)
+
+
+@intrinsic
+def least_of_block(_context: object, base: Type, index: Type) -> _Intrinsic:
+    """The least of the BLOCK 32-bit integers from `base[index]` on."""
+
+    def emit(builder: IRBuilder, base: Value, index: Value) -> Value:
+        vector = ir.VectorType(_INT32, BLOCK)
+        name, kind = f"llvm.vector.reduce.smin.v{BLOCK}i32", ir.FunctionType(_INT32, [vector])
+        values = builder.load(_address(builder, base, index, vector), align=1)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [values])
+
+    return _typed(types.int32(base, types.int64), emit)
+
+
+@intrinsic
+def find_in_block(_context: object, base: Type, index: Type, wanted: Type) -> _Intrinsic:
+    """The first k under BLOCK for which `base[index + k] == wanted`, of 32-bit integers."""
+
+    def emit(builder: IRBuilder, base: Value, index: Value, wanted: Value) -> Value:
+        vector = ir.VectorType(_INT32, BLOCK)
+        values = builder.load(_address(builder, base, index, vector), align=1)
+        equal = builder.icmp_signed("==", values, _spread(builder, wanted, vector))
+        mask = builder.zext(builder.bitcast(equal, ir.IntType(BLOCK)), _INT64)
+        return builder.cttz(mask, ir.IntType(1)(0))
+
+    return _typed(types.int64(base, types.int64, types.int32), emit)
 
 
 @intrinsic
@@ -199,3 +231,8 @@ def _typed(signature: Signature, emit: Callable[..., object]) -> _Intrinsic:
 
 def _address(builder: IRBuilder, base: Value, index: Value, of: ir.Type) -> Value:
     return builder.bitcast(builder.gep(base, [index]), of.as_pointer())
+
+
+def _spread(builder: IRBuilder, value: Value, vector: ir.VectorType) -> Value:
+    first = builder.insert_element(vector(None), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))

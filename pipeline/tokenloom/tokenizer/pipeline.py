@@ -9,18 +9,16 @@ from tokenizers import Tokenizer
 
 from tokenloom.config.convert import convert
 from tokenloom.config.files import read_config
-from tokenloom.config.groups import choice_file, choices
+from tokenloom.config.groups import choice_file
 from tokenloom.config.schema import NormalizerConfig, PreTokenizerConfig
 from tokenloom.errors import UserError, suggest
 from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import (
-    SINGLE_DIGITS,
     Step,
     has_byte_level,
     pretokens,
     split_step,
-    step_keeping_marks,
     unchain,
     word_splitter,
 )
@@ -81,16 +79,6 @@ class TextPipeline:
             return None
         return (*earlier, *(named_splits("gpt2") if last.use_regex else ()))
 
-    @cached_property
-    def native_names(self) -> tuple[str, str] | None:
-        """The named normalizer and split that do just this, whatever it is called.
-
-        A base's split may be a named one after single digits, or repaired: `digits+gpt2+marks`.
-        """
-        normalizers = [n for n in choices("normalizer") if named_normalizers(n) == self.normalizers]
-        splits = [name for name, steps in _known_splits() if steps == self.unmapped_splits]
-        return (normalizers[0], splits[0]) if normalizers and splits else None
-
     def counts_like(self, other: "TextPipeline") -> bool:
         """Whether the two make the same table of any text."""
         ours, theirs = (
@@ -136,12 +124,6 @@ def named_normalizers(name: str) -> tuple[Step, ...]:
 @cache
 def named_splits(name: str) -> tuple[Step, ...]:
     return _splits(convert(read_config(choice_file("pre_tokenizer", name)), PreTokenizerConfig))
-
-
-def _known_splits() -> list[tuple[str, tuple[Step, ...]]]:
-    known = [(name, named_splits(name)) for name in choices("pre_tokenizer")]
-    known += [(f"{name}+marks", tuple(map(step_keeping_marks, steps))) for name, steps in known]
-    return known + [(f"digits+{name}", (SINGLE_DIGITS, *steps)) for name, steps in known]
 
 
 def _normalizers(config: NormalizerConfig) -> tuple[Step, ...]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, is_mapped, to_bytes
 from tokenloom.tokenizer.json_view import JsonView
@@ -96,6 +96,14 @@ class TokenizerSpec(JsonView):
     def backend(self) -> Tokenizer:
         """A `tokenizers.Tokenizer` that neither truncates nor pads, whatever the file says."""
         return Tokenizer.from_str(json.dumps({**self._json, "truncation": None, "padding": None}))
+
+    def exact_backend(self) -> Tokenizer:
+        """A `backend` with every bit of a Unigram's scores, which JSON's parser there may round."""
+        backend, model = self.backend(), self.model
+        if model.kind == "Unigram":
+            pieces = [(piece, model.scores[index]) for piece, index in model.entries]
+            backend.model = models.Unigram(pieces, model.unknown_id, model.byte_fallback)
+        return backend
 
     def file_text(self) -> str:
         """The text of the file, as the library itself writes it."""

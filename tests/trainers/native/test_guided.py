@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
-from tokenloom.trainers.native.encode import encode, index_merges
+from tokenloom.encode.bpe import apply_merges, index_merges
 from tokenloom.trainers.native.learn import guided_merges
 from trainers.native.bpe_oracles import arrays, naive, native
 from trainers.native.bpe_tables import cases, random_table
@@ -46,6 +46,6 @@ def test_encoding_is_that_of_tokenizers_in_any_order_of_merges(words, random):
     expected = Tokenizer.from_str(json.dumps({"model": model})).encode_batch_fast(words)
     index = index_merges(np.array([(ids[a], ids[b], ids[a + b]) for a, b in merges]))
     symbols = np.array([ids[letter] for letter in "".join(words)])
-    tokens, lengths = encode(index, symbols, np.array([len(word) for word in words]))
+    tokens, lengths = apply_merges(index, symbols, np.array([len(word) for word in words]))
     assert tokens.tolist() == [token for each in expected for token in each.ids]
     assert lengths.tolist() == [len(each) for each in expected]
