@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tokenloom.counts.words import Words
 from tokenloom.counts.workers import thread_pool
-from tokenloom.encode.bpe import apply_merges, index_merges
+from tokenloom.encode.merges import apply_merges, index_merges
 from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
 from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.layout import Layout

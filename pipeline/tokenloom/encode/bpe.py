@@ -1,42 +1,24 @@
-"""Applies a BPE's merges to words as `tokenizers` does: the lowest rank first, then the leftmost.
-
-The ranks of a word's pairs are the leaves of a tree in which each node is the least of BLOCK below
-it. Most words need one block, which the processor searches at once, and a long word costs little
-more for each merge.
-"""
+"""Encodes words with a BPE as `tokenizers` does: it writes their symbols, and merges those."""
 
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from tokenloom.encode.pairs import ABSENT, MOST_VALUES, empty_table, look_up, store
+from tokenloom.encode.merges import apply_merges, index_merges
 from tokenloom.encode.trie import NO_ID, Trie, build_trie, fallback_ids, id_of, write_fallback
-from tokenloom.runtime.kernels import borrowing_inline, borrowing_kernel, prefetch
+from tokenloom.runtime.kernels import borrowing_kernel
 from tokenloom.scan.automata import STARTS_PIECE
 from tokenloom.scan.pattern import NotNative
 from tokenloom.scan.text import (
-    BLOCK,
     POINTS,
     Bytes,
     Integers,
     decode,
-    find_in_block,
-    least_of_block,
-    local_integers,
     pointer,
 )
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS, is_mapped, to_bytes
 from tokenloom.tokenizer.model import Model
-
-_ID_BITS = 21
-_BLOCK_BITS = BLOCK.bit_length() - 1
-_MOST_LEVELS = 8
-
-
-class Merges(NamedTuple):
-    slots: Integers  # from a pair to its rank
-    joined: np.ndarray  # by rank
 
 
 class _Alphabet(NamedTuple):
@@ -73,25 +55,7 @@ class BpeEncoder:
         if self._whole:
             _whole_words(self._whole, text, spans, whole)
         _write_symbols(self._alphabet, text, spans, whole, ids, lengths)
-        return _merged(self._merges, ids, lengths), lengths
-
-
-def index_merges(rows: np.ndarray) -> Merges:
-    """Each row, in order of rank, has the left id, the right id and the id that they make."""
-    rows = rows.astype(np.int64).reshape(-1, 3)
-    if len(rows) >= MOST_VALUES or rows.max(initial=0) >= (1 << _ID_BITS) - 1:
-        raise NotNative("the vocabulary is too large")
-    merges = Merges(empty_table(2 * len(rows) + 1), rows[:, 2].astype(np.int32))
-    _fill(merges.slots, rows[:, 0] << _ID_BITS | rows[:, 1])
-    return merges
-
-
-def apply_merges(
-    merges: Merges, symbols: np.ndarray, lengths: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """From words end to end and the length of each, to the same in tokens."""
-    lengths = lengths.astype(np.int32)
-    return _merged(merges, symbols.astype(np.int32), lengths).copy(), lengths
+        return apply_merges(self._merges, ids, lengths)
 
 
 def uncrossed_pairs(model: Model, *, on_bytes: bool) -> Bytes | None:
@@ -123,20 +87,6 @@ def _symbol_ids(model: Model, suffix: str, on_bytes: bool) -> np.ndarray:
     }
     table[list(symbols)] = list(symbols.values())
     return table
-
-
-def _merged(merges: Merges, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Merge in place, and return the part of `ids` that is then in use."""
-    longest = int(lengths.max(initial=0))
-    ranks = np.empty(2 * longest + _MOST_LEVELS * BLOCK, np.int32)
-    after, before = np.empty(longest + 1, np.int32), np.empty(longest + 1, np.int32)
-    return ids[: _merge_words(merges, ids, lengths, ranks, after, before)]
-
-
-@borrowing_kernel
-def _fill(slots: Integers, keys: Integers) -> None:
-    for rank in range(len(keys)):
-        store(pointer(slots), len(slots) - 1, keys[rank], rank)
 
 
 @borrowing_kernel
@@ -178,79 +128,3 @@ def _write_symbols(
         if waiting:
             ids[used], used = alphabet.unknown, used + 1
         lengths[word] = used - first
-
-
-@borrowing_kernel
-def _merge_words(
-    merges: Merges,
-    symbols: np.ndarray,
-    lengths: np.ndarray,
-    tree: np.ndarray,
-    following: np.ndarray,
-    preceding: np.ndarray,
-) -> int:
-    ids, ranks, after, before = (
-        pointer(symbols),
-        pointer(tree),
-        pointer(following),
-        pointer(preceding),
-    )
-    slots, mask, levels = pointer(merges.slots), len(merges.slots) - 1, local_integers(_MOST_LEVELS)
-    first = written = 0
-    for word in range(len(lengths)):
-        length = np.int64(lengths[word])
-        for at in range(length - 1):
-            ranks[at] = _rank(slots, mask, ids[first + at], ids[first + at + 1])
-            prefetch(merges.joined, ranks[at])
-        for at in range(length):
-            after[at], before[at] = at + 1, at - 1
-        top = _build_levels(ranks, max(length - 1, 0), levels)
-
-        while True:
-            at, best = 0, least_of_block(ranks, levels[top])
-            if best == ABSENT:
-                break
-            for level in range(top, -1, -1):
-                at = at * BLOCK + find_in_block(ranks, levels[level] + at * BLOCK, best)
-            left, gone = np.int64(before[at]), np.int64(after[at])
-            right = after[gone]
-            ids[first + at] = token = pointer(merges.joined)[best]
-            after[at], before[right], ranks[gone] = right, at, ABSENT
-            ranks[at] = _rank(slots, mask, token, ids[first + right]) if right < length else ABSENT
-            if left >= 0:
-                ranks[left] = _rank(slots, mask, ids[first + left], token)
-            for level in range(top):
-                below, above = levels[level], levels[level + 1]
-                left, at, gone = max(left, 0) >> _BLOCK_BITS, at >> _BLOCK_BITS, gone >> _BLOCK_BITS
-                ranks[above + at] = least_of_block(ranks, below + at * BLOCK)
-                if left != at:
-                    ranks[above + left] = least_of_block(ranks, below + left * BLOCK)
-                if gone != at:
-                    ranks[above + gone] = least_of_block(ranks, below + gone * BLOCK)
-
-        at, begun = 0, written
-        while at < length:
-            ids[written], written, at = ids[first + at], written + 1, after[at]
-        lengths[word], first = written - begun, first + length
-    return written
-
-
-@borrowing_inline
-def _rank(slots: np.ndarray, mask: int, left: int, right: int) -> int:
-    return look_up(slots, mask, np.int64(left) << _ID_BITS | right)
-
-
-@borrowing_inline
-def _build_levels(ranks: np.ndarray, leaves: int, levels: np.ndarray) -> int:
-    """Pad the leaves and put the tree above them. Returns the top; `levels` gets their starts."""
-    top = levels[0] = 0
-    while True:
-        for at in range(BLOCK):
-            ranks[levels[top] + leaves + at] = ABSENT
-        blocks = (leaves >> _BLOCK_BITS) + 1
-        if blocks == 1:
-            return top
-        levels[top + 1] = levels[top] + blocks * BLOCK
-        for block in range(blocks):
-            ranks[levels[top + 1] + block] = least_of_block(ranks, levels[top] + block * BLOCK)
-        top, leaves = top + 1, blocks

@@ -28,12 +28,14 @@ def build_trie(vocabulary: Mapping[str, int], *, on_bytes: bool) -> Trie:
         by_bytes = {text.encode(): index for text, index in vocabulary.items()}
     data = np.frombuffer(bytearray().join(by_bytes), np.uint8)
     ends = np.cumsum(np.fromiter(map(len, by_bytes), np.int64))
-    most = min(len(data) + 1, MOST_VALUES)
-    trie = Trie(empty_table(most + most // 4), np.full(most, NO_ID, np.int32))
-    nodes = _insert(trie, data, ends, np.fromiter(by_bytes.values(), np.int64))
-    if nodes > most:
-        raise NotNative("the vocabulary is too large")
-    return Trie(trie.edges, trie.ids[:nodes].copy())
+    ids, room = np.fromiter(by_bytes.values(), np.int64), len(data) // 4
+    while True:
+        trie = Trie(empty_table(room), np.full(min(len(data) + 1, MOST_VALUES), NO_ID, np.int32))
+        if nodes := _insert(trie, data, ends, ids):
+            return Trie(trie.edges, trie.ids[:nodes].copy())
+        if room > MOST_VALUES:
+            raise NotNative("the vocabulary is too large")
+        room = len(trie.edges) // 2
 
 
 def fallback_ids(model: Model) -> np.ndarray:
@@ -77,17 +79,17 @@ def write_fallback(
 
 @borrowing_kernel
 def _insert(trie: Trie, data: Bytes, ends: Integers, ids: Integers) -> int:
-    """Returns the number of nodes, or one more than fit."""
+    """Returns the number of nodes, or 0 if they need more room."""
     nodes = 1
     for token in range(len(ends)):
         node = ROOT
         for at in range(ends[token - 1] if token else 0, ends[token]):
             following = child(trie, node, data[at])
             if following == ABSENT:
-                if nodes == len(trie.ids):
-                    return nodes + 1
-                following, nodes = nodes, nodes + 1
-                store(pointer(trie.edges), len(trie.edges) - 1, node << 8 | data[at], following)
+                following, nodes, edge = nodes, nodes + 1, node << 8 | data[at]
+                stored = store(pointer(trie.edges), len(trie.edges) - 1, edge, following)
+                if not stored or nodes > len(trie.ids):
+                    return 0
             node = following
         trie.ids[node] = ids[token]
     return nodes

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
-from tokenloom.encode.bpe import apply_merges, index_merges
+from tokenloom.encode.merges import apply_merges, index_merges
 from tokenloom.trainers.native.learn import guided_merges
 from trainers.native.bpe_oracles import arrays, naive, native
 from trainers.native.bpe_tables import cases, random_table
