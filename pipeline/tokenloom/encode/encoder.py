@@ -62,7 +62,7 @@ class LibraryEncoder(Encoder):
         before, after = ([] if token is None else [token] for token in wrap)
         offsets = buffers_of(texts)[1]
         edges = np.searchsorted(offsets, range(0, offsets[-1], _LIBRARY_BYTES))
-        ids, lengths = [np.empty(0, self.dtype)], []
+        ids, lengths = [np.empty(0, self.dtype)], list[int]()
         for start, stop in pairwise(sorted({0, *edges.tolist(), len(texts)})):
             try:
                 encodings = self.backend.encode_batch_fast(texts[start:stop].to_pylist())

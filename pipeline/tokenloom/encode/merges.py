@@ -187,4 +187,4 @@ def _take_turns(
 
 @borrowing_inline
 def _rank(merges: Merges, left: int, right: int) -> int:
-    return look_up(pointer(merges.slots), len(merges.slots) - 1, np.int64(left) << _ID_BITS | right)
+    return look_up(pointer(merges.slots), len(merges.slots) - 1, left * (_EDGE + 1) | right)

@@ -29,8 +29,8 @@ from tokenloom.tokenizer.steps import Step, word_splitter
 Stage = Callable[[Text], Text]
 
 EVERYTHING = r"[\s\S]+"
-_BY_TABLE = ("NFC", "NFKC", "NFD", "NFKD", "BertNormalizer", "Precompiled")
-_BY_TABLE += ("Lowercase", "StripAccents", "Nmt")
+_BY_TABLE = {"NFC", "NFKC", "NFD", "NFKD", "BertNormalizer", "Precompiled"}
+_BY_TABLE |= {"Lowercase", "StripAccents", "Nmt"}
 _CUT = bytes([BOUNDARY])
 
 
