@@ -10,7 +10,13 @@ from tokenloom.errors import UserError
 from tokenloom.hub.cards import card_for, stated_metadata
 from tokenloom.hub.changes import Proposal
 from tokenloom.hub.connection import LOGIN, Connection
-from tokenloom.hub.publisher import PublishedCommit, Publisher, check_destination, find_destination
+from tokenloom.hub.publisher import (
+    PublishedCommit,
+    Publisher,
+    check_acceptable,
+    check_destination,
+    find_destination,
+)
 from tokenloom.hub.upload import check_upload, choose_files, save_loaded, stage_upload
 from tokenloom.views.publication import Publication
 
@@ -35,6 +41,7 @@ def publish(config: PublishConfig, run: Run) -> Publication:
 
         if config.dry_run:
             found = hub.retrying(partial(find_destination, hub, config, proposal))
+            hub.retrying(partial(check_acceptable, hub, config, found))
             published = PublishedCommit(
                 found, found.existing_commit, found.pull_request, committed=False
             )

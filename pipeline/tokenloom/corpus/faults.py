@@ -1,5 +1,6 @@
 """What goes wrong while reading, whether it stops the run, and the tally of what was read."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -140,6 +141,19 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
+def kinds_of(error: BaseException) -> set[str]:
+    """The names of its classes, and of its causes' classes."""
+    return {kind.__name__ for cause in causes(error) for kind in type(cause).__mro__}
+
+
+def gated_dataset(dataset: str) -> UserError:
+    return UserError(
+        f"{dataset} is gated. Accept its terms, or ask for access, at "
+        f"https://huggingface.co/datasets/{dataset}\nThen log in to that account with hf auth "
+        "login, by a token that may read gated repositories."
+    )
+
+
 def redacted_reason(error: BaseException) -> str:
     """The first line of a library's error, without credentials or a full stop."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
@@ -159,11 +173,15 @@ def network_fault(error: BaseException, name: str) -> TransientError | None:
     """The error to raise if a retry may cure `error`."""
     status = http_status(error)
     if status is None:
-        kinds = {kind.__name__ for cause in causes(error) for kind in type(cause).__mro__}
-        if not kinds & _NETWORK_FAULTS:
+        if not kinds_of(error) & _NETWORK_FAULTS:
             return None
         what = f"the connection failed ({type(list(causes(error))[-1]).__name__})"
-    elif status >= 500 or status in (408, 429):
+    elif status == 429:
+        return TransientError(
+            f"{name}: the server's rate limit is reached (429). Run the command again later, or "
+            "with fewer threads. The Hub allows more after hf auth login."
+        )
+    elif status >= 500 or status == 408:
         what = f"the server answered {status}"
     else:
         return None
@@ -180,6 +198,9 @@ def read_errors(name: str) -> Iterator[None]:
     except Exception as error:
         if transient := network_fault(error, name):
             raise transient from None
+        dataset = re.search(r"hf://datasets/([^/]+/[^/@]+)", name)
+        if dataset and "GatedRepoError" in kinds_of(error):
+            raise gated_dataset(dataset[1]) from None
         if status := http_status(error):
             what = f"the server answered {status}"
         else:

@@ -5,6 +5,8 @@ import codecs
 import gzip
 import io
 import lzma
+import shutil
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +20,7 @@ import pyarrow as pa
 from tokenloom.corpus.batches import BLOCK_BYTES
 from tokenloom.corpus.faults import BrokenInput, read_errors, redacted_reason, wrong_encoding
 from tokenloom.corpus.formats.table import TEXT, CorpusFormat
+from tokenloom.corpus.rate_limits import patiently
 from tokenloom.errors import redact
 
 if TYPE_CHECKING:
@@ -80,7 +83,9 @@ class Storage:
 
         # By default a whole download has five minutes, and proxies are ignored.
         timeout = ClientTimeout(sock_connect=_SILENCE_SECONDS, sock_read=_SILENCE_SECONDS)
-        return url_to_fs(self.url, client_kwargs={"timeout": timeout, "trust_env": True})
+        # Sizes and ranges are those of the file only if the server doesn't compress it.
+        client = {"timeout": timeout, "trust_env": True, "headers": {"Accept-Encoding": "identity"}}
+        return url_to_fs(self.url, client_kwargs=client)
 
     @property
     def fs(self) -> "AbstractFileSystem":
@@ -116,7 +121,9 @@ class File:
     """Whether the user named it, as opposed to a folder or a glob holding it."""
     changed: int = field(default=0, compare=False)
     """When a local file last changed, in nanoseconds. Unlike its `mtime`, no tool sets it back."""
-    members: "Members | None" = None
+    media_type: str | None = field(default=None, compare=False)
+    """What a web server calls it."""
+    members: Members | None = None
     """For an archive, how its files are to be read."""
     opener: Callable[[], BinaryIO] | None = field(default=None, compare=False, repr=False)
     """For a file inside an archive. It works until the next file is asked for."""
@@ -158,9 +165,21 @@ class File:
         fs = self.storage.fs
         if not seekable and self.storage.url.startswith(("hf://", "http://", "https://")):
             return fs.open(self.path, "rb", block_size=0)  # One request for the whole file.
+        if is_web_address(self.storage.url) and self.size is None:  # so no ranges either
+            return spooled(self)
+        known = {"size": self.size} if self.storage.url.startswith(("hf://", "http")) else {}
         if not read_ahead and self.remote:
-            return fs.open(self.path, "rb", cache_type="none")
-        return fs.open(self.path, "rb")
+            return fs.open(self.path, "rb", cache_type="none", **known)
+        return fs.open(self.path, "rb", **known)
+
+
+def spooled(file: File) -> BinaryIO:
+    """A temporary copy of a file that can only be read in order, for a reader that seeks."""
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
+    with file.open() as stream:
+        shutil.copyfileobj(stream, copy, BLOCK_BYTES)
+    copy.seek(0)
+    return copy
 
 
 @dataclass(frozen=True)
@@ -193,7 +212,8 @@ class StoredFile(io.RawIOBase):
         self._on_read = on_read
         self._position = 0
         with read_errors(file.name):
-            self._raw = file.open(seekable=seekable, read_ahead=read_ahead)
+            opening = partial(file.open, seekable=seekable, read_ahead=read_ahead)
+            self._raw = patiently(opening, file.name)
 
     def readable(self) -> bool:
         return True
@@ -204,7 +224,7 @@ class StoredFile(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         """Read `size` bytes, fewer only at the end, however a network delivers them."""
         with read_errors(self._file.name):
-            block = self._raw.read(size)
+            block = patiently(partial(self._raw.read, size), self._file.name)
             while 0 < len(block) < size and (more := self._raw.read(size - len(block))):
                 block += more
             self._position += len(block)
@@ -276,7 +296,14 @@ def _decompressed(stored: StoredFile, file: File) -> Iterator[bytes]:
     try:
         if file.size == 0:
             raise EOFError("it is empty")
-        with _DECOMPRESSORS[str(file.compression)](stored) as stream:
+        source: io.RawIOBase | io.BufferedReader = stored
+        if file.compression == "gzip" and file.remote and file.size is None:
+            # A server that declares it as Content-Encoding has the client decompress it.
+            source = as_stream(read_blocks(stored))
+            if not source.peek().startswith(b"\x1f\x8b"):
+                yield from read_blocks(source)
+                return
+        with _DECOMPRESSORS[str(file.compression)](source) as stream:
             yield from read_blocks(stream)
     except (EOFError, OSError, zlib.error, lzma.LZMAError, pa.ArrowInvalid) as error:
         # gzip would quote the file's first bytes.

@@ -6,13 +6,14 @@ import re
 import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from tokenloom.corpus.faults import read_errors
-from tokenloom.corpus.files import File, Members, Storage, is_web_address
+from tokenloom.corpus.files import File, Members, Storage, StoredFile, is_web_address
 from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING, TEXT, CorpusFormat
+from tokenloom.corpus.rate_limits import patiently
 from tokenloom.errors import UserError, redact
 from tokenloom.runtime.manifest import is_ours
 
@@ -45,6 +46,9 @@ _ABOUT_A_DATASET = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_SHARDS = re.compile(r"(.*_stats|sizes|_?info|wids-meta)\.json|.*\.(idx|index)")
+_HTML = re.compile(
+    rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|meta|title)\b", re.IGNORECASE
+)
 _JSON_PER_CODE = 10
 """A source tree may hold this many bytes of .json and .csv for each of code, as in lock files."""
 
@@ -129,18 +133,34 @@ def single_file(storage: Storage) -> File | None:
             not path or (glob.has_magic(path) and not fs.isfile(path))
         ):
             return None
-        info = fs.info(path)
-    return remote_file(storage, info) if info["type"] == "file" else None
+        info = patiently(partial(fs.info, path), redact(storage.url))
+    if info["type"] != "file":
+        return None
+    return replace(remote_file(storage, info), media_type=info.get("mimetype"))
+
+
+def is_web_page(file: File) -> bool:
+    """Whether a web address answers with HTML. A server's word is not enough for a data file."""
+    said = "html" in (file.media_type or "")
+    is_data = file.compression or file.suffix in (".txt", ".tar", ".zip", *FORMAT_OF_ENDING)
+    if not file.storage or not is_web_address(file.storage.url) or (is_data and not said):
+        return False
+    if said and not is_data:
+        return True
+    with StoredFile(file, lambda _: None) as stored:
+        return bool(_HTML.match(stored.read(1000)))
 
 
 def walk_url(storage: Storage) -> Iterator[File | None]:
     """Each file in a folder or glob, and None for each that is hidden."""
     with read_errors(redact(storage.url)):
         fs, path = storage.opened
-        if glob.has_magic(path) and not fs.isdir(path):
-            found = fs.glob(path, detail=True)
-        else:
-            found = fs.find(path, detail=True)
+
+        def find() -> dict[str, dict[str, Any]]:
+            is_glob = glob.has_magic(path) and not fs.isdir(path)
+            return fs.glob(path, detail=True) if is_glob else fs.find(path, detail=True)
+
+        found = patiently(find, redact(storage.url))
     typed = path.split("/")
     for name, info in found.items():
         if info["type"] == "file":

@@ -1,35 +1,26 @@
-"""From a source's paths to its files, in name order.
-
-Of a Hub dataset, `datasets` only says which files make up a split. Our readers then read them.
-"""
+"""From a source's paths to its files, in name order."""
 
 import glob
 import json
 import os
 import re
 import sysconfig
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenloom.corpus import folders
-from tokenloom.corpus.faults import network_fault, read_errors, redacted_reason
+from tokenloom.corpus.faults import read_errors
 from tokenloom.corpus.files import COMPRESSIONS, File, Storage
-from tokenloom.corpus.folders import local_file, remote_file, single_file, with_format
-from tokenloom.corpus.formats.table import CORPUS_FORMATS, FORMAT_OF_ENDING
+from tokenloom.corpus.folders import with_format
+from tokenloom.corpus.formats.table import FORMAT_OF_ENDING
+from tokenloom.corpus.hub_addresses import HUB_PREFIX, HubAddress, Pin, bare_address, hub_address
+from tokenloom.corpus.hub_datasets import dataset_files, find_commit
 from tokenloom.corpus.sources import CorpusSource, as_tuple, choose_split
-from tokenloom.errors import TransientError, UserError, plural, redact, suggest, suggest_path
-
-if TYPE_CHECKING:
-    from datasets import DatasetBuilder
+from tokenloom.errors import UserError, plural, redact, suggest_path
 
 _DATASET_KEYS = ("name", "split", "revision", "data_dir", "data_files")
-_HUB_PREFIX = "hf://datasets/"
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _FILE_SUFFIXES = (*FORMAT_OF_ENDING, *COMPRESSIONS, ".tar", ".txt", ".zip")
 
 _TAR_FORMATS = ("tar", "webdataset")
@@ -44,6 +35,7 @@ class Listing:
     ignored: int = 0
     """How many other entries the folders held."""
     notes: tuple[str, ...] = ()
+    pins: tuple[Pin, ...] = ()
 
 
 def list_files(source: CorpusSource) -> Listing:
@@ -74,14 +66,15 @@ def _joined(listings: Iterable[Listing]) -> Listing:
     listed = list(listings)
     files = [file for listing in listed for file in listing.files]
     notes = tuple(note for listing in listed for note in listing.notes)
-    return Listing(files, sum(listing.ignored for listing in listed), notes)
+    pins = tuple(pin for listing in listed for pin in listing.pins)
+    return Listing(files, sum(listing.ignored for listing in listed), notes, pins)
 
 
 def _list_path(typed: str, source: CorpusSource) -> Listing:
     if not typed:
         raise UserError(f"{source.key('path')} is empty. Name a file, a folder or a dataset.")
-    if typed.startswith(_HUB_PREFIX) and _HUB_ID.fullmatch(dataset := typed[len(_HUB_PREFIX) :]):
-        return _list_dataset(dataset, source, on_hub=True)
+    if address := hub_address(typed):
+        return _list_hub(typed, address, source)
     if "://" in typed:
         return _list_url(typed, source)
     with read_errors(typed):
@@ -95,13 +88,14 @@ def _list_path(typed: str, source: CorpusSource) -> Listing:
     if glob.has_magic(typed):
         source.refuse(_DATASET_KEYS, f"the pattern {typed}")
         return _list_found(folders.expand_glob(path), typed, source)
-    if _HUB_ID.fullmatch(typed) and not typed.endswith(_FILE_SUFFIXES) and not path.parent.is_dir():
-        return _list_dataset(typed, source, on_hub=True)
+    address = bare_address(typed)
+    if address and not typed.endswith(_FILE_SUFFIXES) and not Path(address.dataset).parent.is_dir():
+        return _list_hub(typed, address, source)
     raise UserError(f"{source.key('path')}: there is no file or folder {typed}. {_advice(path)}")
 
 
 def _advice(path: Path) -> str:
-    otherwise = f"Check the path; a Hub dataset is owner/name or {_HUB_PREFIX}owner/name."
+    otherwise = f"Check the path; a Hub dataset is owner/name or {HUB_PREFIX}owner/name."
     return suggest_path(path) or otherwise
 
 
@@ -112,12 +106,12 @@ def _list_folder(folder: Path, source: CorpusSource) -> Listing:
         return _not_empty(Listing(saved), str(folder), source)
     source.refuse(["revision"], f"the folder {folder}")
     if any(map(source.sets, _DATASET_KEYS)) or _shares_dataset(source):
-        return _list_dataset(str(folder.absolute()), source, on_hub=False)
+        return _list_dataset(str(folder.absolute()), source)
     # Inherited keys may be meant for the Hub datasets among the sources, but a split that this
     # folder has must not be mixed with its others.
     if _has_split(folder, found, source.config.split):
         config = replace(source.config, name=None, data_dir=None, data_files=None)
-        return _list_dataset(str(folder.absolute()), replace(source, config=config), on_hub=False)
+        return _list_dataset(str(folder.absolute()), replace(source, config=config))
     return _list_found(found, str(folder), source)
 
 
@@ -131,8 +125,35 @@ def _has_split(folder: Path, found: list[File | None], split: str | None) -> boo
     return split is not None and any(split in re.split(r"[-_./\\ ]", path) for path in is_data)
 
 
-def _list_dataset(dataset: str, source: CorpusSource, *, on_hub: bool) -> Listing:
-    files = dataset_files(dataset, source, on_hub=on_hub)
+def _list_hub(typed: str, address: HubAddress, source: CorpusSource) -> Listing:
+    """The files at an address, at one commit. Keys come before what a page's address says."""
+    config = source.config
+    if address.files is not None:
+        source.refuse(_DATASET_KEYS, f"the URL {redact(typed)}")
+        config = replace(config, revision=None)
+    # A branch in the address is what the user happened to look at. A commit is meant.
+    is_meant = "@" in typed or not config.revision
+    own = replace(
+        source,
+        config=replace(
+            config,
+            revision=address.revision if address.revision and is_meant else config.revision,
+            data_dir=config.data_dir or address.data_dir,
+            name=config.name or address.name,
+            split=config.split or address.split,
+        ),
+    )
+    dataset, commit = find_commit(address.dataset, own)
+    address = replace(address, dataset=dataset)
+    if address.files is None:
+        listing = _list_dataset(dataset, own, commit)
+    else:
+        listing = _list_url(address.url(commit), source)
+    return replace(listing, pins=(Pin(typed, address, commit),))
+
+
+def _list_dataset(dataset: str, source: CorpusSource, commit: str | None = None) -> Listing:
+    files = dataset_files(dataset, source, commit)
     return _not_empty(_joined(_list_file(file, source) for file in files), dataset, source)
 
 
@@ -140,6 +161,11 @@ def _list_url(url: str, source: CorpusSource) -> Listing:
     storage, name = Storage(url), redact(url)
     if file := folders.single_file(storage):
         source.refuse(_DATASET_KEYS, f"the file {name}")
+        if source.config.format != "text" and folders.is_web_page(file):
+            raise UserError(
+                f"{source.key('path')}: {name} answers with a web page, not a file of text.\nGive "
+                f"the address of the raw file, or set {source.key('format')}=text to read the HTML."
+            )
         return _list_file(file, source)
     found = list(folders.walk_url(storage))
     saved = saved_files(list(filter(None, found)), storage.opened[1], source, name)
@@ -208,24 +234,6 @@ def _standard_library() -> list[File]:
     return sorted(files, key=lambda file: file.path)
 
 
-def dataset_files(dataset: str, source: CorpusSource, *, on_hub: bool) -> list[File]:
-    """The files of a Hub dataset, pinned to a commit, or of a folder that is laid out like one."""
-    with _quiet_datasets() as datasets:
-        try:
-            builder = _builder(datasets, dataset, source, on_hub)
-        except UserError:
-            raise
-        except Exception as error:
-            raise _explain(error, dataset, source) from None
-    if builder.name not in CORPUS_FORMATS:
-        raise UserError(
-            f"{dataset} is stored as {builder.name}, which tokenloom doesn't read itself.\n"
-            f"In Python, pass load_dataset({dataset!r}, streaming=True) to tokenloom.train."
-        )
-    splits = builder.config.data_files
-    return list(_files_at(splits[choose_split(splits, source, dataset)]))
-
-
 def saved_files(found: list[File], root: str, source: CorpusSource, name: str) -> list[File] | None:
     """The Arrow files that `save_to_disk` wrote at `root`, or None for any other folder."""
     by_path = {file.path.replace("\\", "/"): file for file in found}
@@ -245,96 +253,6 @@ def saved_files(found: list[File], root: str, source: CorpusSource, name: str) -
 
     entries = _json_list(member("state.json"), "_data_files")
     return [with_format(member(entry["filename"]), "arrow") for entry in entries]
-
-
-@contextmanager
-def _quiet_datasets() -> Iterator[ModuleType]:
-    """Import `datasets`, and turn off its download counts, viewer requests and progress bars."""
-    import datasets
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    config = datasets.config
-    before = config.HF_UPDATE_DOWNLOAD_COUNTS, config.USE_PARQUET_EXPORT
-    had_bars = datasets.is_progress_bar_enabled()
-    config.HF_UPDATE_DOWNLOAD_COUNTS = config.USE_PARQUET_EXPORT = False
-    datasets.disable_progress_bars()
-    try:
-        with disable_progress_bars():
-            yield datasets
-    finally:
-        config.HF_UPDATE_DOWNLOAD_COUNTS, config.USE_PARQUET_EXPORT = before
-        if had_bars:
-            datasets.enable_progress_bars()
-
-
-def _builder(
-    datasets: ModuleType, dataset: str, source: CorpusSource, on_hub: bool
-) -> "DatasetBuilder":
-    config = source.config
-    revision = None
-    if on_hub:
-        from huggingface_hub import HfApi
-
-        # Asked first, so that a network fault can't make `datasets` fall back on a stale cache.
-        info = HfApi().dataset_info(dataset, revision=config.revision, expand=["sha"], timeout=60)
-        revision = info.sha
-    return datasets.load_dataset_builder(
-        dataset,
-        name=config.name,
-        revision=revision,
-        data_dir=config.data_dir,
-        data_files=list(as_tuple(config.data_files)) or None,
-    )
-
-
-def _explain(error: Exception, dataset: str, source: CorpusSource) -> UserError:
-    kind, message = type(error).__name__, str(error)
-    if network_fault(error, dataset) or kind == "OfflineModeIsEnabled":
-        return TransientError(
-            f"{dataset} is not a file or folder, and the Hub can't be reached to look for such a "
-            f"dataset ({kind}). Check {source.key('path')} and the network."
-        )
-    if kind == "GatedRepoError":
-        return UserError(f"{dataset} is gated. Ask for access on the Hub, and run: hf auth login")
-    if kind == "RepositoryNotFoundError":
-        return UserError(
-            f"{source.key('path')}: {dataset} is neither a file, a folder nor a dataset on the "
-            "Hub. Check the spelling; for a private dataset, run: hf auth login"
-        )
-    if kind == "RevisionNotFoundError":
-        return UserError(
-            f"{source.key('revision')}: {dataset} has no revision {source.config.revision}. "
-            "Name a branch, a tag or a commit."
-        )
-    # `datasets` gives the configurations only as part of its messages.
-    if names := re.search(r"(?:Available|available configs): \[(.*?)\]", message):
-        name = source.config.name
-        problem = f"has no configuration {name}" if name else "has several configurations"
-        advice = suggest(str(name or ""), re.findall(r"'([^']*)'", names[1]))
-        return UserError(f"{source.key('name')}: {dataset} {problem}. {advice}")
-    keys = [source.key(key) for key in ("data_dir", "data_files") if source.sets(key)]
-    advice = " and ".join(keys or [source.key("path")])
-    return UserError(
-        f"Can't list the files of {dataset}: {redacted_reason(error)}.\nCheck {advice}."
-    )
-
-
-def _files_at(urls: list[str]) -> Iterator[File]:
-    """The files with their sizes, at one request for each folder on the Hub."""
-    by_folder = defaultdict(list)
-    for url in urls:
-        if url.startswith("hf://"):
-            by_folder[url.rpartition("/")[0]].append(url.removeprefix("hf://"))
-        elif "://" in url:
-            yield from filter(None, [single_file(Storage(url))])
-        else:
-            yield local_file(Path(url))
-    for folder, paths in by_folder.items():
-        storage = Storage(folder)
-        with read_errors(folder):
-            infos = {info["name"]: info for info in storage.fs.ls(folder, detail=True)}
-            files = [remote_file(storage, infos[path]) for path in paths]
-        yield from files
 
 
 def _json_list(file: File, key: str) -> list[Any]:

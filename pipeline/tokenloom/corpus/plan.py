@@ -4,8 +4,10 @@ Small files are bundled into one shard, and large ones divided among several.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
 from tokenloom.corpus.batches import SAMPLE_ROWS
@@ -14,11 +16,12 @@ from tokenloom.corpus.columns import DEFAULT_COLUMN
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
-from tokenloom.corpus.listing import list_files
+from tokenloom.corpus.hub_addresses import HUB_PREFIX, pinned_corpus, without_commit
+from tokenloom.corpus.listing import Listing, list_files
 from tokenloom.corpus.objects import object_shard
 from tokenloom.corpus.rules import BY_FILE, Rules, SplitsCleanly, rules_for
 from tokenloom.corpus.shards import FileShard, Shard, sample_file
-from tokenloom.corpus.sources import CorpusSource, as_tuple, flatten_sources
+from tokenloom.corpus.sources import CorpusSource, as_tuple, flatten_sources, idle_inherited_keys
 from tokenloom.corpus.spread import SpreadShard
 from tokenloom.errors import UserError, listed
 from tokenloom.runtime.budget import MB, total_size
@@ -28,6 +31,7 @@ BUNDLE_BYTES = 16 * MB
 _LEAST_WEIGHT = 2_000
 _LEAST_REMOTE_WEIGHT = 250_000
 _USUAL_COMPRESSION = 4
+_SOURCES_AT_ONCE = 8
 _FIXED_COLUMNS = ("csv", "tsv", "parquet", "arrow")
 _READER_VERSION = 1
 """Raise it when the same files and keys come to give other documents, so no run resumes wrongly."""
@@ -58,11 +62,23 @@ def plan_shards(
     ]
     if data is not None:
         return [object_shard(data, *sources[0])]
-    return [shard for source, rules in sources for shard in _file_shards(source, rules)]
+    listings = [list_files(source) for source, _ in sources]
+    # Looking at each source's first rows is mostly waiting, if they are remote.
+    remote = any(file.remote for listing in listings for file in listing.files[:1])
+    with ThreadPoolExecutor(_SOURCES_AT_ONCE) as pool:
+        each = pool.map if remote and sources[1:] else map
+        planned = list(each(_file_shards, *zip(*sources, strict=True), listings))
+    first, *others = chain.from_iterable(planned)
+    notes = idle_inherited_keys([source for source, _ in sources])
+    return [replace(first, notes=(*first.notes, *notes)), *others]
 
 
-def _file_shards(source: CorpusSource, rules: Rules) -> list[Shard]:
-    listing = list_files(source)
+def as_read(corpus: CorpusConfig, shards: Sequence[Shard]) -> CorpusConfig:
+    """The corpus keys with the commits that these shards read, so that a repeat reads the same."""
+    return pinned_corpus(corpus, ((shard.source, pin) for shard in shards for pin in shard.pins))
+
+
+def _file_shards(source: CorpusSource, rules: Rules, listing: Listing) -> list[Shard]:
     files = listing.files
     if not files:
         raise UserError(f"{source.key('path')} is empty. Name a file, a folder or a dataset.")
@@ -87,7 +103,7 @@ def _file_shards(source: CorpusSource, rules: Rules) -> list[Shard]:
     first, *others = (_shard(parts, rules, source.name) for parts in bundles)
     notes = (*listing.notes, *choice.notes, *_idle_keys(files, source))
     first = replace(first, ignored_files=listing.ignored, notes=notes, unseen_columns=choice.unseen)
-    return [first, *others]
+    return [replace(first, pins=listing.pins), *others]
 
 
 def _has_records(file: File) -> bool:
@@ -185,7 +201,9 @@ def _identity(parts: list[FileSlice], rules: Rules, source: str) -> str | None:
     digest = hashlib.sha256(ascii((_READER_VERSION, source, rules, *rules.later_keys)).encode())
     for part in parts:
         file = part.file
-        place = file.name if file.storage else ""
-        facts = (place, file.path, file.size, file.version, file.format.name, file.named, part.span)
+        place, path = file.name if file.storage else "", file.path
+        if HUB_PREFIX in place:  # Its version is a hash of the file, so other commits may pass.
+            place, path = without_commit(place), without_commit(path)
+        facts = (place, path, file.size, file.version, file.format.name, file.named, part.span)
         digest.update(ascii((*facts, file.members) if file.members else facts).encode())
     return digest.hexdigest()[:32]

@@ -19,6 +19,7 @@ from tokenloom.corpus.documents import prepare_documents
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
+from tokenloom.corpus.hub_addresses import Pin
 from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
 from tokenloom.corpus.rules import Rules
 
@@ -49,6 +50,8 @@ class Shard(ABC):
     """The columns of text that its source's first rows lack."""
     changed: int = 0
     """When a local file of it last changed in any way, in nanoseconds."""
+    pins: tuple[Pin, ...] = ()
+    """The commits of its source's Hub datasets. Only a source's first shard has any."""
 
     def batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Read the shard from its start, adding to `tally` on the way."""

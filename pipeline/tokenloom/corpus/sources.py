@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from tokenloom.config.schema import ByteSize, CorpusConfig, SourceConfig
 from tokenloom.errors import UserError, suggest
@@ -22,6 +23,8 @@ class CorpusSource:
     """The keys whose values come from `corpus`."""
     passed_over: set[str] = field(default_factory=set, compare=False)
     """The keys that planning has found not to apply to it."""
+    lookups: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What the Hub has answered. The sources of one plan share it, and so read one commit."""
 
     def key(self, key: str) -> str:
         """The key as the user typed it."""
@@ -57,6 +60,7 @@ def flatten_sources(corpus: CorpusConfig) -> list[CorpusSource]:
         return list(_by_name(CorpusSource("", SINGLE_GROUP, config, frozenset())))
 
     sources: list[CorpusSource] = []
+    lookups: dict[object, Any] = {}
     sharing = sum(config.max_bytes is None for config in corpus.sources.values())
     for name, config in corpus.sources.items():
         if not config.path:
@@ -64,7 +68,7 @@ def flatten_sources(corpus: CorpusConfig) -> list[CorpusSource]:
         inherited = frozenset(key for key in keys if getattr(config, key) == getattr(corpus, key))
         if config.max_bytes is None:
             config = replace(config, max_bytes=_share(corpus.max_bytes, sharing))
-        sources += _by_name(CorpusSource(name, name, config, inherited))
+        sources += _by_name(CorpusSource(name, name, config, inherited, lookups=lookups))
     if corpus.path and not any("path" in source.inherited for source in sources):
         raise UserError(
             "corpus.path would not be read, as each of corpus.sources has a path of its own. "
@@ -115,6 +119,7 @@ def _by_name(source: CorpusSource) -> Iterator[CorpusSource]:
     for name in names or (None,):
         yield replace(
             source,
+            passed_over=set(),
             group=config.group or (name if name and named_groups else source.group),
             config=replace(config, name=name, max_bytes=_share(config.max_bytes, len(names) or 1)),
         )

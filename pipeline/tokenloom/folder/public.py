@@ -10,6 +10,7 @@ from typing import Any
 from tokenloom.errors import redact
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_ON_THE_HUB = re.compile(r"(?:hf:/|https://(?:huggingface|hf)\.co)/datasets/([^/]+/[^/@?#]+)")
 _ROOT = r"(?:~\w*[/\\]|/|[A-Za-z]:[/\\]|\\\\)"
 _LOCATION = re.compile(rf"{_ROOT}[^/\\]+[/\\]|[\w+.:-]+://")
 _FOLDERS_IN_PROSE = re.compile(rf"(?:file://|(?<![\w/:<.\\])){_ROOT}(?:[^\s/\\]+[/\\])+")
@@ -114,7 +115,7 @@ def _role(parent: str, name: str) -> str:
 
 def _is_location(value: str, key: str) -> bool:
     if key in _PATHS_OR_IDS:
-        return not is_hub_id(value)
+        return not is_hub_id(value.partition("@")[0] if key == "path" else value)
     if key == "template":
         return "{" not in value
     return key in _PATHS | _FILES_OR_LISTS or bool(_LOCATION.match(value))
@@ -153,6 +154,6 @@ def _datasets(corpus: Mapping[str, Any]) -> list[str]:
     for source in (corpus, *(corpus.get("sources") or {}).values()):
         paths = source.get("path") or ()
         for path in [paths] if isinstance(paths, str) else paths:
-            within = re.match(r"hf://datasets/([^/]+/[^/@]+)", path)
-            found.add(within[1] if within else path)
+            within = _ON_THE_HUB.match(path)
+            found.add(within[1] if within else path.partition("@")[0])
     return sorted(filter(is_hub_id, found))

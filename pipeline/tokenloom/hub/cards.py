@@ -36,7 +36,10 @@ class Card:
 def parse_card(content: bytes) -> Card:
     text = content.decode("utf-8-sig")
     front = _FRONT_MATTER.match(text)
-    metadata = yaml.safe_load(front[1] or "") if front else None
+    try:
+        metadata = yaml.safe_load(front[1] or "") if front else None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     if not isinstance(metadata, dict | None):
         raise ValueError("its metadata is not keys with values")
     return Card(metadata or {}, text[front.end() :] if front else text, content)

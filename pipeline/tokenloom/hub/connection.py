@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from json import JSONDecodeError
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from huggingface_hub import HfApi, get_session, get_token, hf_hub_url
 from huggingface_hub.errors import (
@@ -23,7 +23,8 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from tokenloom.corpus.faults import causes, network_fault
-from tokenloom.errors import TransientError, UserError, redact, with_retries
+from tokenloom.corpus.rate_limits import asked_wait
+from tokenloom.errors import TransientError, UserError, redact, shortened, with_retries
 from tokenloom.runtime.manifest import Json
 from tokenloom.runtime.progress import Progress
 
@@ -77,6 +78,61 @@ class Connection:
             entries = api.list_repo_tree(self.repo, revision=info.sha, recursive=True)
             files = {entry.path: entry for entry in entries if isinstance(entry, RepoFile)}
         return Snapshot(self, info.sha, files, info.private)
+
+    def check_card(self, card: bytes) -> None:
+        """Have the Hub judge a card's metadata, as it will on the commit."""
+        with self.asking() as api:
+            response = get_session().post(
+                f"{api.endpoint}/api/validate-yaml",
+                json={"content": card.decode("utf-8-sig"), "repoType": "model"},
+                headers=build_hf_headers(),
+            )
+            if response.status_code != 400:
+                return hf_raise_for_status(response)
+            answer = response.json()
+        errors = [each.get("message") for each in answer.get("errors", ())] or [answer.get("error")]
+        said = shortened(" ".join(str(errors[0]).split()), 300).rstrip(".")
+        raise UserError(
+            f"The Hub would refuse the card: {said}.\nNothing was sent. "
+            "Check license, languages and the metadata of README.md."
+        )
+
+    def check_login(self, *, creates: bool, proposes: bool) -> None:
+        """Refuse a login that may not write there. A pull request needs no such right."""
+        with self.asking() as api:
+            response = get_session().get(
+                f"{api.endpoint}/api/whoami-v2", headers=build_hf_headers()
+            )
+            if response.status_code == 404:  # a mirror need not know users
+                return
+            hf_raise_for_status(response)
+            user = response.json()
+        owner = self.repo.partition("/")[0].lower()
+        own = {str(each.get("name")).lower() for each in (user, *user.get("orgs", ()))}
+        role = user.get("auth", {}).get("accessToken", {}).get("role")
+        if role == "read":
+            raise _no_permission(self.repo, "your token may only read")
+        # A fine-grained token's rights show only when it is used.
+        if role == "write" and owner not in own and (creates or not proposes):
+            problem = f"you are {user.get('name')}, and no member of {owner}"
+            raise _no_permission(self.repo, problem)
+
+    def check_not_ignored(self, sizes: Mapping[str, int], branch: str, *, create_pr: bool) -> None:
+        """Ask, by their names and sizes alone, whether the `.gitignore` shuts out any files."""
+        files = [{"path": name, "size": size, "sample": ""} for name, size in sizes.items()]
+        with self.asking() as api:
+            response = get_session().post(
+                f"{api.endpoint}/api/models/{self.repo}/preupload/{quote(branch, safe='')}",
+                json={"files": files},
+                params={"create_pr": "1"} if create_pr else None,
+                headers=build_hf_headers(),
+            )
+            hf_raise_for_status(response)
+            ignored = [
+                each["path"] for each in response.json()["files"] if each.get("shouldIgnore")
+            ]
+        if ignored:
+            raise UserError(f"The .gitignore of {self.repo} shuts out {ignored[0]}. Change it.")
 
     def branches_and_tags(self) -> tuple[set[str], set[str]]:
         with self.asking() as api:
@@ -132,10 +188,7 @@ class Connection:
         if status == 401:
             return UserError(f"The Hub doesn't accept your login for {self.repo}.\n{LOGIN}")
         if status == 403:
-            return UserError(
-                f"You have no permission for {self.repo}: {said}.\nUse a token that may write "
-                "there, choose a repo of your own, or propose the change with create_pr=true."
-            )
+            return _no_permission(self.repo, said)
         if status in (409, 412):
             return TransientError(f"{self.repo} keeps changing meanwhile. Run the command again.")
         if status and _may_pass(status):
@@ -156,6 +209,13 @@ class Connection:
         return " ".join(redact(text).split())[:300].rstrip(".")
 
 
+def _no_permission(repo: str, reason: str) -> UserError:
+    return UserError(
+        f"You have no permission for {repo}: {reason}.\nUse a token that may write there, choose "
+        "a repo of your own, or propose the change with create_pr=true."
+    )
+
+
 def _bound_waiting(request: Any) -> None:
     given = request.extensions.get("timeout", {})
     request.extensions["timeout"] = given | {k: v for k, v in TIMEOUTS.items() if not given.get(k)}
@@ -166,11 +226,7 @@ def _may_pass(status: int) -> bool:
 
 
 def _asked_wait(response: Any) -> int:
-    if not _may_pass(response.status_code):
-        return 0
-    window = re.search(r"\br=0;\s*t=(\d+)", response.headers.get("RateLimit", ""))
-    seconds = window[1] if window else response.headers.get("Retry-After", "").strip()
-    return int(seconds) if seconds.isdecimal() else 0
+    return (asked_wait(response.headers) or 0) if _may_pass(response.status_code) else 0
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,11 @@ from tokenloom.hub.connection import (
     Connection,
     Snapshot,
 )
+from tokenloom.hub.names import CARD
+from tokenloom.runtime.budget import MB, format_size
 from tokenloom.runtime.progress import Progress
+
+MAX_FILE_BYTES = 500_000 * MB
 
 _NOT_IN_A_REF = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[/-]|[/.]$|^(@|HEAD)$"
@@ -102,6 +106,29 @@ def find_destination(hub: Connection, config: PublishConfig, proposal: Proposal)
     )
 
 
+def check_acceptable(hub: Connection, config: PublishConfig, found: Destination) -> None:
+    """Refuse what the Hub would, before anything is created or sent."""
+    changes = found.changes
+    sent = {name: changes.files[name] for name in changes.added + changes.replaced}
+    for name, file in sent.items():
+        if file.size > MAX_FILE_BYTES:
+            raise UserError(
+                f"{name} is over the Hub's limit of {format_size(MAX_FILE_BYTES)} for a file. "
+                "Save the model again with a smaller max_shard_size."
+            )
+    if hub.token and (changes or (config.tag and not found.has_tag)):
+        hub.check_login(
+            creates=not found.has_repo,
+            proposes=config.create_pr or "refs/pr/" in (config.revision or ""),
+        )
+    if CARD in sent:
+        hub.check_card(sent[CARD].read())
+    if sent and hub.token and ".gitignore" in found.remote.files:
+        branch = config.revision if config.revision and found.has_branch else MAIN
+        sizes = {name: file.size for name, file in sent.items()}
+        hub.check_not_ignored(sizes, branch, create_pr=config.create_pr)
+
+
 def _check_branch(config: PublishConfig, *, exists: bool, branches: set[str]) -> None:
     branch = config.revision or MAIN
     if branch in branches:
@@ -142,6 +169,7 @@ class Publisher:
         self._sent: Destination | None = None
         self._start: str | None = None
         self._looks_left = 0
+        self._checked = False
 
     def run(self, progress: Progress) -> PublishedCommit:
         try:
@@ -160,6 +188,9 @@ class Publisher:
 
     def _attempt(self) -> PublishedCommit:
         found = find_destination(self._hub, self._config, self._proposal)
+        if not self._checked:
+            check_acceptable(self._hub, self._config, found)
+            self._checked = True
         if not found.has_repo:
             self._create_repo()
             found = find_destination(self._hub, self._config, self._proposal)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from tokenloom.corpus.batches import BATCH_BYTES, PART_BYTES, SAMPLE_ROWS
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, redacted_reason
 from tokenloom.corpus.files import File, FileSlice, OnRead, StoredFile
+from tokenloom.corpus.ranges import RangedFile
 from tokenloom.corpus.rows import top_level_columns
 from tokenloom.corpus.rules import Rules
 from tokenloom.runtime.budget import MB
@@ -18,17 +19,43 @@ from tokenloom.runtime.budget import MB
 _FIRST_ROWS = 8
 _MOST_ROWS = 4096
 _SAMPLE_BYTES = MB
-_REMOTE_BUFFER_BYTES = 8 * MB
+_REQUEST_BYTES = 32 * MB
 
 
 def read_parquet(
     part: FileSlice, rules: Rules | None, faults: FaultHandler, on_read: OnRead
 ) -> Iterator[pa.RecordBatch]:
     """The columns that `rules` need; without rules, a sample of all that may hold text."""
-    buffer_size = _REMOTE_BUFFER_BYTES if part.file.remote and rules else MB
     # Reading ahead would download the columns that aren't wanted.
     with _opened(part.file, on_read, read_ahead=False) as stored:
-        yield from _parquet_batches(_parquet(stored, buffer_size), part.span, rules)
+        ranged = RangedFile(stored) if part.file.remote else None
+        parquet = _parquet(ranged or stored)
+        names = parquet.schema_arrow.names
+        columns = names if rules is None else top_level_columns(names, rules)
+        if ranged:
+            _expect(ranged, parquet.metadata, columns, rules)
+        yield from _parquet_batches(parquet, part.span, columns, rules)
+
+
+def _expect(
+    ranged: RangedFile, metadata: pq.FileMetaData, columns: list[str], rules: Rules | None
+) -> None:
+    """Tell the file where these columns lie. A sample needs only the first row group's."""
+    count = metadata.num_row_groups if rules else min(metadata.num_row_groups, 1)
+    groups = [[*map(_place, _chunks(metadata.row_group(at), columns))] for at in range(count)]
+    most = _REQUEST_BYTES // 4 if rules and rules.memory else _REQUEST_BYTES
+    if rules is None:
+        most = _SAMPLE_BYTES
+    elif rules.max_bytes:
+        most = min(most, rules.max_bytes // 4)
+    # The columns of a row group that is larger than a request are read side by side.
+    streams = max((len(group) for group in groups if sum(map(len, group)) > most), default=1)
+    ranged.expect(chain.from_iterable(groups), most=most, streams=streams)
+
+
+def _place(chunk: pq.ColumnChunkMetaData) -> range:
+    start = chunk.dictionary_page_offset or chunk.data_page_offset
+    return range(start, start + chunk.total_compressed_size)
 
 
 def read_arrow(
@@ -78,13 +105,13 @@ def _parquet_metadata(file: File) -> pq.FileMetaData:
 
 def _column_bytes(row_group: pq.RowGroupMetaData, columns: list[str]) -> int:
     """The uncompressed size of these top-level columns."""
+    return sum(chunk.total_uncompressed_size for chunk in _chunks(row_group, columns))
+
+
+def _chunks(row_group: pq.RowGroupMetaData, columns: list[str]) -> list[pq.ColumnChunkMetaData]:
     chunks = map(row_group.column, range(row_group.num_columns))
     prefixes = tuple(f"{column}." for column in columns)
-    return sum(
-        chunk.total_uncompressed_size
-        for chunk in chunks
-        if f"{chunk.path_in_schema}.".startswith(prefixes)
-    )
+    return [chunk for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes)]
 
 
 @contextmanager
@@ -100,18 +127,14 @@ def _opened(file: File, on_read: OnRead, *, read_ahead: bool) -> Iterator[Stored
             raise BrokenInput(cause, "Fetch it again, check corpus.format") from None
 
 
-def _parquet(stored: StoredFile, buffer_size: int = MB) -> pq.ParquetFile:
+def _parquet(stored: StoredFile | RangedFile) -> pq.ParquetFile:
     # Without a buffer size, a row group's whole column is read at once.
-    return pq.ParquetFile(
-        stored, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True
-    )
+    return pq.ParquetFile(stored, buffer_size=MB, pre_buffer=False, page_checksum_verification=True)
 
 
 def _parquet_batches(
-    parquet: pq.ParquetFile, span: range | None, rules: Rules | None
+    parquet: pq.ParquetFile, span: range | None, columns: list[str], rules: Rules | None
 ) -> Iterator[pa.RecordBatch]:
-    names = parquet.schema_arrow.names
-    columns = names if rules is None else top_level_columns(names, rules)
     for index in range(parquet.num_row_groups) if span is None else span:
         row_group = parquet.metadata.row_group(index)
         row_bytes = _column_bytes(row_group, columns) // max(row_group.num_rows, 1) + 1

@@ -1,21 +1,19 @@
 """Tar archives, in one pass from start to end: as a folder of files, or as WebDataset's samples."""
 
 import json
-import shutil
 import tarfile
-import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import IO, BinaryIO, Self, cast
+from typing import IO, Self
 
 from tokenloom.corpus import folders
 from tokenloom.corpus.batches import BLOCK_BYTES
 from tokenloom.corpus.columns import DEFAULT_COLUMN
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, wrong_encoding
-from tokenloom.corpus.files import File, FileSlice, OnRead, as_stream, utf8_blocks
+from tokenloom.corpus.files import File, FileSlice, OnRead, as_stream, spooled, utf8_blocks
 from tokenloom.corpus.formats.record_size import check_json, check_length
 from tokenloom.corpus.rules import Rules
 from tokenloom.runtime.budget import MB
@@ -54,7 +52,7 @@ def read_tar(
             faults.tally.ignored_files += 1
             continue
         if chosen.format.is_columnar:
-            chosen = replace(chosen, opener=partial(_spooled, chosen))
+            chosen = replace(chosen, opener=partial(spooled, chosen))
         try:
             yield chosen
         except GeneratorExit:
@@ -173,14 +171,6 @@ def _member(archive: File, path: str, size: int, content: IO[bytes]) -> File:
     name = f"{archive.name}/{path.encode(errors='replace').decode()}"
     file = File(path, name, size, None, named=False, opener=lambda: as_stream(blocks()))
     return folders.with_format(file, None)
-
-
-def _spooled(member: File) -> BinaryIO:
-    """A copy in which a reader can seek."""
-    copy = tempfile.TemporaryFile()  # noqa: SIM115
-    shutil.copyfileobj(member.open(), copy)
-    copy.seek(0)
-    return cast(BinaryIO, copy)
 
 
 def _damaged() -> BrokenInput:
