@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _Shown = TypeVar("_Shown", bound="Outcome")
 Location = str | PathLike[str]
+ConfigFiles = Location | Sequence[Location] | None
 Section = Mapping[str, object]
 AnyTokenizer = object
 """A folder, file or Hub id, a result, or a loaded tokenizer."""
@@ -73,11 +74,14 @@ class TokenizerResult(FolderResult["Outcome"]):
         return AutoTokenizer.from_pretrained(self.path)
 
 
-def call(name: str, data: object | None, file: Location | None, keys: Section) -> "Outcome":
+def call(name: str, data: object | None, file: ConfigFiles, keys: Section) -> "Outcome":
     from tokenloom.commands.configure import configure
     from tokenloom.commands.run import run_once
 
-    outcome = run_once(name, configure(name, file, keys, data=data))
+    setup = configure(name, file, keys, data=data)
+    for warning in setup.warnings:
+        logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
+    outcome = run_once(name, setup)
     for warning in outcome.warnings():  # a script never shows the outcome
         logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
     return outcome
@@ -86,6 +90,7 @@ def call(name: str, data: object | None, file: Location | None, keys: Section) -
 class TrainKeys(TypedDict, total=False):
     recipe: str | None
     base: AnyTokenizer
+    base_revision: str | None
     corpus: Section | Location
     counts: Location | Sequence[Location]
     mix: Section
@@ -116,7 +121,7 @@ class TrainResult(TokenizerResult):
 
 
 def train(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[TrainKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[TrainKeys]
 ) -> TrainResult:
     """Train a tokenizer on `data`, `corpus` or `counts`, and write its folder.
 
@@ -128,7 +133,7 @@ def train(
 
 
 def count(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[TrainKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[TrainKeys]
 ) -> CountResult:
     """Read a corpus once, into counts that `train(counts=…)` takes at any size, model or mix."""
     return CountResult(call("count", data, config, keys))
@@ -160,7 +165,7 @@ class EvaluateResult(FolderResult["Evaluation"]):
 
 
 def evaluate(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[EvaluateKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[EvaluateKeys]
 ) -> EvaluateResult:
     """Compare tokenizers on `data`, `corpus`, `counts` or `parallel`, and write a report.
 
@@ -187,7 +192,7 @@ class InspectResult(Result["Inspections"]):
 
 
 def inspect(
-    text: str | None = None, *, config: Location | None = None, **keys: Unpack[InspectKeys]
+    text: str | None = None, *, config: ConfigFiles = None, **keys: Unpack[InspectKeys]
 ) -> InspectResult:
     """Cut a text, or `messages` through the chat template, with each of `tokenizers`.
 
@@ -226,7 +231,7 @@ class CheckResult(Result["CheckReport"]):
 
 
 def check(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[CheckKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[CheckKeys]
 ) -> CheckResult:
     """Find the faults of a tokenizer or model folder. `data` stands for a corpus.
 
@@ -238,6 +243,7 @@ def check(
 
 class _AdaptKeys(TypedDict, total=False):
     base: AnyTokenizer
+    base_revision: str | None
     corpus: Section | Location
     counts: Location | Sequence[Location]
     mix: Section
@@ -273,7 +279,7 @@ class AdaptResult(TokenizerResult):
 
 
 def extend(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[ExtendKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[ExtendKeys]
 ) -> AdaptResult:
     """Add tokens to a pretrained model, keeping every old id. `data` is as for `train`.
 
@@ -283,7 +289,7 @@ def extend(
 
 
 def prune(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[PruneKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[PruneKeys]
 ) -> AdaptResult:
     """Drop the tokens of a pretrained model that `data`, `corpus` or `counts` needs least.
 
@@ -293,7 +299,7 @@ def prune(
 
 
 def transplant(
-    data: object | None = None, *, config: Location | None = None, **keys: Unpack[TransplantKeys]
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[TransplantKeys]
 ) -> AdaptResult:
     """Give a pretrained model another tokenizer. Text is needed only to measure and to tune.
 
@@ -326,7 +332,7 @@ class ExportResult(Result["Exported"]):
         return str(self.path)
 
 
-def export(*, config: Location | None = None, **keys: Unpack[ExportKeys]) -> ExportResult:
+def export(*, config: ConfigFiles = None, **keys: Unpack[ExportKeys]) -> ExportResult:
     """Write a tokenizer for llama.cpp or tiktoken, or raise `UserError` if their ids would differ.
 
     >>> export(tokenizer="tok", format="gguf", out="tok.gguf").path
@@ -366,7 +372,7 @@ class PublishResult(Result["Publication"]):
 
 
 def publish(
-    tokenizer: AnyTokenizer = None, *, config: Location | None = None, **keys: Unpack[PublishKeys]
+    tokenizer: AnyTokenizer = None, *, config: ConfigFiles = None, **keys: Unpack[PublishKeys]
 ) -> PublishResult:
     """Send a tokenizer or model to the Hub as one commit, after checking it.
 

@@ -62,7 +62,12 @@ def _run(argv: Sequence[str]) -> int:
 def _parser(name: str) -> argparse.ArgumentParser:
     parser = _Parser(f"tokenloom {name}", description=COMMANDS[name].summary, add_help=False)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="any of the keys below")
-    parser.add_argument("--config", metavar="FILE.yaml", help="take keys from this file first")
+    parser.add_argument(
+        "--config",
+        action="append",
+        metavar="FILE.yaml",
+        help="take keys from this file first; a later file wins",
+    )
     parser.add_argument("--cfg", choices=["job"], help="print the resolved config and stop")
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="sweep, as in -m vocab_size=8000,16000"
@@ -87,6 +92,8 @@ def _execute(name: str, options: argparse.Namespace) -> int:
 
     jobs = parse_overrides(options.overrides, sweep=options.multirun, root=COMMANDS[name].keys)
     setups = {job.label: configure(name, options.config, job.values) for job in jobs}
+    for warning in dict.fromkeys(each for setup in setups.values() for each in setup.warnings):
+        print("warning:", printable(redact(warning)), file=sys.stderr)
     if options.cfg:
         shown = [vars(setup.config) | stored_config(setup.config) for setup in setups.values()]
         print("---\n".join(map(dump_config, shown)), end="")

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import subprocess
 import sys
 import zipfile
@@ -17,10 +18,11 @@ READER = """
 import dataclasses, json, pickle, sys, time
 from tokenloom.config.schema import CorpusConfig
 from tokenloom.corpus.faults import ReadTally
-from tokenloom.corpus.plan import plan_shards
+from tokenloom.corpus.plan import as_read, plan_shards
 from tokenloom.errors import UserError
 
-time.sleep = lambda seconds: None  # The client's own pauses between retries
+waits = []
+time.sleep = waits.append  # The client's own pauses between retries too
 hosts = set()
 sys.addaudithook(lambda event, args: event == "socket.getaddrinfo" and hosts.add(args[0]))
 shards = []
@@ -29,6 +31,7 @@ for line in sys.stdin:
     try:
         if keys:
             shards = plan_shards(CorpusConfig(**keys), splits_cleanly=max)
+            answer["stored"] = vars(as_read(CorpusConfig(**keys), shards))
         answer["shards"] = [[s.name, s.identity, s.remote, s.size] for s in shards]
         for shard in pickle.loads(pickle.dumps(shards)):
             for batch in shard.batches(tally):
@@ -36,7 +39,8 @@ for line in sys.stdin:
     except UserError as error:
         answer["error"] = f"{type(error).__name__}: {error}"
     facts = {"tally": dataclasses.asdict(tally), "torch": "torch" in sys.modules}
-    print(json.dumps(answer | facts | {"hosts": list(hosts)}), flush=True)
+    print(json.dumps(answer | facts | {"hosts": list(hosts), "waits": waits}), flush=True)
+    waits.clear()
 """
 CARD = b"""---
 configs:
@@ -171,7 +175,8 @@ def test_nothing_is_downloaded_beyond_max_bytes(hub, read):
         ({"name": "en"}, "corpus.name: acme/small has no configuration en"),
         ({"data_files": "b*.jsonl"}, "corpus.data_files"),
         ({"column": "txet"}, "Did you mean text?"),
-        ({"path": "acme/script"}, "scripts are no longer supported"),
+        ({"path": "acme/script"}, "corpus.revision=refs/convert/parquet"),
+        ({"path": "acme/absent"}, "If it is private, log in first"),
     ],
 )
 def test_mistakes_are_found_while_planning(hub, read, keys, message):
@@ -203,3 +208,83 @@ def test_a_glob_on_the_hub_is_a_url_like_any_other(hub, read):
     hub.add_dataset("acme/globbed", {"x/en.txt": b"one", "x/de.txt": b"eins", "y/fr.txt": b"un"})
     result = read(path="hf://datasets/acme/globbed/x/*.txt", group_by="file")
     assert result["groups"] == {"de": ["eins"], "en": ["one"]}
+
+
+@pytest.mark.parametrize(
+    ("page", "texts"),
+    [
+        ("/viewer/de/train?row=3", ["ein"]),
+        ("/tree/v1/en", ["old"]),
+        ("/blob/v1/en/a.jsonl", ["old"]),
+        ("/resolve/main/en/a.jsonl?download=true", ["one"]),
+        ("/?config=en", ["one"]),
+    ],
+)
+def test_a_web_address_means_the_dataset_and_repeats_at_its_commit(hub, read, page, texts):
+    files = {"README.md": CARD, "en/a.jsonl": lines("one"), "de/a.jsonl": lines("ein")}
+    hub.add_dataset("acme/paged", files)
+    hub.add_dataset("acme/paged", {"en/a.jsonl": lines("old")}, "v1")
+    result = read(path=f"{hub.url}/datasets/acme/paged{page}")
+    assert result["groups"] == {"all": texts}, result
+    for revision in ("main", "v1"):
+        hub.add_dataset("acme/paged", {"en/a.jsonl": lines("moved")}, revision)
+    assert read(**result["stored"])["groups"] == {"all": texts}
+
+
+def test_each_dataset_of_a_list_is_pinned(hub, read):
+    commits = [hub.add_dataset(f"acme/{name}", {"a.jsonl": lines(name)}) for name in "ab"]
+    assert read(path="acme/a")["stored"]["revision"] == commits[0]
+    stored = read(path=["acme/a", "hf://datasets/acme/b"])["stored"]
+    assert stored["path"] == [f"acme/a@{commits[0]}", f"acme/b@{commits[1]}"]
+    hub.add_dataset("acme/b", {"a.jsonl": lines("moved")})
+    assert read(**stored)["groups"] == {"all": ["a", "b"]}
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.zip"])
+def test_a_commit_to_another_file_keeps_a_shards_identity(hub, read, name):
+    files = {name: zipped("b.jsonl", lines("a")) if name == "a.zip" else lines("a")}
+    hub.add_dataset("acme/edited", files)
+    [before] = read(path="acme/edited")["shards"]
+    hub.add_dataset("acme/edited", files | {"README.md": b"# Edited"})
+    [after] = read(path="acme/edited")["shards"]
+    assert before[0] != after[0]
+    assert before[1] == after[1]
+
+
+@pytest.mark.parametrize("path", ["acme/gated", "hf://datasets/acme/gated/a.jsonl"])
+def test_a_gated_dataset_says_where_to_accept_its_terms(hub, read, path):
+    hub.add_dataset("acme/gated", {"README.md": b"# Gated", "a.jsonl": lines("a")})
+    hub.gated.add("acme/gated")
+    assert "acme/gated is gated. Accept its terms" in read(path=path)["error"]
+
+
+def test_200_row_groups_take_under_20_requests_and_survive_rate_limits(hub, read, monkeypatch):
+    draw, sink = random.Random(0), io.BytesIO()
+    texts = [draw.randbytes(1500).hex() for _ in range(2000)]
+    pq.write_table(pa.table({"id": range(2000), "text": texts}), sink, row_group_size=10)
+    for name in ("groups", "limited"):
+        hub.add_dataset(f"acme/{name}", {"data/train.parquet": sink.getvalue()})
+    hub.requests.clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(hub, "latency", 0.05)
+        assert read(path="acme/groups")["groups"] == {"all": texts}
+    assert len(hub.requests) < 20, hub.requests
+
+    hub.requests.clear()
+    monkeypatch.setattr(hub, "rate_limited", {1, *range(4, 100, 3)})
+    result = read(path="acme/limited")
+    assert result["groups"] == {"all": texts}, result.get("error")
+    assert len(result["waits"]) >= 5
+    assert min(result["waits"]) >= 41
+
+
+def test_a_hundred_configurations_are_listed_once(hub, read):
+    names = [f"l{number}" for number in range(100)]
+    configs = "".join(f"- {{config_name: {name}, data_files: {name}/*}}\n" for name in names)
+    files = {f"{name}/a.jsonl": lines(name) for name in names}
+    hub.add_dataset("acme/many", files | {"README.md": f"---\nconfigs:\n{configs}---\n".encode()})
+    hub.requests.clear()
+    assert read(path="acme/many", name=names)["groups"] == {name: [name] for name in names}
+    others = [r.path for r in hub.requests if not r.path.endswith("a.jsonl")]
+    assert sum("/tree/" in path for path in others) <= 3
+    assert len(others) < 40

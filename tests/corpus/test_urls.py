@@ -1,7 +1,9 @@
 import gzip
 import io
+import random
 import zipfile
 
+import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -29,6 +31,66 @@ def test_reads_files_from_a_web_server(corpus, web):
     read = corpus.read(urls)
     assert sorted(read.texts) == ["a", "b\r\n", "c"]
     assert all(shard.remote and shard.identity for shard in read.shards)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("page", "text/html"), ("page", None), ("a.jsonl", "text/html; charset=x")]
+)
+def test_a_web_page_is_read_only_when_asked_for(corpus, web, name, kind):
+    page = "<!DOCTYPE html><p>Sign in</p>"
+    url = web.add_file(name, page.encode(), kind and {"Content-Type": kind})
+    assert "corpus.format=text" in corpus.refusal(url)
+    assert corpus.read(url, format="text").texts == [page]
+
+
+def test_records_that_a_server_calls_html_are_read(corpus, web):
+    url = web.add_file("a.jsonl", b'{"text": "a"}', {"Content-Type": "text/html"})
+    assert corpus.read(url).texts == ["a"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.parquet"])
+def test_a_server_that_compresses_its_answers(corpus, web, name):
+    texts, parquet = [f"text {number}" for number in range(500)], io.BytesIO()
+    pq.write_table(pa.table({"text": texts}), parquet)
+    lines = "".join(f'{{"text": "{text}"}}\n' for text in texts).encode()
+    content = parquet.getvalue() if name == "a.parquet" else lines
+    assert corpus.read(web.add_file(name, content, {"Content-Encoding": "gzip"})).texts == texts
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_rate_limit_is_waited_out_aloud(corpus, web, monkeypatch, caplog, name):
+    waits, parquet = [], io.BytesIO()
+    monkeypatch.setattr("time.sleep", waits.append)
+    pq.write_table(pa.table({"text": ["a"]}), parquet)
+    url = web.add_file(name, parquet.getvalue() if name == "a.parquet" else b'{"text": "a"}')
+    web.rate_limited = {1, 2, 3, 4, 6, 8}
+    assert corpus.read(url).texts == ["a"]
+    assert len(waits) >= 3 and set(waits) == {41.5}
+    assert "Waiting 41 s for the rate limit" in caplog.text
+
+
+@pytest.mark.parametrize("rows_a_group", [10, 2000])
+def test_remote_parquet_comes_whole_in_few_requests(corpus, web, rows_a_group):
+    draw, sink = random.Random(0), io.BytesIO()
+    table = {name: [draw.randbytes(1000).hex() for _ in range(2000)] for name in ("a", "x", "b")}
+    pq.write_table(pa.table(table), sink, row_group_size=rows_a_group)
+    read = corpus.read(web.add_file("a.parquet", sink.getvalue()), column=("a", "b"))
+    assert read.texts == [text for row in zip(table["a"], table["b"], strict=True) for text in row]
+    assert len(web.requests) < 20
+
+
+def test_s3_with_an_endpoint_of_its_own(corpus, web, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{web.url}/wrong")
+    monkeypatch.setenv("FSSPEC_S3", '{"anon": true}')
+    monkeypatch.setenv("FSSPEC_S3_ENDPOINT_URL", web.url)
+    monkeypatch.setitem(fsspec.config.conf, "s3", {})
+    fsspec.config.set_conf_env(fsspec.config.conf)  # as importing fsspec does
+    parquet = io.BytesIO()
+    pq.write_table(pa.table({"text": ["b"]}), parquet)
+    web.add_file("a.jsonl", b'{"text": "a"}')
+    web.add_file("b.parquet", parquet.getvalue())
+    assert corpus.read(("s3://files/a.jsonl", "s3://files/b.parquet")).texts == ["a", "b"]
 
 
 def test_identity_follows_the_etag(corpus, web):

@@ -50,9 +50,17 @@ def test_a_bad_name_stops_before_any_request(hub, refusal, small, keys):
     assert hub.requests == []
 
 
-def test_a_licence_that_the_hub_refuses_leaves_no_repository(hub, refusal, small):
-    assert '"license" must be one of' in refusal(small, license="mine")
-    assert hub.models == {}
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_what_the_hub_would_refuse_is_refused_before_anything_is_sent(
+    hub, refusal, small, copy, monkeypatch, dry_run
+):
+    assert '"license" must be one of' in refusal(small, license="nonsense", dry_run=dry_run)
+    (folder := copy(small)).joinpath("README.md").write_text("---\nlanguage: English\n---\nMine")
+    assert '"language" must be one of' in refusal(folder, dry_run=dry_run)
+    assert "no member of other" in refusal(small, "other/tok", dry_run=dry_run)
+    monkeypatch.setenv("HF_TOKEN", READ_TOKEN)
+    assert "may only read" in refusal(small, dry_run=dry_run)
+    assert {request.path for request in hub.writes()} == {"/api/validate-yaml"}
 
 
 STEPS = ["/revision/", "/tree/", "/create", "/branch/", "/preupload/", "/batch", "PUT /storage"]

@@ -7,11 +7,13 @@
 The Hub's clients read their endpoint on import, so they need a process of their own.
 """
 
+import gzip
 import hashlib
 import json
 import os
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -42,6 +44,10 @@ class LoopbackHub:
         self.repos = {}  # (kind, id) -> revision or commit -> (commit, files)
         self.faults = {}
         self.gates = {}
+        self.latency = 0.0
+        self.rate_limited = set()  # the numbers of the requests that get a 429
+        self.gated = set()
+        self.headers = {}  # that the plain web server adds, by name
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.hub = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -69,9 +75,9 @@ class LoopbackHub:
     def add_model(self, repo, files, revision="main"):
         return self._commit("models", repo, files, revision)
 
-    def add_file(self, name, content):
+    def add_file(self, name, content, headers=None):
         """Serve `content` as a plain web server would, and return its URL."""
-        self.files[name] = content
+        self.files[name], self.headers[name] = content, headers or {}
         return f"{self.url}/files/{name}"
 
     def fail(self, suffix, how, times=None):
@@ -117,6 +123,10 @@ class _Handler(BaseHTTPRequestHandler):
         path = unquote(url.path)
         hub.requests.append(Request(self.command, path, self.headers["Range"]))
         self.fault = None
+        if len(hub.requests) in hub.rate_limited:
+            return self._send(429, headers={"RateLimit": '"api";r=0;t=41'})
+        if hub.latency:
+            time.sleep(hub.latency)
         if self.command == "GET":
             for suffix, gate in list(hub.gates.items()):
                 if path.endswith(suffix):
@@ -127,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(self.fault, int):
             self._send(self.fault)
         elif (name := path.removeprefix("/files/")) in hub.files:
-            self._send_file(hub.files[name])
+            self._send_file(hub.files[name], hub.headers.get(name))
         elif match := _API.fullmatch(url.path):
             self._api(*(unquote(part or "") for part in match.groups()), parse_qs(url.query))
         elif match := _RESOLVE.fullmatch(url.path):
@@ -166,7 +176,9 @@ class _Handler(BaseHTTPRequestHandler):
         if not (found := self._find(kind, repo, revision)):
             return
         commit, files = found
-        if path in files:
+        if repo in self.server.hub.gated and path != "README.md":
+            self._send(403, headers={"X-Error-Code": "GatedRepo"})
+        elif path in files:
             self._send_file(files[path], {"X-Repo-Commit": commit})
         else:
             self._missing("EntryNotFound")
@@ -176,6 +188,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_file(self, content, headers=None):
         headers = {"ETag": f'"{_digest(content)}"', "Accept-Ranges": "bytes", **(headers or {})}
+        if headers.get("Content-Encoding") == "gzip":
+            content = gzip.compress(content, mtime=0)
         if not (wanted := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")):
             return self._send(200, content, headers)
         start = int(wanted[1])

@@ -121,6 +121,7 @@ _ROUTES = {
     "POST /api/repos/create": "create",
     "DELETE /api/repos/delete": "delete",
     "POST /api/validate-yaml": "validate",
+    "GET /api/whoami-v2": "whoami",
     f"GET /api/models/{_REPO}(?:/revision/(.+))?": "info",
     f"GET /api/models/{_REPO}/tree/([^/]+)(?:/(.+))?": "tree",
     f"GET /api/models/{_REPO}/refs": "refs",
@@ -218,6 +219,12 @@ class _UploadHandler(_Handler):
     def delete(self):
         del self.hub.models[self._named()[0]]
         return {}
+
+    def whoami(self):
+        if self.token not in (TOKEN, READ_TOKEN):
+            raise Refusal(401)
+        role = "write" if self.token == TOKEN else "read"
+        return {"name": "user", "orgs": [], "auth": {"accessToken": {"role": role}}}
 
     def validate(self):
         front = re.match(r"---\n(.*?)\n---\n", json.loads(self.body)["content"], re.DOTALL)

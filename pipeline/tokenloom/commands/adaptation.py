@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -142,6 +142,7 @@ def start_adapting(
     """End the checks and begin the long work."""
     budget = plan_budget(config.threads, None)
     with run.start((config, inputs and inputs.identity), budget) as workspace:
+        config = replace(config, corpus=inputs.corpus) if inputs else config
         yield AdaptationRun(command, config, run, workspace, budget)
 
 

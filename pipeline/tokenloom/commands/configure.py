@@ -1,7 +1,8 @@
 """From a user's file and keys to a typed config, with the base and the counts that it names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,21 @@ from typing import Any
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.files import read_config
 from tokenloom.config.keys import check_choices, meaning_of
-from tokenloom.config.layers import Layer, recipe_layer, resolve, stack, to_layer
-from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, TrainConfig
+from tokenloom.config.layers import (
+    Layer,
+    counts_apart,
+    recipe_layer,
+    resolve,
+    resolve_corpus,
+    stack,
+    to_layer,
+)
+from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, ModelConfig, TrainConfig
+from tokenloom.counts.origin import hold_against
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import read_manifest
 from tokenloom.tokenizer.loading import LoadedTokenizer, load_pretrained
+from tokenloom.tokenizer.revisions import at_revision, is_on_hub, loaded_commit
 from tokenloom.trainers.methods import model_keys_of
 
 _TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers")
@@ -31,16 +42,20 @@ class Setup:
     """The corpus, if it was given as a Python object."""
     loaded: Mapping[str, object]
     """The tokenizers that were given as Python objects, by the names that `config` has for them."""
+    stated: frozenset[str] = frozenset()
+    """The keys that the user wrote, even with their default values."""
+    warnings: tuple[str, ...] = ()
+    """To show before the run starts."""
 
 
 def configure(
     command: str,
-    file: str | PathLike[str] | None,
+    files: str | PathLike[str] | Sequence[str | PathLike[str]] | None,
     values: Mapping[str, object],
     *,
     data: object | None = None,
 ) -> Setup:
-    """Stack the defaults, the recipe, base or counts, the user's `file` and then `values`."""
+    """Stack the defaults, the recipe, base or counts, each of `files`, and then `values`."""
     root = COMMANDS[command].keys
     given = to_layer(values, root)
     if data is not None:
@@ -48,19 +63,93 @@ def configure(
             raise UserError("data stands in place of corpus.path and counts. Keep one of them.")
         given["corpus"] = given.get("corpus", {}) | {"path": GIVEN_IN_PYTHON, "sources": {}}
     loaded = _name_objects(given)
-    own = [to_layer(read_config(Path(file)), root), given] if file else [given]
+    paths = [files] if isinstance(files, str | PathLike) else files or []
+    read = [to_layer(read_config(Path(path)), root) for path in paths if path]
+    own = [*(part for layer in read for part in counts_apart(layer)), given]
     config = resolve(command, root, stack(own))  # a mistake in these shows before a base is loaded
     check_choices(config, TABLES)
     _require_keys(command, config, data, loaded)
 
-    name, counts = getattr(config, "base", None), getattr(config, "counts", ())
-    base = load_pretrained(loaded.get(name, name)) if name else None
+    counts = getattr(config, "counts", ())
+    warnings = _held_against_counts(config, own) if counts else []
+    base, pinned = _load_base(config, loaded)
     lower = _lower_layers(config, base) if isinstance(config, TrainConfig) else []
     merged = stack([*lower, *own])
     if counts:
         holdout = _counts_manifest(config)["sampling"]["holdout"]
         merged["corpus"] = {"holdout": holdout} | merged.get("corpus", {})
-    return Setup(resolve(command, root, merged) if lower or counts else config, base, data, loaded)
+    config = resolve(command, root, merged) if lower or counts else config
+    warnings += [message for message, applies in _idle_keys(command, config, pinned) if applies]
+    return Setup(replace(config, **pinned), base, data, loaded, _stated(own), tuple(warnings))
+
+
+def _load_base(
+    config: Any, loaded: Mapping[str, object]
+) -> tuple[LoadedTokenizer | None, dict[str, str | None]]:
+    """The base, and for one on the Hub the keys that hold it to its commit."""
+    if not (name := getattr(config, "base", None)):
+        return None, {}
+    if name in loaded or not is_on_hub(name):
+        return load_pretrained(loaded.get(name, name)), {}
+    if not config.base_revision:
+        return load_pretrained(name), {"base_revision": loaded_commit(name)}
+    name, commit = at_revision(
+        name, config.base_revision, weights=getattr(config, "weights", False)
+    )
+    return load_pretrained(name), {"base": name, "base_revision": commit}
+
+
+def _held_against_counts(config: Any, own: list[Layer]) -> list[str]:
+    """Compare the counts with the corpus of the layers, which they stand in place of."""
+    corpus = stack([{"corpus": layer["corpus"]} for layer in own if "corpus" in layer]).get(
+        "corpus"
+    )
+    if not corpus:
+        return []
+    manifests = {name: read_manifest(Path(name).expanduser(), "counts") for name in config.counts}
+    wanted = resolve_corpus(corpus)
+    warnings = hold_against(wanted, corpus.keys(), manifests)
+    counted = min(manifest["sampling"]["holdout"] for manifest in manifests.values())
+    applies = "holdout" in stack(own).get("corpus", {})
+    if "holdout" in corpus and (wanted.holdout > counted if applies else wanted.holdout != counted):
+        warnings.append(f"corpus.holdout is {wanted.holdout}, but the counts hold out {counted}.")
+    return warnings
+
+
+def _stated(own: list[Layer]) -> frozenset[str]:
+    """The `model` keys that the user chose. A stored config has them all, and so chooses none."""
+    every = {key.name for key in fields(ModelConfig)}
+    models = [layer.get("model", {}) for layer in own]
+    chosen = [{"model": {"name": m["name"]} if every <= m.keys() else m} for m in models if m]
+    return frozenset(f"model.{name}" for name in stack(chosen).get("model", {}))
+
+
+def _idle_keys(
+    command: str, config: Any, pinned: Mapping[str, object]
+) -> Iterator[tuple[str, object]]:
+    """Warnings of keys that do nothing beside the others, each with whether it applies."""
+
+    def value(key: str) -> Any:
+        return reduce(lambda section, name: getattr(section, name, None), key.split("."), config)
+
+    yield (
+        "base_revision does nothing without a base on the Hub.",
+        value("base_revision") and not pinned,
+    )
+    yield (
+        "cluster does nothing with counts, as only counting uses it.",
+        value("cluster") and value("counts"),
+    )
+    yield (
+        f"corpus.holdout does nothing here, as {command} reads all of a corpus.",
+        not value("mix")
+        and not value("counts")
+        and value("corpus.holdout") not in (None, CorpusConfig.holdout),
+    )
+    yield (
+        "tune.batch_tokens does nothing without tune.minutes or tune.steps.",
+        value("tune.batch_tokens") and not (value("tune.minutes") or value("tune.steps")),
+    )
 
 
 def _name_objects(given: Layer) -> dict[str, object]:
@@ -105,9 +194,11 @@ def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, 
             "Pass that again, or set tokenizer."
         )
     if getattr(config, "counts", ()) and corpus != replace(CorpusConfig(), holdout=corpus.holdout):
+        unset = CorpusConfig(holdout=corpus.holdout)
+        keys = [f"corpus.{key}" for key, value in vars(corpus).items() if value != vars(unset)[key]]
         raise UserError(
             "With counts the corpus has been read already, so of its keys only corpus.holdout "
-            "applies. Give the others to tokenloom count."
+            f"applies. Give {' and '.join(keys)} to tokenloom count."
         )
 
 

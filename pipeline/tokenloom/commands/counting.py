@@ -1,18 +1,20 @@
 """The stages that commands share to get counts: check what is to be read, then count it."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import AdaptConfig
-from tokenloom.config.files import stored_config
-from tokenloom.config.schema import TrainConfig
+from tokenloom.config.files import stored_config, stored_corpus
+from tokenloom.config.schema import CorpusConfig, TrainConfig
+from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.build import CountJob, add_counts, count_corpus, is_small
 from tokenloom.counts.counter import Counting, why_not_native
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.counts.mix import check_mix
+from tokenloom.counts.origin import counted_corpus
 from tokenloom.counts.samples import Sampling
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import Budget
@@ -39,6 +41,14 @@ class Inputs:
             return None
         of_shards = {group for shard in self.shards for group in shard.groups or ()}
         return of_shards.union(*(counts.groups for counts in self.given_counts))
+
+    @property
+    def corpus(self) -> CorpusConfig:
+        """The corpus keys to store: with the commits that are read, or those of the counts."""
+        if not self.given_counts:
+            return as_read(self.config.corpus, self.shards)
+        counted = counted_corpus([counts.manifest for counts in self.given_counts])
+        return replace(counted, holdout=self.config.corpus.holdout)
 
     @property
     def identity(self) -> object:
@@ -74,6 +84,10 @@ def check_inputs(
     shards = [] if given else run.plan_shards(config.corpus, pipeline.splits_cleanly, memory)
     inputs = Inputs(config, pipeline, cut, shards, given)
     check_mix(config.mix, inputs.groups)
+    if config.mix.alpha != 1 and len(inputs.groups or ()) == 1 and not run.checks_only:
+        run.progress.warn(
+            "mix.alpha does nothing with one group. Set corpus.group_by to make more."
+        )
     return inputs
 
 
@@ -106,6 +120,7 @@ def obtain_counts(
         "counter": "native" if native else "generic",
         **({"why_not_native": obstacle} if obstacle else {}),
         "config": stored_config(config),
+        "corpus": stored_corpus(inputs.corpus),
         "shards": len(shards),
         "first_shards": [shard.name for shard in shards[:100]],
     }

@@ -1,5 +1,6 @@
 """`tokenloom evaluate`: tokenizers and text in, `metrics.json` and `report.html` out."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tokenloom.commands.run import Run
@@ -7,6 +8,7 @@ from tokenloom.config.commands import EvaluateConfig
 from tokenloom.config.files import dump_config, stored_config
 from tokenloom.config.schema import CorpusConfig
 from tokenloom.corpus.parallel import read_parallel
+from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import open_counts
 from tokenloom.errors import UserError
@@ -54,7 +56,8 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
             page = render_report(metrics, list(map(cut_samples, tokenizers)))
             (folder / "report.html").write_bytes(page.encode())
         write_json(folder / "metrics.json", metrics)
-        (folder / "config.yaml").write_bytes(dump_config(stored_config(config)).encode())
+        stored = stored_config(replace(config, corpus=as_read(config.corpus, shards)))
+        (folder / "config.yaml").write_bytes(dump_config(stored).encode())
         write_manifest(folder, "evaluation", {"seconds": progress.seconds})
         workspace.commit(folder, "evaluation", overwrite=config.overwrite)
     return Evaluation(run.target, metrics)

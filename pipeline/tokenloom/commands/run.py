@@ -46,6 +46,8 @@ class Run:
     sweep: Workspace | None = None
     """Where the runs of a sweep keep the counts that they share."""
     checks_only: bool = False
+    stated: frozenset[str] = frozenset()
+    """The keys that the user wrote, even with their default values."""
 
     def load(self, names: Sequence[str]) -> list[LoadedTokenizer]:
         """The tokenizers that the config names."""
@@ -121,7 +123,7 @@ def _call(
 ) -> Outcome:
     command = getattr(import_module(f"tokenloom.commands.{name}"), name)
     run = Run(setup.base, setup.data, setup.loaded, ConsoleProgress(), target, sweep, checks_only)
-    return command(setup.config, run)
+    return command(setup.config, replace(run, stated=setup.stated))
 
 
 def _checked_digest(name: str, setup: Setup, target: Path) -> str:

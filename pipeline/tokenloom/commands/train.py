@@ -47,6 +47,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
     method.check(config.model, inputs.groups)
 
     with run.start((design, inputs.identity), budget) as workspace, ExitStack() as stack:
+        design = replace(design, config=replace(design.config, corpus=inputs.corpus))
         counts_home = run.sweep or workspace
         # For most methods running text only stands in for held-out text, so a little will do.
         sample_bytes = RUNNING_TEXT_BYTES if method.running_text else HELD_OUT_BYTES
@@ -59,7 +60,8 @@ def train(config: TrainConfig, run: Run) -> Summary:
             source = open_words(counts, share, config.mix, native=native, threads=budget.threads)
             design = _choose_engine(design, source, budget, counts_home, progress)
             words, request = _prepare(design, source)
-        notes = _input_notes(
+        notes = unused_keys(config.model, run.base.spec if run.base else None, run.stated)
+        notes += _input_notes(
             design, counts, [group for group, share in request.shares.items() if share]
         )
 
@@ -152,7 +154,6 @@ def _learn(
 def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> list[str]:
     config = design.config
     notes = design.method.check(config.model, groups)
-    notes += unused_keys(config.model, design.base.spec if design.base else None)
     if left_in := _specials_left_in(design, counts):
         notes.append(
             f"The counts were made without cutting out {listed(left_in, 5, rest=' and others')}. "

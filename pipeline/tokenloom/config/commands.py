@@ -66,6 +66,7 @@ class AdaptConfig:
     """The keys that the three share."""
 
     base: str = key("", "the pretrained model, as a folder or Hub id", required=True)
+    base_revision: str | None = same_key(TrainConfig, "base_revision")
     corpus: CorpusConfig = key(CorpusConfig, "")
     counts: tuple[str, ...] = same_key(TrainConfig, "counts")
     mix: MixConfig = key(MixConfig, "")

@@ -5,27 +5,36 @@ Values stay as written: no guessed types, no interpolation.
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from tokenloom.config.convert import NULL_WORDS, Bare
-from tokenloom.config.schema import GIVEN_IN_PYTHON
+from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
 from tokenloom.errors import UserError, redact
 
 CONFIG_VERSION = 1
+MAX_DEPTH = 40
+_MOST_VALUES = 1_000_000
+_SNAPSHOT = re.compile(r".*[/\\]models--([^/\\]+)[/\\]snapshots[/\\][0-9a-f]{40}")
 _LOCATIONS = {"base", "counts", "cluster", "tokenizer", "tokenizers", "against", "parallel"}
 
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
         root = yaml.compose(path.expanduser().read_bytes(), yaml.SafeLoader)
-        values = _plain(root) if root else {}
+        values = _plain(root, count(), 0) if root else {}
     except OSError as error:
         raise UserError(f"Can't read the config {path}: {error.strerror}.") from error
+    except RecursionError:
+        raise UserError(
+            f"{path} is nested too deeply, or repeats an anchor too often, to be a config. "
+            "Check that it is the right file."
+        ) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{path}, line {line}, is not valid YAML: {error.problem}.") from error
@@ -38,17 +47,20 @@ def read_config(path: Path) -> dict[str, Any]:
     return values
 
 
-def _plain(node: yaml.Node) -> Any:
+def _plain(node: yaml.Node, visits: Iterator[int], depth: int) -> Any:
+    if depth > MAX_DEPTH or next(visits) > _MOST_VALUES:
+        raise RecursionError
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(item) for item in node.value]
+        return [_plain(item, visits, depth + 1) for item in node.value]
     if isinstance(node, yaml.MappingNode):
-        names = [name.value for name, _ in node.value]
-        for index, (name, _) in enumerate(node.value):
-            if not isinstance(name, yaml.ScalarNode) or name.value in names[:index]:
+        names = set()
+        for name, _ in node.value:
+            if not isinstance(name, yaml.ScalarNode) or name.value in names:
                 problem = "the key is given twice, or is not a name"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
+            names.add(name.value)
         yaml.SafeLoader("").flatten_mapping(node)  # resolves `<<: *anchor`
-        return {name.value: _plain(item) for name, item in node.value}
+        return {name.value: _plain(item, visits, depth + 1) for name, item in node.value}
     assert isinstance(node, yaml.ScalarNode)
     return node.value if node.style else Bare(node.value or "null")
 
@@ -76,12 +88,10 @@ def dump_config(values: Mapping[str, Any]) -> str:
 def stored_config(config: Any) -> dict[str, Any]:
     """Plain values that work from any folder, hold no credentials and write somewhere new."""
     values = asdict(config)
-    if corpus := values.get("corpus"):
-        for source in (corpus, *corpus["sources"].values()):
-            source["path"] = _anchored(source["path"])
-            source["data_files"] = _anchored(source["data_files"], local=False)
-        for name, source in corpus["sources"].items():
-            corpus["sources"][name] = _uninherited(source, corpus)
+    if "corpus" in values:
+        values["corpus"] = stored_corpus(config.corpus)
+    if values.get("base_revision") and (snapshot := _SNAPSHOT.fullmatch(values["base"] or "")):
+        values["base"] = snapshot[1].replace("--", "/")  # an older commit, read from the cache
     for section in (values, values.get("model", {})):
         for key in section.keys() & _LOCATIONS:
             section[key] = _anchored(section[key], local=key != "cluster")
@@ -89,6 +99,15 @@ def stored_config(config: Any) -> dict[str, Any]:
         if isinstance(values.get(key), str):
             values[key] = _anchored(values[key])
     return {key: value for key, value in values.items() if key not in ("out", "overwrite")}
+
+
+def stored_corpus(config: CorpusConfig) -> dict[str, Any]:
+    corpus = asdict(config)
+    for source in (corpus, *corpus["sources"].values()):
+        source["path"] = _anchored(source["path"])
+        source["data_files"] = _anchored(source["data_files"], local=False)
+    sources = {name: _uninherited(source, corpus) for name, source in corpus["sources"].items()}
+    return corpus | {"sources": sources}
 
 
 def _uninherited(source: dict[str, Any], corpus: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ A layer is a nested dict of plain values. One layer's choice can make a lower la
 meaningless, and those are discarded rather than merged.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
@@ -94,6 +95,10 @@ def _survivors(lower: Layer, higher: Layer) -> Layer:
         (_sets(higher, "counts"), "corpus"),
         (_names_corpus(higher), "counts"),
         ("memory" in higher, "thinning"),
+        (
+            _sets(higher, "recipe") or _moves_pinned(lower, higher, "base", "base_revision"),
+            "base_revision",
+        ),
     ):
         if chosen:
             discarded.add(rival)
@@ -101,11 +106,46 @@ def _survivors(lower: Layer, higher: Layer) -> Layer:
     for key, rival in (("weights", "alpha"), ("alpha", "weights")):
         if _sets(higher, "mix", key):
             kept["mix"] = {k: v for k, v in kept.get("mix", {}).items() if k != rival}
+    if "corpus" in kept:
+        kept["corpus"] = _without_stale_commits(kept["corpus"], higher.get("corpus", {}))
     sources = kept.get("corpus", {}).get("sources", {}).values()
     # Sources that all have their own path would leave the new one unread.
     if _sets(higher, "corpus", "path") and sources and all(_sets(s, "path") for s in sources):
         kept["corpus"] = {**kept["corpus"], "sources": {}}
     return kept
+
+
+def _moves_pinned(lower: Layer, higher: Layer, place: str, revision: str) -> bool:
+    """Whether `higher` names another repository than the one whose commit `lower` has."""
+    moves = place in higher and place in lower and higher[place] != lower[place]
+    return moves and bool(re.fullmatch("[0-9a-f]{40}", str(lower.get(revision))))
+
+
+def _without_stale_commits(lower: Layer, higher: Layer) -> Layer:
+    kept = dict(lower)
+    if _moves_pinned(lower, higher, "path", "revision"):
+        del kept["revision"]
+    if sources := lower.get("sources"):
+        theirs = higher.get("sources", {})
+        kept["sources"] = {
+            n: _without_stale_commits(s, theirs.get(n, {})) for n, s in sources.items()
+        }
+    return kept
+
+
+def counts_apart(layer: Layer) -> list[Layer]:
+    """A file's layer as two if it has both counts and a corpus, which then only describes them."""
+    corpus = layer.get("corpus", {})
+    if not _sets(layer, "counts") or not corpus:
+        return [layer]
+    holdout = {"holdout": corpus["holdout"]} if "holdout" in corpus else {}
+    rest = {name: value for name, value in layer.items() if name != "corpus"}
+    return [{"corpus": corpus}, rest | ({"corpus": holdout} if holdout else {})]
+
+
+def resolve_corpus(corpus: Layer) -> CorpusConfig:
+    """The typed keys of a layer's `corpus`, or of a stored one."""
+    return convert(_with_inherited_keys(corpus), CorpusConfig, "corpus")
 
 
 def recipe_layer(name: str, root: type) -> Layer:

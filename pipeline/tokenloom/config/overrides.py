@@ -14,6 +14,7 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from tokenloom.config.convert import Bare
+from tokenloom.config.files import MAX_DEPTH
 from tokenloom.config.keys import is_mapping, item_type, leaves, locate, members
 from tokenloom.config.schema import Regex, TrainConfig, Verbatim
 from tokenloom.errors import UserError
@@ -49,6 +50,8 @@ def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: type) -> lis
         if not equals:
             raise _not_a_pair(argument, arguments, root)
         path, hint = locate(root, key)
+        if (hint is Any or item_type(hint) is Any) and _depth(text) > MAX_DEPTH:
+            raise UserError(f"{key} is nested too deeply. Check its brackets.")
         texts = _alternatives(text) if sweep else [text]
         options[key] = [(each, _value(root, each, hint, path)) for each in texts]
     swept = sorted(key for key, values in options.items() if len(values) > 1)
@@ -62,6 +65,11 @@ def parse_overrides(arguments: Sequence[str], *, sweep: bool, root: type) -> lis
         )
         for job in jobs
     ]
+
+
+def _depth(text: str) -> int:
+    steps = ((char in "[{") - (char in "]}") for char in _QUOTED.sub("", text))
+    return max(itertools.accumulate(steps), default=0)
 
 
 def _alternatives(text: str) -> list[str]:

@@ -204,6 +204,7 @@ class TrainConfig:
     base: str | None = key(
         None, "a folder, tokenizer.json or Hub id whose design is kept while the vocabulary is new"
     )
+    base_revision: str | None = key(None, "a Hub base's branch, tag or commit")
     corpus: CorpusConfig = key(CorpusConfig, "")
     counts: tuple[str, ...] = key((), "one or more counts folders, in place of a corpus")
     mix: MixConfig = key(MixConfig, "")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tokenloom.corpus.faults import (
     gated_dataset,
@@ -23,7 +23,7 @@ from tokenloom.corpus.faults import (
 from tokenloom.corpus.files import File, Storage
 from tokenloom.corpus.folders import local_file, remote_file, single_file
 from tokenloom.corpus.formats.table import CORPUS_FORMATS
-from tokenloom.corpus.rate_limits import patiently
+from tokenloom.corpus.rate_limits import MOST_WAITS, asked_wait, patiently, wait
 from tokenloom.corpus.sources import CorpusSource, as_tuple, choose_split
 from tokenloom.errors import TransientError, UserError, suggest
 
@@ -52,8 +52,8 @@ def find_commit(dataset: str, source: CorpusSource) -> tuple[str, str]:
 
 def dataset_files(dataset: str, source: CorpusSource, commit: str | None) -> list[File]:
     """The files of the source's split. Without a `commit`, `dataset` is a local folder."""
-    with _quiet_datasets() as datasets, _explained(dataset, source):
-        kind, splits = patiently(partial(_splits, datasets, dataset, source, commit), dataset)
+    with _quiet_datasets() as datasets, _patient_hub(dataset), _explained(dataset, source):
+        kind, splits = _splits(datasets, dataset, source, commit)
     if kind not in CORPUS_FORMATS:
         raise UserError(
             f"{dataset} is stored as {kind}, which tokenloom doesn't read itself.\n"
@@ -139,6 +139,30 @@ def _quiet_datasets() -> Iterator[ModuleType]:
 
 
 @contextmanager
+def _patient_hub(dataset: str) -> Iterator[None]:
+    """Have each request of the Hub's client wait out a rate limit. `datasets` would give up."""
+    from huggingface_hub import get_session
+
+    session: Any = get_session()
+    send = session.send
+
+    def send_patiently(request: object, **options: object) -> object:
+        for _ in range(MOST_WAITS):
+            response = send(request, **options)
+            if response.status_code != 429 or (seconds := asked_wait(response.headers)) is None:
+                return response
+            response.close()
+            wait(seconds, dataset)
+        return send(request, **options)
+
+    session.send = send_patiently
+    try:
+        yield
+    finally:
+        del session.send
+
+
+@contextmanager
 def _explained(dataset: str, source: CorpusSource) -> Iterator[None]:
     try:
         yield
@@ -157,7 +181,7 @@ def _explain(error: Exception, dataset: str, source: CorpusSource) -> UserError:
             f"{dataset} is not a file or folder, and the Hub can't be reached to look for such a "
             f"dataset ({type(error).__name__}). Check {source.key('path')} and the network."
         )
-    if "GatedRepoError" in kinds:
+    if "GatedRepoError" in kinds or "is a gated dataset" in message:
         return gated_dataset(dataset)
     if "RepositoryNotFoundError" in kinds:
         return UserError(

@@ -13,7 +13,7 @@ from tokenloom.errors import UserError
 
 Result = TypeVar("Result")
 
-_MOST_WAITS = 12
+MOST_WAITS = 12
 _LONGEST_WAIT = 3600
 
 
@@ -30,21 +30,25 @@ def asked_wait(headers: Mapping[str, str]) -> int | None:
 
 def patiently(request: Callable[[], Result], name: str) -> Result:
     """Make a request, and again after each wait that the server asks for."""
-    for _ in range(_MOST_WAITS):
+    for _ in range(MOST_WAITS):
         try:
             return request()
         except Exception as error:
             if (seconds := _wait_for(error)) is None:
                 raise
-        if seconds > _LONGEST_WAIT:
-            raise UserError(
-                f"{name}: the server's rate limit is reached, and it asks to wait {seconds:,} s. "
-                "Run the same command after that."
-            )
-        message = "tokenloom: Waiting %d s for the rate limit of %s."
-        logging.getLogger("tokenloom").warning(message, seconds, name)
-        time.sleep(seconds + 0.5)  # The header rounds down.
+        wait(seconds, name)
     return request()
+
+
+def wait(seconds: int, name: str) -> None:
+    if seconds > _LONGEST_WAIT:
+        raise UserError(
+            f"{name}: the server's rate limit is reached, and it asks to wait {seconds:,} s. "
+            "Run the same command after that."
+        )
+    message = "tokenloom: Waiting %d s for the rate limit of %s."
+    logging.getLogger("tokenloom").warning(message, seconds, name)
+    time.sleep(seconds + 0.5)  # The header rounds down.
 
 
 def _wait_for(error: Exception) -> int | None:
@@ -52,4 +56,4 @@ def _wait_for(error: Exception) -> int | None:
         return None
     replies = (getattr(cause, "response", cause) for cause in causes(error))
     waits = (asked_wait(getattr(reply, "headers", None) or {}) for reply in replies)
-    return next((wait for wait in waits if wait is not None), None)
+    return next((each for each in waits if each is not None), None)

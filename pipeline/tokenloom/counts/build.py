@@ -24,6 +24,7 @@ from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, open_counts, write_parquet
+from tokenloom.counts.origin import recorded_origin
 from tokenloom.counts.parts import (
     BUCKETS,
     CountTask,
@@ -144,7 +145,8 @@ def add_counts(
         min(counts.sampling.holdout for counts in several),
         min(counts.sampling.running_text_bytes for counts in several),
     )
-    recorded = {key: several[0].manifest[key] for key in ("pipeline", "config")}
+    recorded = recorded_origin([counts.manifest for counts in several])
+    recorded["pipeline"] = several[0].manifest["pipeline"]
     recorded["cut"] = sorted(set.intersection(*(set(counts.cut) for counts in several)))
     recorded["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
     recorded["shards"] = sum(counts.manifest["shards"] for counts in several)

@@ -32,6 +32,12 @@ class Card:
     def is_ours(self) -> bool:
         return parts.unedited_text(self.body) is not None
 
+    @property
+    def is_surely_valid(self) -> bool:
+        """Whether its metadata is only what every card of ours has, so the Hub needn't be asked."""
+        usual = hub_metadata({})
+        return all(key in usual and value == usual[key] for key, value in self.metadata.items())
+
 
 def parse_card(content: bytes) -> Card:
     text = content.decode("utf-8-sig")

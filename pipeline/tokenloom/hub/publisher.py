@@ -15,6 +15,7 @@ from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 from tokenloom.config.commands import PublishConfig
 from tokenloom.errors import TransientError, UserError
 from tokenloom.folder.public import is_hub_id
+from tokenloom.hub.cards import parse_card
 from tokenloom.hub.changes import Changes, Proposal
 from tokenloom.hub.connection import (
     MAIN,
@@ -109,20 +110,21 @@ def find_destination(hub: Connection, config: PublishConfig, proposal: Proposal)
 def check_acceptable(hub: Connection, config: PublishConfig, found: Destination) -> None:
     """Refuse what the Hub would, before anything is created or sent."""
     changes = found.changes
-    sent = {name: changes.files[name] for name in changes.added + changes.replaced}
+    names = [] if found.existing_commit else changes.added + changes.replaced
+    sent = {name: changes.files[name] for name in names}
     for name, file in sent.items():
         if file.size > MAX_FILE_BYTES:
             raise UserError(
                 f"{name} is over the Hub's limit of {format_size(MAX_FILE_BYTES)} for a file. "
                 "Save the model again with a smaller max_shard_size."
             )
-    if hub.token and (changes or (config.tag and not found.has_tag)):
+    if hub.token and (not found.existing_commit or (config.tag and not found.has_tag)):
         hub.check_login(
             creates=not found.has_repo,
             proposes=config.create_pr or "refs/pr/" in (config.revision or ""),
         )
-    if CARD in sent:
-        hub.check_card(sent[CARD].read())
+    if CARD in sent and not (card := parse_card(sent[CARD].read())).is_surely_valid:
+        hub.check_card(card.content)
     if sent and hub.token and ".gitignore" in found.remote.files:
         branch = config.revision if config.revision and found.has_branch else MAIN
         sizes = {name: file.size for name, file in sent.items()}

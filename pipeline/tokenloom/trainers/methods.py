@@ -1,5 +1,6 @@
 """The table of methods."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from pkgutil import resolve_name
 
@@ -41,13 +42,24 @@ def model_keys_of(base: TokenizerSpec) -> dict[str, object]:
     return keys | {"byte_fallback": layout.covers_all_text}
 
 
-def unused_keys(model: ModelConfig, base: TokenizerSpec | None) -> list[str]:
-    """A note for each other method whose own keys were set."""
-    used = {key.name for key in fields(METHODS[model.name].keys)}
+def unused_keys(
+    model: ModelConfig, base: TokenizerSpec | None, stated: Collection[str]
+) -> list[str]:
+    """A note on the keys that do nothing for the method. `stated` ones may have their defaults."""
+    chosen = METHODS[model.name]
     unset = vars(type(model)()) | (model_keys_of(base) if base else {})
-    notes = []
+
+    def given(names: Iterable[str]) -> str:
+        differing = (n for n in names if getattr(model, n) != unset[n] or f"model.{n}" in stated)
+        return " and ".join(f"model.{name}" for name in differing)
+
+    used, notes = {key.name for key in fields(chosen.keys)}, []
     for method in METHODS.values():
-        own = (key.name for key in fields(method.keys) if key.name not in used)
-        if given := [f"model.{name}" for name in own if getattr(model, name) != unset[name]]:
-            notes.append(f"Only {method.name} uses {' and '.join(given)}.")
+        if keys := given(key.name for key in fields(method.keys) if key.name not in used):
+            notes.append(f"Only {method.name} uses {keys}.")
+    if chosen.fixed_size and (keys := given(["min_frequency", "max_token_length"])):
+        notes.append(f"model={chosen.name} learns nothing, so it has no use for {keys}.")
+    no_fallback = model.alphabet == "bytes" or chosen.stored_as in ("WordPiece", "WordLevel")
+    if no_fallback and "model.byte_fallback" in stated:
+        notes.append(f"model.byte_fallback does nothing for {chosen.name} on {model.alphabet}.")
     return notes
