@@ -49,7 +49,9 @@ def main() -> None:
             (home / "config.yaml").write_text(json.dumps(config))
             keys = ["--config", str(home / "config.yaml"), f"out={home / str(number)}"]
             command = [sys.executable, "-m", "tokenloom", "count", *keys]
-            print(f"{name}: {measure(command)}", flush=True)
+            seconds, peak = measure(command, may_refuse=name.startswith("a record"))
+            outcome = "counted" if (home / str(number)).exists() else "refused"
+            print(f"{name}: {outcome} in {seconds:.1f} s, {peak / 1e6:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def plan_cases(corpora: Corpora, peers: str, work: Path) -> dict[str, Case]:
     }
 
 
-def measure(command: list[str]) -> tuple[float, int]:
+def measure(command: list[str], may_refuse: bool = False) -> tuple[float, int]:
     """Seconds, and the highest sum of resident memory over the process tree, seen every 50 ms."""
     began, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -63,7 +63,7 @@ def measure(command: list[str]) -> tuple[float, int]:
                     tree = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in tree))
             time.sleep(0.05)
-        if process.returncode:
+        if process.returncode and not (may_refuse and process.returncode == 2):
             sys.exit(f"This failed: {' '.join(command)[:300]}")
     return time.perf_counter() - began, peak
 
