@@ -5,11 +5,14 @@ Their keys are those of the command line, and `tokenloom COMMAND --help` gives t
 
 import json
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Literal, TypedDict, TypeVar, Unpack, cast
+
+from tokenloom.runtime.process import explained_failures, import_rich
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerFast
@@ -62,6 +65,8 @@ class FolderResult(Result[_Shown]):
     def __fspath__(self) -> str:
         return str(self.path)
 
+    __str__ = __fspath__  # transformers takes str() of what it is given
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(path={str(self.path)!r})"
 
@@ -75,13 +80,17 @@ class TokenizerResult(FolderResult["Outcome"]):
 
 
 def call(name: str, data: object | None, file: ConfigFiles, keys: Section) -> "Outcome":
-    from tokenloom.commands.configure import configure
-    from tokenloom.commands.run import run_once
+    began = time.perf_counter()
+    with explained_failures():
+        import_rich()
+        from tokenloom.commands.configure import configure
+        from tokenloom.commands.run import run_once
 
-    setup = configure(name, file, keys, data=data)
-    for warning in setup.warnings:
-        logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
-    outcome = run_once(name, setup)
+        setup = configure(name, file, keys, data=data)
+        for warning in setup.warnings:
+            logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
+        outcome = run_once(name, setup)
+    outcome.elapsed = time.perf_counter() - began
     for warning in outcome.warnings():  # a script never shows the outcome
         logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
     return outcome

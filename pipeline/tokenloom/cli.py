@@ -6,12 +6,14 @@ import os
 import shutil
 import sys
 import textwrap
+import time
 from collections.abc import Sequence
 from typing import NoReturn
 
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.keys import describe_keys
 from tokenloom.errors import UserError, printable, redact, suggest
+from tokenloom.runtime.process import explained_failures
 
 
 class _Parser(argparse.ArgumentParser):
@@ -25,13 +27,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        with explained_failures():
+            return _run(sys.argv[1:] if argv is None else argv)
     except UserError as error:
         lines = redact(str(error)).split("\n")
         print("error:", "\n".join(map(printable, lines)), file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("Stopped. The same command with the same out goes on from here.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        # Each workspace that has something to resume adds a note, a sweep's own last.
+        lines = " ".join(["Stopped.", *getattr(interrupt, "__notes__", [])[-1:]]).split("\n")
+        print("\n".join(map(printable, lines)), file=sys.stderr)
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
@@ -86,6 +91,7 @@ def _key_help(name: str) -> str:
 
 
 def _execute(name: str, options: argparse.Namespace) -> int:
+    began = time.perf_counter()
     from tokenloom.commands.configure import configure
     from tokenloom.config.files import dump_config, stored_config
     from tokenloom.config.overrides import parse_overrides
@@ -108,6 +114,7 @@ def _execute(name: str, options: argparse.Namespace) -> int:
     for index, outcome in enumerate(outcomes):
         if index:
             Console().print()
+        outcome.elapsed, began = time.perf_counter() - began, time.perf_counter()
         Console().print(outcome, crop=False)
         failed |= outcome.failed
     return int(failed)

@@ -16,6 +16,7 @@ from tokenloom.protocol.specials import Specials, base_specials, plan_specials, 
 from tokenloom.tokenizer.byte_level import guarded_decoders
 from tokenloom.tokenizer.classes import TEMPLATE_SETTINGS
 from tokenloom.tokenizer.loading import LoadedTokenizer
+from tokenloom.tokenizer.masking import with_mask_taking_space, with_trimmed_offsets
 from tokenloom.tokenizer.post_processor import build_processors
 from tokenloom.tokenizer.reachable import split_apart_ids, unreachable_ids
 from tokenloom.tokenizer.renumbering import with_every_id, with_names
@@ -54,6 +55,10 @@ def change_specials(
     if rewrapped and given.keys() & _WRAPPING_KEYS:
         spec = _with_wrapping(spec, config, roles)
 
+    mask = roles.get("mask_token")
+    if mask and config.mask_takes_space and "mask_token" not in old.roles:
+        spec = with_trimmed_offsets(with_mask_taking_space(spec, mask), trim=True)
+
     new = replace(old, spec=spec, size=spec.model.size, roles=roles)
     notes = tuple(_notes(base, new, changes))
     change = Change(new, kept, _old_pieces(base, spec), notes=notes)
@@ -86,7 +91,7 @@ def _with_chat(change: Change, specials: Specials) -> Change:
         change,
         tokenizer=replace(tokenizer, templates={"default": chat.template}, settings=settings),
         stop_tokens=specials.stop_tokens,
-        notes=notes + chat.notes,
+        notes=notes + chat.notes + chat.hints,
         chat=chat,
     )
 

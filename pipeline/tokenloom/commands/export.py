@@ -1,14 +1,21 @@
 """`tokenloom export`: a tokenizer in, the files of another runtime out."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import ExportConfig
 from tokenloom.errors import UserError, how_to_install
 from tokenloom.export.formats import EXPORT_FORMATS
+from tokenloom.protocol.specials import closes_prompts
 from tokenloom.runtime.workspace import flush, open_workspace, target_of
 from tokenloom.tokenizer.files import Files
 from tokenloom.views.summary import Exported
+
+_CLOSED_PROMPTS = (
+    "This tokenizer ends every text with {}, so where a runtime follows that, every prompt looks "
+    "finished. For generating, export a copy made by: tokenloom extend specials.add_eos=false"
+)
 
 
 def export(config: ExportConfig, run: Run) -> Exported:
@@ -31,6 +38,8 @@ def export(config: ExportConfig, run: Run) -> Exported:
         form.check_target(target, overwrite=config.overwrite)
         [tokenizer] = run.load([name])
         planned = form.plan(tokenizer, None if name in run.loaded else Files(name))
+        if eos := closes_prompts(tokenizer):
+            planned = replace(planned, notes=[*planned.notes, _CLOSED_PROMPTS.format(eos)])
         planned.write(workspace.scratch / target.name)
         flush(workspace.scratch)
         form.check_target(target, overwrite=config.overwrite)  # one may have come meanwhile

@@ -41,6 +41,9 @@ class SpecialsChanges:
     pad: str | None = _as_in_base("pad")
     unk: str | None = key("base", "the unknown token")
     mask: str | None = _as_in_base("mask")
+    mask_takes_space: bool = key(
+        True, "whether a new mask token takes the white space before it, and offsets leave it out"
+    )
     cls: str | None = _as_in_base("cls")
     sep: str | None = _as_in_base("sep")
     extra: tuple[str, ...] = same_key(SpecialsConfig, "extra")

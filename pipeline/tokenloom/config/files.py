@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from tokenloom.config.convert import NULL_WORDS, Bare
+from tokenloom.config.former import with_former_defaults
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig
 from tokenloom.errors import UserError, redact
 
@@ -42,9 +43,10 @@ def read_config(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold keys with their values, as vocab_size: 8000.")
+    stored = "version" in values
     if (version := values.pop("version", CONFIG_VERSION)) not in (CONFIG_VERSION, "1"):
         raise UserError(f"{path} has version {version}. Upgrade tokenloom to read it.")
-    return values
+    return with_former_defaults(values) if stored else values
 
 
 def _plain(node: yaml.Node, visits: Iterator[int], depth: int) -> Any:

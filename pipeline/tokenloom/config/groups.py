@@ -1,12 +1,14 @@
 """The packaged `conf/` folder: Hydra's groups, and the defaults that they compose to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tokenloom.errors import UserError, suggest
+from tokenloom.runtime.process import STATE_LOCK
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it at the root.
@@ -38,16 +40,29 @@ def compose_defaults(command: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
 
 @cache
 def _compose(command: str, *overrides: str) -> dict[str, Any]:
-    from hydra import compose, initialize_config_dir
-    from hydra.core.global_hydra import GlobalHydra
-    from omegaconf import OmegaConf
+    with STATE_LOCK, _own_hydra():
+        from hydra import compose, initialize_config_dir
+        from omegaconf import OmegaConf
 
-    # The caller may be a Hydra application itself, and Hydra allows only one at a time.
-    callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
-    try:
         with initialize_config_dir(str(CONF), version_base="1.3"):
             composed = OmegaConf.to_container(compose(command, list(overrides)))
-    finally:
-        GlobalHydra.instance().hydra = callers
     assert isinstance(composed, dict)
     return {str(name): value for name, value in composed.items()}
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """The caller may be a Hydra application itself, and Hydra keeps its state in singletons."""
+    from hydra.core.global_hydra import GlobalHydra
+    from hydra.core.singleton import Singleton
+    from hydra.core.utils import JobRuntime
+    from hydra.version import VersionBase
+
+    instances, kinds = Singleton._instances, (GlobalHydra, JobRuntime, VersionBase)
+    callers = {kind: instances.pop(kind) for kind in kinds if kind in instances}
+    try:
+        yield
+    finally:
+        for kind in kinds:
+            instances.pop(kind, None)
+        instances.update(callers)

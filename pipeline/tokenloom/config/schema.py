@@ -132,6 +132,12 @@ class PreTokenizerConfig:
     pattern: Regex | tuple[str, ...] | None = key(
         None, "your own regular expression, or several that are applied in turn"
     )
+    add_prefix_space: bool = key(
+        False, "put a space before a text that has none, as is_split_into_words needs"
+    )
+    trim_offsets: bool | Literal["auto"] = key(
+        "auto", "leave a token's spaces out of its offsets; auto does if there is a new mask token"
+    )
 
 
 @dataclass(frozen=True)
@@ -169,6 +175,7 @@ class SpecialsConfig:
     pad: str | None = key("<|pad|>", "the padding token")
     unk: str | None = key(None, "the unknown token; a model that needs one gets <|unk|>")
     mask: str | None = key(None, "the mask token")
+    mask_takes_space: bool = key(True, "whether a new mask token takes the white space before it")
     cls: str | None = key(None, "the classifier token; with sep, encode adds both as BERT does")
     sep: str | None = key(None, "the separator token")
     extra: tuple[str, ...] = key((), "further special tokens")
@@ -195,6 +202,15 @@ class ChatConfig:
     template: str | None = key(None, "your own template: a Jinja file, or the Jinja itself")
     end_of_turn: str | None = key(
         None, "the token that ends a reply in your own template; without one, found by rendering"
+    )
+    tools: bool = key(
+        False, "for llama3, add <|python_tag|>, which servers' parsers of tool calls look up"
+    )
+    append_only: bool = key(
+        False, "for qwen3 and mistral, never rewrite earlier turns, as TRL's GRPO needs with tools"
+    )
+    require_ids: bool = key(
+        False, "for mistral, refuse a tool call or result without an id, rather than number it"
     )
 
 

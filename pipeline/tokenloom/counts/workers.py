@@ -1,10 +1,9 @@
 """Plan and start the workers that count: threads, processes or Dask, all behind one Executor."""
 
 import logging
+import multiprocessing
 import os
 import signal
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from typing import TypeVar
 
 from tokenloom.errors import TransientError, UserError, redact
 from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget
+from tokenloom.runtime.process import end_with_parent
 from tokenloom.runtime.progress import Progress
 
 Result = TypeVar("Result")
@@ -49,7 +49,7 @@ def plan_workers(budget: Budget, *, tasks: int, native: bool, processes: bool | 
     workers = min(budget.threads, tasks, free // (_WORKER_BYTES + thread_bytes))
     if processes is None:
         processes = budget.threads > _MOST_THREADS_A_PROCESS
-    if processes and workers > 1:
+    if processes and workers > 1 and _may_have_children():
         free -= workers * _WORKER_BYTES
     else:
         processes = False
@@ -57,6 +57,11 @@ def plan_workers(budget: Budget, *, tasks: int, native: bool, processes: bool | 
     workers = workers if processes else min(threads, max(tasks, 1))
     table_bytes = (free // threads - _THREAD_BYTES[native]) // _PEAK_OVER_TABLE
     return Workers(workers, threads // workers, processes, min(table_bytes, _MOST_TABLE_BYTES))
+
+
+def _may_have_children() -> bool:
+    """A worker of a `multiprocessing.Pool` or of a `DataLoader` may not."""
+    return not multiprocessing.current_process().daemon
 
 
 def plan_cluster_workers(budget: Budget, *, native: bool, local: bool) -> Workers:
@@ -147,6 +152,7 @@ def cluster_executor(
                 LocalCluster(
                     n_workers=workers,
                     threads_per_worker=1,
+                    processes=_may_have_children(),
                     memory_limit=None,
                     dashboard_address=None,
                     scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
@@ -184,14 +190,8 @@ def _load_libraries() -> None:
 
 def _follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end with it if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    end_with_parent(parent)
 
 
 def _worker_setup(scratch: Path) -> tuple[str, str, bool]:

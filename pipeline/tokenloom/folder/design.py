@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from tokenloom.config.schema import ModelConfig, TrainConfig
 from tokenloom.errors import UserError
 from tokenloom.protocol.specials import Specials, plan_specials
+from tokenloom.tokenizer.backtracking import check_patterns
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 from tokenloom.tokenizer.layout import Layout, layout_of, plan_layout
 from tokenloom.tokenizer.loading import LoadedTokenizer
+from tokenloom.tokenizer.masking import keeps_spaces
 from tokenloom.tokenizer.pipeline import TextPipeline, build_pipeline, pipeline_of
+from tokenloom.tokenizer.steps import PREFIX_SPACE, adds_prefix_space, has_byte_level
 from tokenloom.trainers.method import Method
 from tokenloom.trainers.methods import METHODS, model_keys_of
 
@@ -23,6 +26,7 @@ _NORMALIZER_LOSSES = {
     "custom": "normalizer.steps rewrites text, and decoding doesn't undo that.",
 }
 METASPACE_LOSS = "The metaspace split decodes a literal ▁ (U+2581) as a space."
+MASK_LOSS = "The mask token takes the white space before it (specials.mask_takes_space)."
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,30 @@ class Design:
     def method(self) -> Method[ModelConfig]:
         return METHODS[self.config.model.name]
 
+    @property
+    def new_mask(self) -> str | None:
+        """The mask token, unless it is a base's, which stays as it was."""
+        mask = self.specials.roles.get("mask_token")
+        return None if self.base and mask == self.base.roles.get("mask_token") else mask
+
+    @property
+    def spaced_mask(self) -> str | None:
+        """The new mask token, if it is to take the space before it."""
+        spaces = keeps_spaces(self.pipeline.normalizers, self.layout.splits)
+        return self.new_mask if spaces and self.config.specials.mask_takes_space else None
+
+    @property
+    def trims_offsets(self) -> bool | None:
+        """None to leave the post-processor as it is."""
+        trim = self.config.pre_tokenizer.trim_offsets
+        if trim != "auto":
+            return trim
+        inherited = self.base.spec.post_processors if self.base else ()
+        if self.config.pre_tokenizer.add_prefix_space and any(s.trim_offsets for s in inherited):
+            return True  # so that the step learns of the prefix
+        # A base's tokens and offsets change together or not at all.
+        return True if self.new_mask and (self.spaced_mask or not self.base) else None
+
 
 def plan_design(
     config: TrainConfig, base: LoadedTokenizer | None, counted: TextPipeline | None
@@ -46,6 +74,9 @@ def plan_design(
     """Settle the design, or refuse it. `counted` is the pipeline of counts made earlier."""
     inherited = pipeline_of(base.spec) if base else counted
     pipeline = build_pipeline(config.normalizer, config.pre_tokenizer, inherited)
+    if base and has_byte_level(base.spec.normalizers):
+        _require_own_pipeline(pipeline)
+    check_patterns(pipeline.untried_patterns)
     layout = _layout(config.model, pipeline, base)
     needs_unk = METHODS[config.model.name].stored_as != "BPE" or not layout.covers_all_text
     specials = plan_specials(config.specials, config.chat, base, needs_unk=needs_unk)
@@ -66,6 +97,13 @@ def losses(design: Design) -> list[str]:
         found.append("The bert split drops white space; decoding puts one space between pieces.")
     if pipeline.split_name == "metaspace":
         found.append(METASPACE_LOSS)
+    if design.config.pre_tokenizer.add_prefix_space and adds_prefix_space(pipeline.splits):
+        found.append(
+            "With pre_tokenizer.add_prefix_space, decoding can't tell whether a space stood at "
+            "the start of a text or after a special token."
+        )
+    if design.spaced_mask:
+        found.append(MASK_LOSS)
     if design.method.loss:
         found.append(design.method.loss(model))
     elif not design.layout.covers_all_text:
@@ -97,6 +135,34 @@ def cautions(design: Design) -> list[str]:
     return found
 
 
+def hints(design: Design) -> list[str]:
+    """Keys that would suit this design to the tools that it is likely to meet."""
+    pipeline, chat = design.pipeline, design.specials.chat
+    found = list(chat.hints if chat else ())
+    if "mask_token" not in design.specials.roles:
+        return found
+    if pipeline.with_prefix_space() != pipeline:
+        found.append(
+            "For token classification (is_split_into_words), train with "
+            "pre_tokenizer.add_prefix_space=true. Without it, words lose their spaces there."
+        )
+    if design.layout.spaces == "replaced":
+        found.append(
+            "Offsets include each ▁, so whole-word masking would take a text for one word. "
+            "Choose a pre_tokenizer other than metaspace for that."
+        )
+    return found
+
+
+def _require_own_pipeline(pipeline: TextPipeline) -> None:
+    if "base" in (pipeline.normalizer_name, pipeline.split_name):
+        raise UserError(
+            "The base maps bytes in its normalizer (ByteLevel), and a new vocabulary for that "
+            "would lose text.\nKeep the rest of it with: normalizer=none pre_tokenizer=gpt2 "
+            "model.alphabet=bytes"
+        )
+
+
 def _layout(model: ModelConfig, pipeline: TextPipeline, base: LoadedTokenizer | None) -> Layout:
     method, on_bytes = METHODS[model.name], model.alphabet == "bytes"
     if method.only_alphabet not in (None, model.alphabet):
@@ -108,9 +174,10 @@ def _layout(model: ModelConfig, pipeline: TextPipeline, base: LoadedTokenizer | 
         theirs = model_keys_of(base.spec)
         same_fallback = on_bytes or model.byte_fallback == theirs["byte_fallback"]
         if same_fallback and (model.name, model.alphabet) == (theirs["name"], theirs["alphabet"]):
-            return layout_of(base.spec)
+            return replace(layout_of(base.spec), splits=pipeline.splits)
     if method.exported_split:
-        pipeline = method.exported_split(pipeline)
+        prefixed, pipeline = PREFIX_SPACE in pipeline.splits, method.exported_split(pipeline)
+        pipeline = pipeline.with_prefix_space() if prefixed else pipeline
     return plan_layout(
         pipeline, method.stored_as, on_bytes=on_bytes, byte_fallback=model.byte_fallback
     )
@@ -121,7 +188,17 @@ def _check_room(design: Design) -> None:
     model = design.config.model
     alphabet = {*CHAR_OF_BYTE.values()} if layout.on_bytes else {*layout.fallback_tokens}
     least = len(alphabet | set(added)) + (0 if layout.on_bytes else 1)
-    if size != "auto" and size < least:
+    # A Unigram also needs the characters that spell these tokens.
+    spelt = design.method.stored_as == "Unigram" and not (layout.on_bytes or design.method.baseline)
+    needed = {
+        *alphabet,
+        *added,
+        *layout.space_mark,
+        *("".join([*alphabet, *added]) if spelt else ""),
+    }
+    if size != "auto" and size < max(least, len(needed) if spelt else 0):
+        if not layout.on_bytes:  # the commonest character, in each of its forms
+            least = len(needed) + (2 if layout.continuation_prefix else 1)
         held = "256 bytes" if alphabet else "an alphabet"
         raise UserError(
             f"vocab_size={size} can't hold {held} and {len(added)} special tokens. "

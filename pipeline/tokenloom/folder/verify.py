@@ -3,6 +3,7 @@
 This imports `AutoTokenizer`, so it runs in a child process without torch.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -277,7 +278,14 @@ def _check_texts(
     result.require("ids", same, "AutoTokenizer gives other ids than tokenizer.json")
     decoded = loaded.backend_tokenizer.decode_batch(ids, skip_special_tokens=False)
     decoded[:4] = [loaded.decode(each) for each in ids[:4]]
-    changed = [text for text, back in zip(texts, decoded, strict=True) if text != back]
+    # An added token may be meant to take the white space before it.
+    taking = [t.content for t in saved.get_added_tokens_decoder().values() if t.lstrip]
+    taken = re.compile(rf"\s+(?={'|'.join(map(re.escape, taking))})" if taking else "(?!)")
+    changed = [
+        text
+        for text, back in zip(texts, decoded, strict=True)
+        if text != back and taken.sub("", text) != taken.sub("", back)
+    ]
     if expected.round_trip != "not promised":
         broken = [text for text in changed if expected.round_trip == "always" or "▁" not in text]
         result.require("round trip", not broken, f"{''.join(broken[:1])[:60]!r} came back changed")

@@ -10,7 +10,7 @@ from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout
 from tokenloom.errors import UserError
 from tokenloom.folder.card import planned_tokens, render_card
-from tokenloom.folder.design import METASPACE_LOSS, Design, cautions, losses
+from tokenloom.folder.design import MASK_LOSS, METASPACE_LOSS, Design, cautions, hints, losses
 from tokenloom.folder.manifest import (
     AdaptedManifest,
     TrainedGroup,
@@ -27,6 +27,7 @@ from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.byte_level import guarded_decoders
 from tokenloom.tokenizer.classes import TEMPLATE_SETTINGS
 from tokenloom.tokenizer.files import tokenizer_config, write_files
+from tokenloom.tokenizer.masking import with_mask_taking_space, with_trimmed_offsets
 from tokenloom.tokenizer.model import Model, never_chosen_score
 from tokenloom.tokenizer.post_processor import build_processors, rewritten
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -49,13 +50,16 @@ def assemble(design: Design, vocabulary: Vocabulary) -> TokenizerSpec:
     first, last = ([token.text for token in end] for end in (specials.first, specials.last))
     # Added tokens are in the model's vocabulary too; otherwise loading may renumber them.
     ids = {token: index for index, token in enumerate((*first, *vocabulary.tokens, *last))}
-    return TokenizerSpec.of(_model(design, vocabulary, ids)).replace(
+    spec = TokenizerSpec.of(_model(design, vocabulary, ids)).replace(
         added_tokens=[token.with_id(ids[token.text]) for token in specials.first + specials.last],
         normalizers=design.pipeline.normalizers,
         splits=design.layout.splits,
         post_processors=_post_processors(design, ids),
         decoders=_decoders(design, vocabulary),
     )
+    if mask := design.spaced_mask:
+        spec = with_mask_taking_space(spec, mask)
+    return spec if (trim := design.trims_offsets) is None else with_trimmed_offsets(spec, trim)
 
 
 def _model(design: Design, vocabulary: Vocabulary, ids: Mapping[str, int]) -> Model:
@@ -182,9 +186,9 @@ def write_folder(
         **reading_record(trained.counts, trained.resumed_shards),
         "groups": _groups(trained, verified),
         "checks": verified.checks,
-        "lossless": expected.round_trip == "always",
+        "lossless": expected.round_trip == "always" and not design.spaced_mask,
         "limits": limits + cautions(design),
-        "notes": trained.notes + verified.notes + _unknown_tokens(verified),
+        "notes": trained.notes + verified.notes + _unknown_tokens(verified) + hints(design),
         "seconds": progress.seconds,
     }
     config, tokens = stored_config(design.config), planned_tokens(design.specials, ids)
@@ -210,7 +214,8 @@ def finish_folder(
 
 def _expectations(trained: Trained) -> Expected:
     design, chat = trained.design, trained.design.specials.chat
-    pipeline, lost = design.pipeline, losses(design)
+    pipeline = design.pipeline
+    lost = [loss for loss in losses(design) if not loss.endswith(MASK_LOSS)]
     round_trip: RoundTrip = "not promised"
     if pipeline.split_name != "base" and not pipeline.normalizers:
         if not lost:

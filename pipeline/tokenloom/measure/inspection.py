@@ -9,10 +9,12 @@ from typing import BinaryIO
 
 from tokenloom.errors import UserError
 from tokenloom.measure.tokens import Span, spans_of_ids
-from tokenloom.protocol.chat_sandbox import SandboxedTemplate
+from tokenloom.protocol.chat_check import require_finishing
+from tokenloom.protocol.chat_sandbox import SandboxedTemplate, TemplateTimeout, time_limit
 from tokenloom.tokenizer.loading import LoadedTokenizer
 
 MAX_BYTES = 200_000
+_TEMPLATE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,19 @@ def inspect_conversation(name: str, tokenizer: LoadedTokenizer, chat: Conversati
         **tokenizer.roles,
     }
     try:
-        text = loaded.apply_chat_template(chat.messages, tokenize=False, **options)
+        require_finishing(template, tokenizer.roles)
+        with time_limit(_TEMPLATE_SECONDS):
+            text = loaded.apply_chat_template(chat.messages, tokenize=False, **options)
         encoded = loaded.apply_chat_template(
             chat.messages,
             return_dict=True,
             return_assistant_tokens_mask=SandboxedTemplate(template).marks_replies,
             **options,
         )
+    except TemplateTimeout as error:
+        raise UserError(
+            f"The chat template of {name} doesn't finish ({error}). Correct its loops."
+        ) from error
     except Exception as error:  # a template can raise any kind
         raise UserError(
             f"The chat template of {name} can't render this conversation: {error}\n"

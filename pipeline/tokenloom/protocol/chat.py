@@ -1,5 +1,6 @@
 """A chat template together with the tokens that it needs: a built-in one, or someone's own."""
 
+import re
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -24,10 +25,15 @@ class Chat:
     # What `parse_response` reads from tokenizer_config.json.
     response_template: dict[str, object] | None
     notes: tuple[str, ...]
+    # Switches that are off, and what they are for.
+    hints: tuple[str, ...] = ()
 
 
-def builtin_chat(name: str, *, add_bos: bool) -> Chat:
-    """One of our templates. With `add_bos`, chats start with BOS even if the family's don't."""
+def builtin_chat(name: str, *, add_bos: bool, switches: Collection[str] = ()) -> Chat:
+    """One of our templates. With `add_bos`, chats start with BOS even if the family's don't.
+
+    `switches` are the keys under `chat` that are on.
+    """
     if name not in FAMILIES:
         raise UserError(f"There is no chat template named {name}. {suggest(name, FAMILIES)}")
     family = FAMILIES[name]
@@ -38,15 +44,24 @@ def builtin_chat(name: str, *, add_bos: bool) -> Chat:
     if family.always_bos or add_bos:
         parts.append("bos")
     folder = files("tokenloom.protocol") / "templates"
+    template = "".join((folder / f"{part}.jinja").read_text("utf-8") for part in [*parts, name])
+    chosen = [variant for key, variant in family.variants.items() if key in switches]
+    for pattern, text in (edit for variant in chosen for edit in variant.edits):
+        template = re.sub(pattern, text, template)
     return Chat(
         name=name,
-        template="".join((folder / f"{part}.jinja").read_text("utf-8") for part in [*parts, name]),
+        template=template,
         end_of_turn=family.end_of_turn,
-        special=(*family.other_special, family.end_of_turn),
+        special=(
+            *family.other_special,
+            family.end_of_turn,
+            *(t for v in chosen for t in v.special),
+        ),
         plain=family.plain,
         ends_documents=family.ends_documents,
         response_template=deepcopy(family.response_template),
         notes=(),
+        hints=tuple(v.hint for v in family.variants.values() if v.hint and v not in chosen),
     )
 
 

@@ -10,7 +10,7 @@ from jinja2 import TemplateSyntaxError
 
 from tokenloom.errors import listed
 from tokenloom.protocol.chat_families import FAMILIES
-from tokenloom.protocol.chat_sandbox import SandboxedTemplate
+from tokenloom.protocol.chat_sandbox import SandboxedTemplate, TemplateTimeout
 
 _ROLES = ("bos", "eos", "pad", "unk", "mask", "cls", "sep", "image", "audio", "video")
 
@@ -68,7 +68,28 @@ def check_template(
     except TemplateSyntaxError as error:
         problem = f"{whose} has a syntax error on line {error.lineno}: {error.message}"
         return TemplateReport(end_of_turn, (problem,), ())
+    try:
+        return _report(template, whose, tokens, roles, end_of_turn)
+    except TemplateTimeout as error:
+        problem = f"{whose} doesn't finish a short conversation ({error}); correct its loops."
+        return TemplateReport(end_of_turn, (problem,), ())
 
+
+def require_finishing(source: str, roles: Mapping[str, str]) -> None:
+    """Raise `TemplateTimeout` if any trial conversation takes too long. Other faults pass."""
+    with suppress(Exception):
+        template = SandboxedTemplate(source)
+        _further_renderings(template, roles)
+        _render_exchange(template, roles)
+
+
+def _report(
+    template: SandboxedTemplate,
+    whose: str,
+    tokens: Collection[str],
+    roles: Mapping[str, str],
+    end_of_turn: str | None,
+) -> TemplateReport:
     if end_of_turn:
         roles = {"eos_token": end_of_turn, **roles}
     known = {*tokens, *roles.values(), *filter(None, [end_of_turn])}
@@ -123,9 +144,10 @@ def written_texts(source: str, roles: Mapping[str, str]) -> list[str]:
         return []
     texts = template.literals()
     undated = {**roles, "strftime_now": datetime(2025, 1, 1).strftime}
-    for trial in ({"messages": [_QUESTION], "add_generation_prompt": True}, *_FURTHER_TRIALS):
-        with suppress(Exception):
-            texts.append(_render(template, undated, **trial))
+    with suppress(TemplateTimeout):
+        for trial in ({"messages": [_QUESTION], "add_generation_prompt": True}, *_FURTHER_TRIALS):
+            with suppress(Exception):
+                texts.append(_render(template, undated, **trial))
     said = "|".join(re.escape(message["content"]) for message in (_QUESTION, _REPLY, _SYSTEM))
     return [re.sub(said, "A", text) for text in texts]
 

@@ -5,6 +5,17 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Variant:
+    """What a switch under `chat` does to a family."""
+
+    edits: tuple[tuple[str, str], ...] = ()
+    """Each a pattern that the template has, and what takes its place."""
+    special: tuple[str, ...] = ()
+    hint: str | None = None
+    """What the summary says while the switch is off."""
+
+
+@dataclass(frozen=True)
 class Family:
     end_of_turn: str
     other_special: tuple[str, ...]
@@ -14,6 +25,7 @@ class Family:
     ends_documents: bool = False
     # The parts of a reply other than its text, in the terms of transformers' `response_template`.
     reply_fields: dict[str, object] = field(default_factory=dict)
+    variants: dict[str, Variant] = field(default_factory=dict)
 
     @property
     def has_tools(self) -> bool:
@@ -46,6 +58,13 @@ FAMILIES = {
         other_special=("<|start_header_id|>", "<|end_header_id|>"),
         reply_starts=("<|start_header_id|>assistant<|end_header_id|>\n\n",),
         always_bos=True,
+        variants={
+            "tools": Variant(
+                special=("<|python_tag|>",),
+                hint="To serve tool calls with vLLM, set chat.tools=true: its Llama parser looks "
+                "up <|python_tag|>.",
+            )
+        },
         reply_fields={
             # No token marks a call: it is a reply that is one JSON object with these two keys.
             "tool_calls": {
@@ -72,6 +91,13 @@ FAMILIES = {
             "<think>",
             "</think>",
         ),
+        variants={
+            "append_only": Variant(
+                edits=((r"(?<=\{%- if )is_recent and .*(?= -%\})", "true"),),
+                hint="This template drops earlier turns' thinking. For TRL's GRPO with tools, "
+                "set chat.append_only=true.",
+            )
+        },
         reply_fields={
             "reasoning_content": {"open": "<think>", "close": "</think>"},
             "tool_calls": {
@@ -100,6 +126,28 @@ FAMILIES = {
         reply_starts=("[/INST]", "[/TOOL_RESULTS]", "[/SYSTEM_PROMPT]"),
         always_bos=True,
         ends_documents=True,
+        variants={
+            # The tools go before the first user turn, where they can stay.
+            "append_only": Variant(
+                edits=(
+                    (
+                        r"loop\.index0 == turn\.last_user -%\}",
+                        "turn.last_user is not none -%}{%- set turn.last_user = none -%}",
+                    ),
+                )
+            ),
+            "require_ids": Variant(
+                edits=(
+                    (
+                        r"turn\.awaited\[0\] or ''",
+                        "refuse('a tool message without a tool_call_id')",
+                    ),
+                    (r"turn\.awaited\[-1\]", "(call.id or refuse('a tool call without an id'))"),
+                    (r", numbered=0, awaited=\[\]", ""),
+                    (r".*(A call without an id|set turn\.numbered|set turn\.awaited).*\n", ""),
+                )
+            ),
+        },
         reply_fields={
             "tool_calls": {
                 "open": "[TOOL_CALLS]",

@@ -139,7 +139,10 @@ def _plan_chat(
     if chat.name not in ("base", "custom"):
         if chat.end_of_turn:
             raise UserError("chat.end_of_turn is for your own template. Set chat.template too.")
-        return None if chat.name == "none" else builtin_chat(chat.name, add_bos=config.add_bos)
+        if chat.name == "none":
+            return None
+        switches = [key for key, value in vars(chat).items() if value is True]
+        return builtin_chat(chat.name, add_bos=config.add_bos, switches=switches)
     if chat.template and ("{{" in chat.template or "{%" in chat.template):
         origin, template = "this config", chat.template
     elif chat.template:
@@ -185,6 +188,22 @@ def _check_additions(config: SpecialsConfig, roles: Mapping[str, str]) -> None:
 
 def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for text in texts if text))
+
+
+def closes_prompts(tokenizer: LoadedTokenizer) -> str | None:
+    """The EOS that `encode` puts after every text, if the tokenizer is one for generating.
+
+    Encoders and encoder-decoders are meant to: they have a mask, a separator, sentinels or a prefix.
+    """
+    roles, (before, after) = tokenizer.roles, tokenizer.spec.wrapping
+    encodes = (
+        roles.keys() & {"mask_token", "sep_token"}
+        or "<extra_id_0>" in tokenizer.spec.added_texts
+        or set(before) - {roles.get("bos_token")}
+    )
+    if encodes and not tokenizer.templates:
+        return None
+    return eos if (eos := roles.get("eos_token")) in after else None
 
 
 def base_specials(base: LoadedTokenizer) -> SpecialsConfig:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokenloom.errors import UserError
+from tokenloom.runtime.process import shared_by_threads
 
 MB = 1_000_000
 # One process with its libraries, what compiling kernels leaves behind, and allocators' slack.
@@ -52,9 +53,13 @@ def machine_memory(proc: Path = Path("/proc"), cgroups: Path = Path("/sys/fs/cgr
     return min(limits)
 
 
+@shared_by_threads
 @contextmanager
 def hold_libraries_to(budget: Budget) -> Iterator[None]:
-    """Limit the threads of Arrow and `tokenizers`. The latter keeps a process's first limit."""
+    """Limit the threads of Arrow and `tokenizers`. The latter keeps a process's first limit.
+
+    Runs that overlap share the limit of the first.
+    """
     import pyarrow as pa
 
     arrow, rayon = pa.cpu_count(), os.environ.get("RAYON_NUM_THREADS")
@@ -67,7 +72,7 @@ def hold_libraries_to(budget: Budget) -> Iterator[None]:
     finally:
         pa.set_memory_pool(pool)
         pa.set_cpu_count(arrow)
-        del os.environ["RAYON_NUM_THREADS"]
+        os.environ.pop("RAYON_NUM_THREADS", None)
         if rayon is not None:
             os.environ["RAYON_NUM_THREADS"] = rayon
 

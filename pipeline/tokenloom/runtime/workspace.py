@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import shlex
 import shutil
 import time
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.ENAME
 
 
 def target_of(out: str | None) -> Path:
-    fresh = Path("outputs", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}")
+    fresh = Path("outputs", f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(4)}")
     return (Path(out).expanduser() if out else fresh).resolve()
 
 
@@ -89,8 +90,13 @@ def open_workspace(target: Path) -> Iterator[Workspace]:
         try:
             yield workspace
             finished = True
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interrupt:
             workspace.worth_keeping = True
+            if workspace.saved.exists():
+                interrupt.add_note(
+                    f"The same command with {shlex.quote(f'out={target}')} goes on from here.\n"
+                    f"Its work, which holds corpus text, is in {root}; to give up, delete that."
+                )
             raise
         finally:
             if workspace.saved.exists() and (finished or not workspace.worth_keeping):

@@ -9,11 +9,12 @@ from typing import Literal
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes
 from tokenloom.tokenizer.model import ModelKind
-from tokenloom.tokenizer.pipeline import TextPipeline
+from tokenloom.tokenizer.pipeline import TextPipeline, named_splits
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import (
     BYTE_LEVEL,
     METASPACE,
+    PREFIX_SPACE,
     Step,
     has_byte_level,
     metaspace_step,
@@ -92,7 +93,9 @@ def plan_layout(
     if marks_continuations and "##" in " ".join(pretokens(word_splitter([], splits), "##")):
         splits = (*splits, HASH_GUARD)
     two_words = _two_words(pipeline.normalizers, splits)
-    if on_bytes and not pipeline.maps_bytes:
+    if on_bytes and splits == (PREFIX_SPACE, *named_splits("gpt2")):  # as RoBERTa writes it
+        splits = (BYTE_LEVEL.with_settings(add_prefix_space=True, use_regex=True),)
+    elif on_bytes and not pipeline.maps_bytes:
         splits = (*splits, BYTE_LEVEL)
     if on_bytes and kind == "WordPiece":
         splits = (*splits, _LENGTH_GUARD)

@@ -1,7 +1,7 @@
 """The normalizer and the split that decide what is counted."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self
 
@@ -9,12 +9,13 @@ from tokenizers import Tokenizer
 
 from tokenloom.config.convert import convert
 from tokenloom.config.files import read_config
-from tokenloom.config.groups import choice_file
+from tokenloom.config.groups import choice_file, choices
 from tokenloom.config.schema import NormalizerConfig, PreTokenizerConfig
 from tokenloom.errors import UserError, suggest
 from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import (
+    PREFIX_SPACE,
     Step,
     has_byte_level,
     pretokens,
@@ -87,6 +88,23 @@ class TextPipeline:
         )
         return ours == theirs
 
+    def with_prefix_space(self) -> Self:
+        """Give the first word a space like the others, unless it is spelt like them already."""
+        splitter = word_splitter(self.normalizers, self.splits)
+        one, two = ("".join(pretokens(splitter, text)) for text in ("a", "a a"))
+        if two == one * 2:
+            return self
+        if [step.kind for step in self.splits] == ["ByteLevel"]:
+            return replace(self, splits=(self.splits[0].with_settings(add_prefix_space=True),))
+        return replace(self, splits=(PREFIX_SPACE, *self.splits))
+
+    @property
+    def untried_patterns(self) -> list[str]:
+        """Its regular expressions, but for those of the named splits."""
+        known = {step.regex for name in choices("pre_tokenizer") for step in named_splits(name)}
+        steps = self.normalizers + self.splits
+        return [step.regex for step in steps if step.regex and step.regex not in known]
+
     def splitter(self) -> Tokenizer:
         return word_splitter(self.normalizers, self.counting_splits)
 
@@ -104,12 +122,13 @@ def build_pipeline(
     """The pipeline that the keys describe. `base` supplies the parts that are named `base`."""
     if base is None and "base" in (normalizer.name, pre_tokenizer.name):
         raise UserError("The normalizer or pre_tokenizer is to be the base's. Name it with base=.")
-    return TextPipeline(
+    pipeline = TextPipeline(
         normalizer.name,
         base.normalizers if base and normalizer.name == "base" else _normalizers(normalizer),
         pre_tokenizer.name,
         base.splits if base and pre_tokenizer.name == "base" else _splits(pre_tokenizer),
     )
+    return pipeline.with_prefix_space() if pre_tokenizer.add_prefix_space else pipeline
 
 
 def pipeline_of(spec: TokenizerSpec) -> TextPipeline:

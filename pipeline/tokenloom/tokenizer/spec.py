@@ -59,6 +59,9 @@ class AddedToken(JsonView):
     def with_text(self, text: str) -> Self:
         return self._with(content=text)
 
+    def taking_space(self) -> Self:
+        return self._with(lstrip=True)
+
     def as_special(self) -> Self:
         return self._with(special=True)
 

@@ -70,6 +70,8 @@ class Step(JsonView):
 
 
 BYTE_LEVEL = Step.of("ByteLevel", add_prefix_space=False, trim_offsets=False, use_regex=False)
+# It writes a space as a space, so all that it does is put one before a text that has none.
+PREFIX_SPACE = Step.of("Metaspace", replacement=" ", prepend_scheme="always", split=False)
 SINGLE_DIGITS = Step.of("Digits", individual_digits=True)
 
 
@@ -93,6 +95,10 @@ def metaspace_step(prepend: str, mark: str = METASPACE) -> Step:
 
 def has_byte_level(steps: Sequence[Step]) -> bool:
     return any(step.kind == "ByteLevel" for step in steps)
+
+
+def adds_prefix_space(splits: Sequence[Step]) -> bool:
+    return any(step == PREFIX_SPACE or step.add_prefix_space for step in splits)
 
 
 def chain(steps: Sequence[Step], field: str) -> Json | None:

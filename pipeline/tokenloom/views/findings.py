@@ -81,7 +81,11 @@ class CheckReport(Outcome):
         }
         for letter, name in zip("AB", self.names, strict=True):
             yield Text(printable(f"{letter} is {name}"))
-        yield Text.assemble((comparison.verdict, "bold"), ": ", meaning[comparison.verdict])
+        headline: tuple[str, str] = comparison.verdict, meaning[comparison.verdict]
+        only_names = {*comparison.parts} <= {"added tokens", "decoder"}
+        if comparison.renamed and comparison.keeps_ids and only_names:
+            headline = "ids kept", "A keeps all of B's ids, and gives spare tokens new names."
+        yield Text.assemble((headline[0], "bold"), ": ", headline[1])
         for difference in comparison.differences:
             yield from _hanging(console, "  - ", difference)
 

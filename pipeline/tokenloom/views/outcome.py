@@ -1,5 +1,6 @@
 """What views share: progress, the outcome that a command gives back, and the look of tokens."""
 
+import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,8 @@ class Outcome(JupyterMixin):
     """Whether the command line exits with 1."""
     path: Path
     """What was written, for a command that writes."""
+    elapsed = 0.0
+    """The seconds that the whole command took, with its imports, downloads and checks."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         raise NotImplementedError
@@ -102,8 +105,15 @@ class ConsoleProgress(Progress):
             with _notebook_bar(name, total, unit) as report:
                 yield report
             return
+        # Bars in several threads would each put back another's stand-in for the streams.
+        alone = threading.current_thread() is threading.main_thread()
         with bars.Progress(
-            *columns, console=console, transient=True, disable=not console.is_terminal
+            *columns,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            redirect_stdout=alone,
+            redirect_stderr=alone,
         ) as shown:
             task = shown.add_task(name, total=total)
             yield lambda done: shown.update(task, completed=done)

@@ -92,7 +92,7 @@ class Summary(Outcome):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         manifest = self._manifest
         trained = "vocab_size" in manifest
-        yield Text(_headline(manifest), "bold")
+        yield Text(_headline(manifest, self.elapsed), "bold")
         yield from (Text(printable(line)) for line in reading_lines(manifest))
         yield _group_table(manifest["groups"], trained=trained)
         if trained:
@@ -107,8 +107,7 @@ class Summary(Outcome):
         yield unwrapped(line)
 
 
-def _headline(manifest: Mapping[str, Any]) -> str:
-    seconds = sum(manifest.get("seconds", {}).values())
+def _headline(manifest: Mapping[str, Any], seconds: float) -> str:
     if "vocab_size" not in manifest:
         return f"Counted {manifest['rows']:,} distinct pre-tokens."
     return (
@@ -167,7 +166,7 @@ class AdaptationSummary(Outcome):
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         manifest = self._manifest
-        yield Text(f"{what_changed(manifest)} ({sum(manifest['seconds'].values()):.1f} s).", "bold")
+        yield Text(f"{what_changed(manifest)} ({self.elapsed:.1f} s).", "bold")
         if "read" in manifest:
             yield from (Text(printable(line)) for line in reading_lines(manifest))
         yield _table(manifest)

@@ -8,8 +8,14 @@ from typing import TYPE_CHECKING, Any
 from tokenloom.errors import first_line, listed, plural
 from tokenloom.measure.checks.finding import Finding, quote
 from tokenloom.measure.checks.tokenizer import CheckedTokenizer
-from tokenloom.protocol.chat_check import check_template, markers_in, written_texts
-from tokenloom.protocol.chat_sandbox import SandboxedTemplate
+from tokenloom.protocol.chat_check import (
+    check_template,
+    markers_in,
+    require_finishing,
+    written_texts,
+)
+from tokenloom.protocol.chat_sandbox import SandboxedTemplate, TemplateTimeout, time_limit
+from tokenloom.protocol.specials import closes_prompts
 from tokenloom.tokenizer.probes import CONVERSATION
 
 if TYPE_CHECKING:
@@ -25,6 +31,38 @@ def pad_is_eos(checked: CheckedTokenizer) -> Iterator[Finding]:
             "Collators mask every pad, so fine-tuning won't teach the model to stop.",
             f"pad_token and eos_token are both {checked.labels.one(pad)}",
             "Make pad_token a token of its own, as with tokenloom extend specials.pad=TOKEN.",
+        )
+
+
+def eos_after_prompts(checked: CheckedTokenizer) -> Iterator[Finding]:
+    if checked.side_files.get("config.json", {}).get("is_encoder_decoder"):
+        return
+    if eos := closes_prompts(checked.pretrained):
+        yield Finding(
+            "eos-after-prompts",
+            "warning",
+            f"encode ends every text with {quote(eos)}. That suits pretraining, but a model takes "
+            "a completion or FIM prompt that ends so for a finished document.",
+            checked.labels.cut(checked.backend.encode("a").ids),
+            "Before generating, write a copy with tokenloom extend specials.add_eos=false, "
+            "which keeps every id.",
+        )
+
+
+def endless_template(checked: CheckedTokenizer) -> Iterator[Finding]:
+    try:
+        for template in checked.pretrained.templates.values():
+            require_finishing(template, checked.pretrained.roles)
+        with suppress(Exception), time_limit():
+            _apply(checked.auto, tokenize=False)
+    except TemplateTimeout as error:
+        yield Finding(
+            "broken-template",
+            "error",
+            "The chat template doesn't finish a short conversation, so it was not checked further.",
+            str(error),
+            "Correct its loops, or choose a built-in one with tokenloom extend chat=chatml.",
+            "endless",
         )
 
 

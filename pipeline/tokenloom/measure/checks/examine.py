@@ -1,7 +1,7 @@
 """Run every check that needs neither a corpus nor the values of a model's weights."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tokenloom.errors import UserError, first_line
@@ -24,7 +24,7 @@ _OF_THE_FILE: tuple[Check, ...] = (
 _OF_AUTO_TOKENIZER: tuple[Check, ...] = (
     *(vocabulary.tidied_spaces, files.loader_mismatch, files.added_on_loading),
     *(chat.pad_is_eos, chat.double_bos, chat.assistant_mask, chat.template_markers),
-    *(files.stop_ids, files.other_special_ids),
+    *(files.stop_ids, files.other_special_ids, chat.eos_after_prompts),
 )
 
 
@@ -57,6 +57,11 @@ def examine(source: object, against: object = None, weights: bool = False) -> Ex
     if (checked := load_for_checks(source, findings.append)) is None:
         return Examined(in_order(findings), None, other)
     rows = _stored_rows(Files(source), weights, findings.append) if isinstance(source, str) else {}
+    pretrained = checked.pretrained
+    if checked.auto is not None and (endless := list(chat.endless_template(checked))):
+        findings += endless
+        checked.auto.chat_template = None
+        checked = replace(checked, pretrained=replace(pretrained, templates={}))
     checks: list[Check] = [*_OF_THE_FILE, partial(files.embedding_size, stored=rows)]
     for check in (*checks, *(_OF_AUTO_TOKENIZER if checked.auto is not None else ())):
         try:
@@ -65,7 +70,7 @@ def examine(source: object, against: object = None, weights: bool = False) -> Ex
             # Some faults, such as a missing unk, make the library raise in later checks too.
             if can_encode(findings):
                 raise
-    return Examined(in_order(findings), checked.pretrained, other)
+    return Examined(in_order(findings), pretrained, other)
 
 
 def can_encode(findings: Sequence[Finding]) -> bool:

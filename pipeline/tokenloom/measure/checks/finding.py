@@ -22,7 +22,7 @@ NAMES = (
     *("unreachable-tokens", "loader-mismatch", "pad-is-eos", "double-bos", "broken-template"),
     *("empty-assistant-mask", "split-template-markers", "embedding-too-small", "embedding-padded"),
     *("embedding-shape", "stop-ids", "model-special-ids", "secret-like-tokens"),
-    *("boilerplate-tokens", "unseen-tokens", "under-trained-tokens"),
+    *("boilerplate-tokens", "unseen-tokens", "under-trained-tokens", "eos-after-prompts"),
 )
 """Users' CI matches on these, so none is ever renamed."""
 _LONGEST = 70

@@ -19,6 +19,7 @@ from rich.text import Text
 
 from tokenloom.errors import printable
 from tokenloom.measure.evaluation.records import Loss
+from tokenloom.runtime.process import STATE_LOCK
 from tokenloom.views.report.results import (
     LANGUAGE_COST,
     MEASURES,
@@ -61,7 +62,8 @@ class Chart:
 
 def draw_charts(tokenizers: Sequence[TokenizerMetrics]) -> tuple[list[Chart], list[Chart]]:
     """The small charts of the overview, and the wide ones by group and by language."""
-    with style.context(["default", _STYLE]), warnings.catch_warnings():  # ignores matplotlibrc
+    # The style ignores matplotlibrc. It and the filters are the whole process's.
+    with STATE_LOCK, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser draws them
         several = len(tokenizers) > 1
         overview = [_efficiency_chart(tokenizers), _size_chart(tokenizers)] if several else []

@@ -27,7 +27,7 @@ def scope(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> str:
 
 def findings(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> list[Sentence]:
     """The conclusions. A tokenizer that loses text is never called the best."""
-    lossless = [each for each in tokenizers if not each.total["lossy"]]
+    lossless = [each for each in tokenizers if _is_lossless(each)]
     lossless.sort(key=lambda each: each.total["tokens"])
     return [
         *_efficiency(lossless, everyone=len(lossless) == len(tokenizers)),
@@ -35,6 +35,11 @@ def findings(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> list[S
         *_fairness(metrics, tokenizers),
         *_losses(tokenizers),
     ]
+
+
+def _is_lossless(tokenizer: TokenizerMetrics) -> bool:
+    """Dropping case, accents or indentation saves tokens too, though no letter is lost."""
+    return not tokenizer.total["lossy"] and tokenizer.total["round_trip_share"] == 1
 
 
 def loss_in_words(tokenizer: TokenizerMetrics) -> str:
@@ -101,10 +106,11 @@ def _size(ranked: Sequence[TokenizerMetrics]) -> Iterator[Sentence]:
         return
     best, smallest = ranked[0], min(ranked, key=lambda each: each.facts["vocab_size"])
     if (added := parameters - (smallest.facts["embedding_parameters"] or 0)) > 0:
+        saved = 1 - best.total["tokens"] / smallest.total["tokens"]
         yield [
             f"Its embedding has {millions(parameters)} parameters: {millions(added)} more than ",
             smallest,
-            f", for {share(best.facts['saved_share'] or 0)} fewer tokens.",
+            f", for {share(saved)} fewer tokens.",
         ]
 
 
@@ -112,7 +118,11 @@ def _fairness(metrics: Metrics, tokenizers: Sequence[TokenizerMetrics]) -> Itera
     if not metrics["fairness"]:
         return
     pairs = zip(tokenizers, metrics["fairness"], strict=True)
-    lossless = [(each, figures) for each, figures in pairs if not figures["lossy_languages"]]
+    lossless = [
+        (each, figures)
+        for each, figures in pairs
+        if not figures["lossy_languages"] and (each.total["lossy"] or _is_lossless(each))
+    ]
     if not lossless:
         yield ["No tokenizer keeps the text of every language, so none is called the fairest."]
         return
@@ -141,11 +151,11 @@ def _losses(tokenizers: Sequence[TokenizerMetrics]) -> Iterator[Sentence]:
     for each in tokenizers:
         if lost := loss_in_words(each):
             yield [each, lost]
-    # Dropping case, accents or line ends saves tokens too.
     inexact = [e for e in tokenizers if e.total["round_trip_share"] < 1 and not e.total["lossy"]]
     if inexact:
-        verb = "do" if len(inexact) > 1 else "does"
-        yield [*_joined(inexact), f" {verb} not give back all text exactly; see the round trips."]
+        do, be = ("do", "are") if len(inexact) > 1 else ("does", "is")
+        why = f" {do} not give back all text exactly, so {be} not ranked; see the round trips."
+        yield [*_joined(inexact), why]
 
 
 def _joined(tokenizers: Sequence[TokenizerMetrics]) -> Sentence:
