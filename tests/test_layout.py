@@ -7,19 +7,8 @@ import tokenloom
 
 ORDER = [
     *("errors", "runtime", "config", "tokenizer", "protocol", "pretrained", "corpus", "scan"),
-    *(
-        "counts",
-        "encode",
-        "trainers",
-        "measure",
-        "folder",
-        "export",
-        "hub",
-        "adapt",
-        "modelling",
-        "views",
-    ),
-    *("commands", "api", "cli", "__init__", "__main__"),
+    *("counts", "encode", "trainers", "measure", "folder", "export", "hub", "adapt", "modelling"),
+    *("views", "commands", "api", "cli", "__init__", "__main__"),
 ]
 
 

@@ -56,3 +56,13 @@ def test_its_evaluation_is_repeated_with_every_figure(stored, tmp_path, monkeypa
     keys = {"config": stored / "evaluation/config.yaml", "out": out, "overwrite": True}
     (after,) = tokenloom.evaluate(["The quick brown zebra."], **keys).metrics["totals"]
     assert {figure: after[figure] for figure in before} == pytest.approx(before)
+
+
+@pytest.mark.parametrize("name", ["mask", "wordpiece", "mistral", "added-mask"])
+def test_its_configs_repeat_though_defaults_were_corrected(stored, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(stored / "repeats")
+    keys = {"config": f"{name}/config.yaml", "out": tmp_path / "again"}
+    texts = ["the old man rows out at six", "xa ab ba"] * 5
+    again = tokenloom.extend(**keys) if name == "added-mask" else tokenloom.train(texts, **keys)
+    for file in Path(name).iterdir():
+        assert file.name == "config.yaml" or file_bytes(again, file.name) == file.read_bytes()

@@ -176,3 +176,14 @@ def test_an_unknown_hub_id_is_refused(tmp_path):
         )
     assert_user_error(process, "acme/none", "Hub id")
     assert not process.stdout
+
+
+def test_a_renamed_reserved_slot_keeps_the_ids(train, tmp_path):
+    base, specials = (
+        train(SMALL[:3], specials={"reserved": 1}),
+        {"rename": {"<|reserved_0|>": "<a>"}},
+    )
+    renamed = tokenloom.extend(base=base, specials=specials, weights=False, out=tmp_path / "new")
+    assert "ids kept" in repr(check(tokenizer=renamed, against=base))
+    report = json.loads(repr(check(tokenizer=renamed, against=base, json=True)))
+    assert report["comparison"]["verdict"] == "incompatible"

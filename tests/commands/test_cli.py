@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 
 from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest, real_cli
 from support.texts import SMALL, write_jsonl
+from tokenloom.commands import configure as configuring
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.keys import describe_keys
 
@@ -170,3 +171,15 @@ def test_a_script_without_a_main_guard_can_call_train(tmp_path):
     )
     assert done.stdout == "tok True\n"
     assert "supplies only" in done.stderr
+
+
+def test_the_summarys_time_is_the_whole_commands(train, monkeypatch):
+    clock, configure = [0.0], configuring.configure
+
+    def slowly(*arguments, **keys):
+        clock[0] += 100
+        return configure(*arguments, **keys)
+
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr(configuring, "configure", slowly)
+    assert "in 100.0 s" in repr(train(SMALL[:3]))

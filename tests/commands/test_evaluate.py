@@ -53,6 +53,13 @@ def test_losing_text_wins_nothing(here, caplog):
     assert "lossy loses text in zh" in caplog.text
 
 
+def test_dropping_indentation_wins_nothing(here):
+    code = "def cat():\n        return the cat\n"
+    shown = str(evaluate(here, [code], tokenizers=["FacebookAI/xlm-roberta-base", "tok"]))
+    assert "tok takes" in shown and "xlm-roberta-base takes" not in shown
+    assert "exactly, so is not ranked" in " ".join(shown.split())
+
+
 def test_it_says_what_was_skipped(here):
     (here / "a.jsonl").write_text('{"text": "a"}\n{"text": ""}\n{\n')
     shown = str(evaluate(here, tokenizers="tok", corpus={"path": "a.jsonl", "on_error": "skip"}))

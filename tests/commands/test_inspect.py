@@ -145,3 +145,13 @@ def test_a_mistyped_folder_gets_its_neighbour(name, tmp_path, monkeypatch):
     (tmp_path / "tok").mkdir()
     with pytest.raises(UserError, match=r"Did you mean tok\?"):
         inspect(tokenizers=[name], text="a")
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_trailing_comma_is_reported_at_its_line(ours, tmp_path, indent):
+    rows = "".join(f"{indent}{json.dumps(message)},\n" for message in CHAT)
+    (tmp_path / "chat.json").write_text(f'{{"messages": [\n{rows}]}}\n')
+    with pytest.raises(UserError, match=r"chat.json, line [34]"):
+        inspect(tokenizers=[ours], messages=str(tmp_path / "chat.json"))
+    with pytest.raises(UserError, match=r"line [34]"):
+        tokenloom.count(corpus=tmp_path / "chat.json", out=tmp_path / "counts")

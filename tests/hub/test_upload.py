@@ -69,6 +69,17 @@ def test_of_a_strangers_folder_only_known_files_go(hub, publish, small, model_of
     assert not any(b"/home" in each or TOKEN.encode() in each for each in hub.received)
 
 
+def test_weights_go_where_symbolic_links_are_forbidden(hub, publish, small, model_of, monkeypatch):
+    def forbid(*_):
+        raise PermissionError("A required privilege is not held by the client")
+
+    folder = model_of(small)
+    monkeypatch.setattr(Path, "symlink_to", forbid)
+    publish(folder)
+    sent = hub.models["user/tok"].at().files["model.safetensors"]
+    assert sent == (folder / "model.safetensors").read_bytes()
+
+
 def test_a_file_that_holds_a_token_stops_everything(hub, refusal, small, copy):
     folder = copy(small)
     (folder / "README.md").write_text(f"Log in with {TOKEN}.")

@@ -78,10 +78,14 @@ def test_processes_that_compile_at_once_each_leave_their_own_build(package):
     assert [finish(start(package, dtype)) for dtype in dtypes[:2]] == [WARM, WARM]
 
 
-def test_an_edit_two_imports_away_is_noticed(package):
+def test_an_edit_two_imports_away_is_noticed_and_the_old_builds_go(package):
     assert finish(start(package)) == COLD
+    outdated = {*package.glob("__pycache__/*.nb?")}
+    (package / "__pycache__" / f"table-{'0' * 20}.nbi").touch()  # as the first release named it
     (package / "constants.py").write_text("STEP = 5\n")
     assert finish(start(package)) == COLD | {"value": 6}
+    builds = {*package.glob("__pycache__/*.nb?")}
+    assert len(builds) == len(outdated) == 4 and builds.isdisjoint(outdated)
 
 
 def test_a_read_only_package_uses_the_users_cache(package):

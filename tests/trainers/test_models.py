@@ -1,6 +1,7 @@
 import json
 import pickle
 import random
+import re
 from functools import partial
 
 import pytest
@@ -78,6 +79,15 @@ def test_unseen_characters_survive(train, model):
     tokenizer = train(["red green blue"], model=model).tokenizer
     ids = tokenizer.encode("red 7 Zoë 🦊")
     assert tokenizer.decode(ids, skip_special_tokens=True) == "red 7 Zoë 🦊"
+
+
+def test_a_size_too_small_for_a_unigram_is_refused_once(train):
+    with pytest.raises(UserError, match=r"at least \d+") as caught:
+        train(["ab ab"], model="unigram", vocab_size=100)
+    least = int(re.search(r"at least (\d+)", str(caught.value))[1])
+    assert (
+        len(train(["aa aa"], model="unigram", vocab_size=least, allow_smaller=True).tokenizer) > 290
+    )
 
 
 def test_an_impossible_size_says_what_is_possible(train):

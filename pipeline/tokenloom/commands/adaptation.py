@@ -198,7 +198,8 @@ def write_model_folder(
         "new_ids": sorted(change.pieces),
     }
     stored = stored_config(config)
-    finish_folder(folder, "model", stored, adapted_card(tokenizer, stored, manifest), manifest)
+    card = adapted_card(tokenizer, stored, manifest, Files(base.name) if base.name else None)
+    finish_folder(folder, "model", stored, card, manifest)
     job.workspace.commit(folder, "model", overwrite=config.overwrite)
     return AdaptationSummary(job.run.target, manifest)
 

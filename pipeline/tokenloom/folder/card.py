@@ -5,14 +5,19 @@ A card holds nothing that differs between two runs of one config.
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+import yaml
+
+from tokenloom.errors import UserError
 from tokenloom.folder import card_parts as parts
 from tokenloom.folder.card_parts import cell, code, plain, table
 from tokenloom.folder.manifest import AdaptedManifest
-from tokenloom.folder.public import hub_metadata, public_config
+from tokenloom.folder.public import hub_metadata, is_language, languages_of, public_config
 from tokenloom.protocol.specials import Specials
 from tokenloom.runtime.budget import format_size
+from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import LoadedTokenizer
 
 FigureRow = tuple[str, float, float]
@@ -39,7 +44,10 @@ def render_card(
 
 
 def adapted_card(
-    tokenizer: LoadedTokenizer, config: Mapping[str, Any], manifest: AdaptedManifest
+    tokenizer: LoadedTokenizer,
+    config: Mapping[str, Any],
+    manifest: AdaptedManifest,
+    base: Files | None,
 ) -> str:
     """The card of an adapted model or tokenizer. `config` is the stored config."""
     weights, template = manifest["weights"], tokenizer.templates.get("default")
@@ -58,8 +66,12 @@ def adapted_card(
         sentences.append("`id_map.json` gives the new id of each old one, or null.")
     model_class = weights["architecture"] if weights else None
     notes = [*filter(None, [training_advice(manifest)]), *manifest["notes"]]
+    # Extending loses no language. Otherwise the corpus says which remain, if it names any.
+    languages = languages_of(groups)
+    if base and (manifest["command"] == "extend" or not languages):
+        languages = sorted({*languages, *_stated_languages(base)})
     return parts.write_card(
-        hub_metadata(config, groups),
+        hub_metadata(config, languages),
         [
             f"# An adapted {'model' if weights else 'tokenizer'} of {tokenizer.size:,} tokens",
             " ".join(sentences),
@@ -71,6 +83,18 @@ def adapted_card(
             parts.repeating(manifest["command"], config),
         ],
     )
+
+
+def _stated_languages(files: Files) -> list[str]:
+    """The languages in the metadata of a folder's card. A card that can't be read states none."""
+    from huggingface_hub import metadata_load
+
+    with suppress(UserError, ValueError, OSError, yaml.YAMLError):
+        if card := files.fetch("README.md"):
+            stated = (metadata_load(card) or {}).get("language")
+            codes = stated if isinstance(stated, list) else [stated]
+            return [each for each in codes if isinstance(each, str) and is_language(each)]
+    return []
 
 
 def is_training_record(config: Mapping[str, Any], manifest: Mapping[str, Any]) -> bool:

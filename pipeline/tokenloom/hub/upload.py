@@ -4,6 +4,8 @@ import hashlib
 import io
 import json
 import re
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -155,12 +157,20 @@ def stage_upload(source: ChosenFiles, folder: Path, login: str | None) -> Staged
     for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):
-            (folder / name).symlink_to(content.resolve())
+            _link(folder / name, content.resolve())
         else:
             _refuse_tokens(name, content, login)
             (folder / name).write_bytes(content)
     files = {name: UploadFile(folder / name) for name in contents}
     return StagedUpload(folder, files, manifest, config, source.left_out, _notes(source, config))
+
+
+def _link(link: Path, target: Path) -> None:
+    """Windows lets few users make a symbolic link, and a hard one can't cross drives."""
+    for make in (link.symlink_to, link.hardlink_to):
+        with suppress(OSError):
+            return make(target)
+    shutil.copyfile(target, link)
 
 
 def _names_in(folder: Path) -> set[str]:

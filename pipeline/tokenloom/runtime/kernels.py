@@ -97,7 +97,7 @@ class _FilePerBuild:
 
     def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
         self._folder = folder
-        self._name = function.__name__
+        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
         self._sources = _source_digest(function.__module__)
 
     def load(self, key: object) -> Any:
@@ -106,10 +106,19 @@ class _FilePerBuild:
     def save(self, key: object, build: object) -> None:
         with suppress(OSError):  # a full disk only costs the next process a build
             self._file(key).save(key, build)
+            self._delete_outdated()
+
+    def _delete_outdated(self) -> None:
+        """Delete this function's builds from other sources, and those that name no module."""
+        unnamed = f"{self._name.partition('.')[2]}-{'[0-9a-f]' * 20}.*nb[ic]"
+        for file in (*self._folder.glob(f"{self._name}-*.nb[ic]"), *self._folder.glob(unnamed)):
+            if self._sources[:12] not in file.name:
+                file.unlink(missing_ok=True)
 
     def _file(self, key: object) -> Any:
         identity = repr((key, self._sources, numba.__version__, sys.implementation.cache_tag))
-        name = f"{self._name}-{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+        digest = hashlib.sha256(identity.encode()).hexdigest()
+        name = f"{self._name}-{self._sources[:12]}-{digest[:20]}"
         return IndexDataCacheFile(str(self._folder), name, self._sources)
 
 

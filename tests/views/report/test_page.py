@@ -73,6 +73,16 @@ def test_it_is_silent_offline_and_fits_a_laptop_and_a_phone(request, visit, repo
         assert all(label["left"] >= 0 and label["right"] <= width for label in labels)
 
 
+def test_a_badge_stays_beside_its_name_on_a_phone(visit, crowded):
+    page = visit(crowded)
+    page.set_viewport_size({"width": 390, "height": 800})
+    drops = page.locator(".badge + bdi").evaluate_all(
+        "all => all.map(name => name.getBoundingClientRect().top"
+        " - name.previousElementSibling.getBoundingClientRect().top)"
+    )
+    assert len(drops) >= 8 and max(drops) < 10
+
+
 def test_markup_shows_as_text(visit, crowded):
     page = visit(crowded)
     assert page.locator("script, img, b, i, u").count() == 0
