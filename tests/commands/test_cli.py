@@ -9,7 +9,7 @@ import pytest
 import yaml
 from transformers import AutoTokenizer
 
-from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest, real_cli
+from support.runs import COMMAND, assert_user_error, cli, file_bytes, manifest, real_cli, summary
 from support.texts import SMALL, write_jsonl
 from tokenloom.commands import configure as configuring
 from tokenloom.commands.table import COMMANDS, TABLES
@@ -182,4 +182,4 @@ def test_the_summarys_time_is_the_whole_commands(train, monkeypatch):
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
     monkeypatch.setattr(configuring, "configure", slowly)
-    assert "in 100.0 s" in repr(train(SMALL[:3]))
+    assert "in 100.0 s" in summary(train(SMALL[:3]))

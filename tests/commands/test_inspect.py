@@ -153,5 +153,5 @@ def test_a_trailing_comma_is_reported_at_its_line(ours, tmp_path, indent):
     (tmp_path / "chat.json").write_text(f'{{"messages": [\n{rows}]}}\n')
     with pytest.raises(UserError, match=r"chat.json, line [34]"):
         inspect(tokenizers=[ours], messages=str(tmp_path / "chat.json"))
-    with pytest.raises(UserError, match=r"line [34]"):
+    with pytest.raises(UserError, match=r"chat.json:[34]"):
         tokenloom.count(corpus=tmp_path / "chat.json", out=tmp_path / "counts")

@@ -175,7 +175,7 @@ def test_counts_refuse_another_pipeline_and_warn_of_uncut_specials(count, train)
         train(counts=[counts, count(["a"])])
     with pytest.raises(UserError, match="twice"):
         train(counts=[counts, counts])
-    with pytest.raises(UserError, match="Give the others to tokenloom count"):
+    with pytest.raises(UserError, match=r"Give corpus\.drop to tokenloom count"):
         train(counts=counts, corpus={"drop": ["a"]})
     result = train(counts=counts, specials={"extra": ["<tool>"]})
     assert any("without cutting out <tool>" in note for note in manifest(result)["notes"])

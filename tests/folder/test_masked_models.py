@@ -5,7 +5,7 @@ import torch
 import transformers
 
 import tokenloom
-from support.runs import manifest
+from support.runs import manifest, summary
 from support.texts import SMALL
 
 TEXT = "the old man rows out at six and the sea is calm"
@@ -75,7 +75,7 @@ def test_fill_mask_finds_the_word_that_a_tiny_model_learned(masked):
 @pytest.mark.parametrize("split", ["gpt2", "qwen35"])
 def test_words_given_one_by_one_get_their_spaces_by_a_key(train, split):
     plain = train(TEXTS, pre_tokenizer=split, specials=MASK)
-    assert "pre_tokenizer.add_prefix_space=true" in repr(plain)
+    assert "pre_tokenizer.add_prefix_space=true" in summary(plain)
     keys = {"name": split, "add_prefix_space": True}
     spaced = train(TEXTS, pre_tokenizer=keys, specials=MASK)
     encoded = spaced.tokenizer(

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import metadata_load
+from jinja2 import TemplateError
 from trl import chat_template_utils as trl
 
 import tokenloom
-from support.runs import manifest
+from support.runs import manifest, summary
 from support.texts import SMALL
 
 TEXTS = SMALL[:10]
@@ -60,9 +61,16 @@ def test_mistral_numbers_calls_without_ids_and_results_answer_them_in_order(trai
     ]
 
 
+def test_mistral_can_insist_on_ids(train):
+    tokenizer = train(TEXTS, chat={"name": "mistral", "require_ids": True}).tokenizer
+    for messages, lacking in ((EXCHANGE[:2], "an id"), (EXCHANGE[2:3], "a tool_call_id")):
+        with pytest.raises(TemplateError, match=f"without {lacking}"):
+            tokenizer.apply_chat_template(messages)
+
+
 def test_llama3_has_the_python_tag_when_tools_are_wanted(train):
     plain = train(TEXTS, chat="llama3")
-    assert "<|python_tag|>" not in plain.tokenizer.vocab and "chat.tools=true" in repr(plain)
+    assert "<|python_tag|>" not in plain.tokenizer.vocab and "chat.tools=true" in summary(plain)
     assert "<|python_tag|>" in train(TEXTS, chat={"name": "llama3", "tools": True}).tokenizer.vocab
 
 

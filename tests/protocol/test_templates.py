@@ -372,8 +372,6 @@ UNRENDERABLE = [
     (["llama3"], [assistant("Wait.", tool_calls=[call({})])], {}, "beside a tool call"),
     (["llama3"], [assistant("", tool_calls=[call({}), call({})])], {}, "beside a tool call"),
     (WITH_TOOLS, [assistant("", tool_calls=[{"id": "a"}])], {}, "without a name"),
-    (["mistral"], [assistant("", tool_calls=[{"name": "f"}])], {}, "without an id"),
-    (["mistral"], [{"role": "tool", "content": "dry"}], {}, "without a tool_call_id"),
 ]
 
 

@@ -107,3 +107,8 @@ def transformers4_python():
         reason = "transformers 4.57 is not set up; scripts/test does that"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     return python
+
+
+def summary(result):
+    """What a notebook shows for a result, on one line."""
+    return " ".join(result._repr_mimebundle_()["text/plain"].split())

@@ -58,7 +58,8 @@ def _own_hydra() -> Iterator[None]:
     from hydra.core.utils import JobRuntime
     from hydra.version import VersionBase
 
-    instances, kinds = Singleton._instances, (GlobalHydra, JobRuntime, VersionBase)
+    instances = Singleton._instances
+    kinds: list[type] = [GlobalHydra, JobRuntime, VersionBase]
     callers = {kind: instances.pop(kind) for kind in kinds if kind in instances}
     try:
         yield

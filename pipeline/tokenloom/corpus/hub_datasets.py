@@ -111,7 +111,7 @@ def _files_at(urls: list[str]) -> Iterator[File]:
     for folder, paths in by_folder.items():
         storage = Storage(folder)
         with read_errors(folder):
-            found = patiently(partial(_hub_files().ls, folder, detail=True), folder)
+            found = patiently(partial(storage.fs.ls, folder, detail=True), folder)
             infos = {info["name"]: info for info in found}
             files = [remote_file(storage, infos[path]) for path in paths]
         yield from files

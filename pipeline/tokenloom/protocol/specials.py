@@ -193,7 +193,7 @@ def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
 def closes_prompts(tokenizer: LoadedTokenizer) -> str | None:
     """The EOS that `encode` puts after every text, if the tokenizer is one for generating.
 
-    Encoders and encoder-decoders are meant to: they have a mask, a separator, sentinels or a prefix.
+    Encoders and encoder-decoders should have one. They have a mask, a sep, sentinels or a prefix.
     """
     roles, (before, after) = tokenizer.roles, tokenizer.spec.wrapping
     encodes = (

@@ -8,9 +8,6 @@ from tokenizers import Regex, pre_tokenizers
 from tokenloom.errors import UserError, shortened
 from tokenloom.runtime.child import BriefChild, TooSlow
 
-REMEDY = (
-    "Rewrite it so that a text can match in only one way: no repeat inside a repeat, as in (a+)+."
-)
 # Runs of these, each with an ending that makes a match fail late.
 _UNITS = ("a", "A", "1", " ", "\n", "\t", ".", "-", "é", "я", "字", "ก", "\u0301", "🦊")
 _PHRASES = ("word ", "Word, ", "aB", "a1", "1,", "1.", "a-", "a_", "a/", "a.", "a'", " \n", "\r\n")
@@ -30,7 +27,8 @@ def check_patterns(patterns: Sequence[str]) -> None:
     if found:
         raise UserError(
             f"The pattern {shortened(found[0], 200)} (pre_tokenizer.pattern, or a step of the "
-            f"normalizer or base) backtracks without end on {found[1]}.\n{REMEDY}"
+            f"normalizer or base) backtracks without end on {found[1]}.\nRewrite it so that a "
+            "text can match in only one way: no repeat inside a repeat, as in (a+)+."
         )
 
 
@@ -38,10 +36,10 @@ def _first_to_give_up(patterns: Sequence[str]) -> tuple[str, str] | None:
     for pattern in patterns:
         split = pre_tokenizers.Split(Regex(pattern), "isolated").pre_tokenize_str
         literals = re.findall(r"\w+", re.sub(r"\\[pP]\{\w+\}|\\\w", " ", pattern))
-        for unit in dict.fromkeys(
-            [*_PHRASES, *_UNITS, *sorted(set(pattern))[:200], *literals[:50]]
-        ):
-            for text in (unit * _RUN + ending for ending in _ENDINGS):
+        own = [*sorted(set(pattern))[:200], *literals[:50]]
+        for unit in dict.fromkeys([*_PHRASES, *_UNITS, *own]):
+            # The engine only tries a text that has what the pattern spells out, somewhere.
+            for text in (unit * _RUN + ending for ending in (*_ENDINGS, f"\0{pattern}\n")):
                 try:
                     split(text)
                 except BaseException as error:  # a panic is no Exception

@@ -18,7 +18,7 @@ _WIDEST = 100
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class CheckReport(Outcome):
     names: tuple[str, str | None]
     """The tokenizer, and the one that it was compared with."""

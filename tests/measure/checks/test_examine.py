@@ -244,6 +244,12 @@ def pads_with_eos(draft):
     draft.config["pad_token"] = "<|eos|>"
 
 
+@gives("eos-after-prompts", "warning", "add_eos=false")
+def ends_every_text(draft):
+    draft.spec["post_processor"] = closing = wrapping(("<|eos|>", draft.vocab["<|eos|>"]))
+    closing["single"].reverse()
+
+
 @gives("double-bos", "error", "encode")
 def post_processor_writes_two(draft):
     draft.spec["post_processor"] = wrapping(("<|bos|>", BOS), ("<|bos|>", BOS))
