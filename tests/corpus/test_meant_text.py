@@ -146,7 +146,8 @@ def test_counts_are_offered_and_checked(corpus):
     assert "corpus.count_column=count" in read.tally.notes[0]
     for count in ("-1", "1.5", "1.000", "", "9" * 30):
         path = corpus.write("a.tsv", f"word\tcount\na\t1\nb\t{count}\n")
-        assert ":3: the row's count is not a whole" in corpus.failure(path, count_column="count")
+        failure = corpus.failure(path, count_column="count")
+        assert ":3: the count in column 'count' is not a whole" in failure
 
 
 def test_max_bytes_names_what_it_leaves_out_and_spread_reads_it(corpus):

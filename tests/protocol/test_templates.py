@@ -9,6 +9,7 @@ from jinja2 import TemplateError
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
+from support.chats import assistant, call, result, system, text, user
 from tokenloom.protocol.chat import builtin_chat
 
 NAMES = ["chatml", "llama3", "qwen3", "mistral", "gemma"]
@@ -55,31 +56,6 @@ def masked_text(name, messages, **options):
 
 def end_of_turn(name):
     return builtin_chat(name, add_bos=False).end_of_turn
-
-
-def system(content):
-    return {"role": "system", "content": content}
-
-
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def assistant(content, **fields):
-    return {"role": "assistant", "content": content, **fields}
-
-
-def result(content):
-    return {"role": "tool", "tool_call_id": "abc123xyz", "content": content}
-
-
-def call(arguments):
-    function = {"name": "météo", "arguments": arguments}
-    return {"type": "function", "id": "abc123xyz", "function": function}
-
-
-def text(string):
-    return {"type": "text", "text": string}
 
 
 CHAT = [system("Be brief. "), user(" Hi"), assistant("Héllo 🦊 "), user("Bye")]

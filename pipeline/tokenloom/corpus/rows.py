@@ -129,7 +129,8 @@ def copies_in(cell: object, rules: Rules) -> int:
     # Not 1.000, which is a thousand in much of the world.
     if not (match := _WHOLE_NUMBER.fullmatch(text)) or int(match[1]) > MAX_COPIES:
         raise BrokenInput(
-            f"the row's {rules.count_column} is not a whole number from 0 to {MAX_COPIES:,}",
+            f"the count in column {rules.count_column!r} is not a whole number "
+            f"from 0 to {MAX_COPIES:,}",
             "Write counts in plain digits, check corpus.count_column",
         )
     return int(match[1])
