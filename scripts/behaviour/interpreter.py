@@ -21,12 +21,13 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-# Hands its program, folder, environment and streams to the server, and lives as long as the fork.
+# Hands its program, surroundings and streams to the server, and lives as long as the fork.
 _CLIENT = """
 import json, os, socket, sys
 link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 link.connect(sys.argv[1])
-socket.send_fds(link, [json.dumps([sys.argv[2], os.getcwd(), {**os.environ}]).encode()], [0, 1, 2])
+message = json.dumps([sys.argv[2], os.getcwd(), {**os.environ}, os.getppid()])
+socket.send_fds(link, [message.encode()], [0, 1, 2])
 sys.exit(len(link.recv(1)))
 """
 
@@ -89,13 +90,14 @@ def _serve(listener: socket.socket) -> None:
 def _run_program(link: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     message, streams, _, _ = socket.recv_fds(link, 100_000, 3)
-    program, folder, environment = json.loads(message)
+    program, folder, environment, parent = json.loads(message)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    os.getppid = lambda: parent  # a child ends when it sees another parent than its caller
 
     def end_with_client() -> None:
         link.recv(1)
