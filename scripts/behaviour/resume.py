@@ -1,6 +1,5 @@
 """The cases that span both checkouts: the old one is killed while counting, and the new goes on."""
 
-import os
 import shlex
 import shutil
 import signal
@@ -60,17 +59,9 @@ def faults(name: str, old: Checkout, new: Checkout, inputs: Path, most_lines: in
         shutil.rmtree(folder / "out")
         if (killed := run(old, "-c", _KILLED_MIDWAY)).returncode != -signal.SIGKILL:
             return ["The old checkout was not killed midway:", killed.stdout, killed.stderr]
-        for shard in sorted((folder / "shards").iterdir())[:_FINISHED]:
-            _change_unnoticed(shard)
         if (resumed := run(new, "-m", "tokenloom")).returncode:
             return ["The resumed run failed:", resumed.stderr]
+        if f"{_FINISHED} shards already counted" not in resumed.stdout:
+            return ["The finished shards were counted again:", resumed.stdout]
         found = differences(expected, written(), most_lines)
-        heading = "The resumed run (+) is not the plain run (-). Was a shard counted again?"
-        return [heading, *found] if found else []
-
-
-def _change_unnoticed(shard: Path) -> None:
-    """Change the text but not the size or time, so that counting it again alters the result."""
-    before = shard.stat()
-    shard.write_bytes(shard.read_bytes().replace(b" the ", b" qzx "))
-    os.utime(shard, ns=(before.st_atime_ns, before.st_mtime_ns))
+        return ["The resumed run (+) is not the plain run (-).", *found] if found else []

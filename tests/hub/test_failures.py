@@ -14,6 +14,9 @@ def test_without_a_login_nothing_is_asked(hub, publish, refusal, small, monkeypa
     assert "hf auth login" in refusal(small)
     assert hub.requests == []
     assert "Without a login" in repr(publish(small, dry_run=True))
+    hub.trouble("/validate-yaml", 401)  # a private Hub judges no stranger's card
+    assert "Without a login" in repr(publish(small, dry_run=True, license="mit"))
+    assert hub.troubles == []
 
 
 @pytest.mark.parametrize("exists", [False, True])

@@ -87,6 +87,8 @@ class Connection:
                 json={"content": card.decode("utf-8-sig"), "repoType": "model"},
                 headers=build_hf_headers(),
             )
+            if response.status_code == 401 and not self.token:  # a dry run needs no login
+                return None
             if response.status_code != 400:
                 return hf_raise_for_status(response)
             answer = response.json()
