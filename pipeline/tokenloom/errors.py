@@ -4,7 +4,7 @@ import glob
 import re
 import time
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
@@ -41,6 +41,13 @@ def listed(items: Sequence[str], limit: int = 6, *, rest: str = " and {:,} more"
 def shortened(text: str, limit: int) -> str:
     """The first `limit` characters, and an ellipsis if there are more."""
     return f"{text[:limit]}…" if len(text) > limit else text
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, its cause, the cause of that, and so on."""
+    while error is not None:
+        yield error
+        error = error.__cause__
 
 
 def first_line(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 
 from tokenloom.corpus.batches import MAX_RECORD_BYTES
-from tokenloom.errors import TransientError, UserError, redact
+from tokenloom.errors import TransientError, UserError, causes, redact
 from tokenloom.runtime.budget import MB
 
 # Matched by name, because the clients are heavy to import and a user's fsspec plug-in has its own.
@@ -132,13 +132,6 @@ class FaultHandler:
             return f"{self.name}: {fault.cause}"
         separator = ", row " if self.by_row else ":"
         return f"{self.name}{separator}{self.lines_before() + line}: {fault.cause}"
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, its cause, the cause of that, and so on."""
-    while error is not None:
-        yield error
-        error = error.__cause__
 
 
 def kinds_of(error: BaseException) -> set[str]:

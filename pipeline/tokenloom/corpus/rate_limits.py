@@ -8,8 +8,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-from tokenloom.corpus.faults import causes, http_status
-from tokenloom.errors import UserError
+from tokenloom.corpus.faults import http_status
+from tokenloom.errors import UserError, causes
 
 Result = TypeVar("Result")
 

@@ -22,9 +22,9 @@ from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
-from tokenloom.corpus.faults import causes, network_fault
+from tokenloom.corpus.faults import network_fault
 from tokenloom.corpus.rate_limits import asked_wait
-from tokenloom.errors import TransientError, UserError, redact, shortened, with_retries
+from tokenloom.errors import TransientError, UserError, causes, redact, shortened, with_retries
 from tokenloom.runtime.manifest import Json
 from tokenloom.runtime.progress import Progress
 

@@ -78,6 +78,11 @@ def memory_advice() -> str:
     return "If memory ran out, set memory= or fewer threads, and run again."
 
 
+def is_panic(error: BaseException) -> bool:
+    """Whether Rust code panicked. That is no `Exception`, and its class can't be imported."""
+    return type(error).__name__ == "PanicException"
+
+
 @contextmanager
 def explained_failures() -> Iterator[None]:
     """Turn into a `UserError` what no one stage can foresee."""
@@ -86,7 +91,7 @@ def explained_failures() -> Iterator[None]:
     except RecursionError as error:
         raise UserError("An input is nested too deeply to read. Flatten it.") from error
     except BaseException as error:
-        panic = type(error).__name__ == "PanicException"  # from Rust, and no Exception
+        panic = is_panic(error)
         if panic and "retry-limit" in str(error):
             raise UserError(
                 "A pattern of the pre-tokenizer or normalizer backtracks without end on this text."

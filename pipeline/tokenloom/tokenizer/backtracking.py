@@ -7,6 +7,7 @@ from tokenizers import Regex, pre_tokenizers
 
 from tokenloom.errors import UserError, shortened
 from tokenloom.runtime.child import BriefChild, TooSlow
+from tokenloom.runtime.process import is_panic
 
 # Runs of these, each with an ending that makes a match fail late.
 _UNITS = ("a", "A", "1", " ", "\n", "\t", ".", "-", "é", "я", "字", "ก", "\u0301", "🦊")
@@ -42,8 +43,8 @@ def _first_to_give_up(patterns: Sequence[str]) -> tuple[str, str] | None:
             for text in (unit * _RUN + ending for ending in (*_ENDINGS, f"\0{pattern}\n")):
                 try:
                     split(text)
-                except BaseException as error:  # a panic is no Exception
-                    if type(error).__name__ != "PanicException":
+                except BaseException as error:
+                    if not is_panic(error):
                         raise
                     return pattern, f"text such as {shortened(text, 30)!r}"
     return None

@@ -20,7 +20,7 @@ def with_mask_taking_space(spec: TokenizerSpec, mask: str) -> TokenizerSpec:
     return spec.replace(added_tokens=added)
 
 
-def can_trim_offsets(spec: TokenizerSpec) -> bool:
+def _can_trim_offsets(spec: TokenizerSpec) -> bool:
     """The library trims a space, and the character that stands for its byte, but no ▁."""
     marked = any(step.mentions_metaspace for step in spec.normalizers + spec.splits)
     return not marked and keeps_spaces(spec.normalizers, spec.splits)
@@ -28,7 +28,7 @@ def can_trim_offsets(spec: TokenizerSpec) -> bool:
 
 def with_trimmed_offsets(spec: TokenizerSpec, trim: bool) -> TokenizerSpec:
     """Leave a token's spaces out of its offsets, or in. Whole-word masking finds words by gaps."""
-    if not can_trim_offsets(spec):
+    if not _can_trim_offsets(spec):
         return spec
     # A space that was put before the text is not in it, so there is nothing to trim.
     settings = {"trim_offsets": trim, "add_prefix_space": adds_prefix_space(spec.splits)}

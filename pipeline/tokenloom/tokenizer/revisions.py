@@ -4,7 +4,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
-from tokenloom.errors import UserError, first_line
+from tokenloom.errors import UserError, causes, first_line
 
 _LOADED_FILES = ("tokenizer_config.json", "tokenizer.json", "config.json")
 _USUAL_FILES = (
@@ -84,5 +84,5 @@ def _fetch(name: str, file: str, revision: str | None) -> Path | None:
 
 
 def _is_not_found(error: OSError) -> bool:
-    replies = (getattr(each, "response", None) for each in (error, error.__cause__))
+    replies = (getattr(each, "response", None) for each in causes(error))
     return any(reply is not None and reply.status_code == HTTPStatus.NOT_FOUND for reply in replies)
