@@ -7,26 +7,17 @@
 # A subpackage's first import binds its name here, so these must come before the functions'.
 import tokenloom.encode as _encode  # noqa: F401
 import tokenloom.export as _export  # noqa: F401
-from tokenloom.api import (
-    AdaptResult,
+from tokenloom.api.adapting import AdaptResult, extend, prune, transplant
+from tokenloom.api.measuring import (
     CheckResult,
-    CountResult,
     EvaluateResult,
-    ExportResult,
     InspectResult,
-    PublishResult,
-    TrainResult,
     check,
-    count,
     evaluate,
-    export,
-    extend,
     inspect,
-    prune,
-    publish,
-    train,
-    transplant,
 )
+from tokenloom.api.sharing import ExportResult, PublishResult, export, publish
+from tokenloom.api.training import CountResult, TrainResult, count, train
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.dropout import with_dropout
 

@@ -8,7 +8,7 @@ import pytest
 from support.changes import apply, model_in
 from support.models import save_model, tiny_tokenizer
 from tokenloom.adapt.change import Change
-from tokenloom.config.commands import TuneConfig
+from tokenloom.config.adapting import TuneConfig
 from tokenloom.modelling.tuning import TuningJob
 from tokenloom.tokenizer.spec import TokenizerSpec
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import cast
 
-from tokenloom.config.commands import AdaptConfig
+from tokenloom.config.adapting import AdaptConfig
 from tokenloom.corpus.batches import Batch
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard

@@ -6,7 +6,7 @@ from itertools import islice
 
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.corpus import CountedCorpus
-from tokenloom.config.commands import ExtendConfig
+from tokenloom.config.adapting import ExtendConfig
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError, listed
 from tokenloom.runtime.progress import Progress, Report

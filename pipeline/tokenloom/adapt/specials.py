@@ -7,7 +7,7 @@ from itertools import count, islice
 from typing import Any
 
 from tokenloom.adapt.change import BaseEncoder, Change
-from tokenloom.config.commands import SpecialsChanges
+from tokenloom.config.adapting import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
 from tokenloom.errors import UserError, suggest
 from tokenloom.folder.configured import ConfiguredTokenizer

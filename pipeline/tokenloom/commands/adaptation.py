@@ -12,7 +12,7 @@ from tokenloom.adapt.weights.model import AdaptableModel, open_model
 from tokenloom.adapt.weights.writer import WrittenModel, verify_model, write_model
 from tokenloom.commands.counting import Inputs, check_inputs, obtain_counts, open_given_counts
 from tokenloom.commands.run import Run
-from tokenloom.config.commands import AdaptConfig, TuneConfig
+from tokenloom.config.adapting import AdaptConfig, TuneConfig
 from tokenloom.config.files import stored_config
 from tokenloom.config.schema import CorpusConfig, MixConfig
 from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES

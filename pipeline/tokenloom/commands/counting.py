@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenloom.commands.run import Run
-from tokenloom.config.commands import AdaptConfig
+from tokenloom.config.adapting import AdaptConfig
 from tokenloom.config.files import stored_config, stored_corpus
 from tokenloom.config.schema import CorpusConfig, TrainConfig
 from tokenloom.corpus.plan import as_read

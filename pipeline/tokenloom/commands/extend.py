@@ -9,7 +9,7 @@ from tokenloom.adapt.specials import change_specials
 from tokenloom.adapt.split_repair import split_warning, with_repair_note, with_repaired_split
 from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
-from tokenloom.config.commands import ExtendConfig
+from tokenloom.config.adapting import ExtendConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable
 from tokenloom.runtime.child import Child

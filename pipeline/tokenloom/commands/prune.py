@@ -6,7 +6,7 @@ from tokenloom.adapt.pruning import check_size, protected_tokens, prune_vocabula
 from tokenloom.adapt.weights.model import protected_ids
 from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
-from tokenloom.config.commands import PruneConfig
+from tokenloom.config.adapting import PruneConfig
 from tokenloom.runtime.child import Child
 from tokenloom.trainers.terms import read_terms
 from tokenloom.views.summary import AdaptationSummary

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, make_dataclass
 
+from tokenloom.config import adapting
 from tokenloom.config import commands as keys
 from tokenloom.config.keys import Tables
 from tokenloom.config.schema import ModelConfig, TrainConfig, key
@@ -55,15 +56,17 @@ COMMANDS = {
         keys.CheckConfig,
     ),
     "extend": Command(
-        "Add tokens to a pretrained model, keeping every old id.", keys.ExtendConfig, writes="model"
+        "Add tokens to a pretrained model, keeping every old id.",
+        adapting.ExtendConfig,
+        writes="model",
     ),
     "prune": Command(
         "Drop the tokens of a pretrained model that a corpus needs least.",
-        keys.PruneConfig,
+        adapting.PruneConfig,
         writes="model",
     ),
     "transplant": Command(
-        "Give a pretrained model another tokenizer.", keys.TransplantConfig, writes="model"
+        "Give a pretrained model another tokenizer.", adapting.TransplantConfig, writes="model"
     ),
     "export": Command("Write a tokenizer for llama.cpp or tiktoken.", keys.ExportConfig),
     "publish": Command(

@@ -3,7 +3,7 @@
 from tokenloom.adapt.transplantation import inherit_settings, transplant_vocabulary
 from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
-from tokenloom.config.commands import TransplantConfig
+from tokenloom.config.adapting import TransplantConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable, with_settings
 from tokenloom.runtime.child import Child

@@ -11,7 +11,7 @@ import torch
 
 from tokenloom.adapt.change import Change, TokenTensor
 from tokenloom.adapt.weights.rows import write_rows
-from tokenloom.config.commands import TuneConfig
+from tokenloom.config.adapting import TuneConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.manifest import TuningRecord
 from tokenloom.modelling.causal_model import NewRows, context_length, load_frozen, total_bits

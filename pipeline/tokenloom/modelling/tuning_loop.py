@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tokenloom.adapt.change import TokenTensor
-from tokenloom.config.commands import TuneConfig
+from tokenloom.config.adapting import TuneConfig
 from tokenloom.modelling.causal_model import NewRows, load_frozen
 from tokenloom.modelling.processes import Processes
 from tokenloom.modelling.tuning_text import Blocks

@@ -1,0 +1,83 @@
+"""The functions that change a pretrained model's vocabulary."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from tokenloom.api.calling import (
+    AnyTokenizer,
+    ConfigFiles,
+    Location,
+    Section,
+    TokenizerResult,
+    call,
+)
+
+if TYPE_CHECKING:
+    pass
+
+
+class _AdaptKeys(TypedDict, total=False):
+    base: AnyTokenizer
+    base_revision: str | None
+    corpus: Section | Location
+    counts: Location | Sequence[Location]
+    mix: Section
+    weights: bool
+    pad_to_multiple_of: int | None
+    threads: int | None
+    out: Location | None
+    overwrite: bool
+
+
+class ExtendKeys(_AdaptKeys, total=False):
+    new_tokens: int
+    scripts: str | Sequence[str]
+    words: Location | Sequence[str] | None
+    repair_split: bool
+    specials: Section
+    chat: str | Section | None
+    tune: Section
+
+
+class PruneKeys(_AdaptKeys, total=False):
+    vocab_size: int
+    keep: Location | Sequence[str] | None
+
+
+class TransplantKeys(_AdaptKeys, total=False):
+    tokenizer: AnyTokenizer
+    tune: Section
+
+
+class AdaptResult(TokenizerResult):
+    """`.path` is the model folder, and `.tokenizer` loads its tokenizer."""
+
+
+def extend(
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[ExtendKeys]
+) -> AdaptResult:
+    """Add tokens to a pretrained model, keeping every old id. `data` is as for `train`.
+
+    >>> extend(texts, base="HuggingFaceTB/SmolLM2-135M", new_tokens=4000, out="wider").path
+    """
+    return AdaptResult(call("extend", data, config, keys))
+
+
+def prune(
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[PruneKeys]
+) -> AdaptResult:
+    """Drop the tokens of a pretrained model that `data`, `corpus` or `counts` needs least.
+
+    >>> prune(texts, base="FacebookAI/xlm-roberta-base", vocab_size=40_000).path
+    """
+    return AdaptResult(call("prune", data, config, keys))
+
+
+def transplant(
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[TransplantKeys]
+) -> AdaptResult:
+    """Give a pretrained model another tokenizer. Text is needed only to measure and to tune.
+
+    >>> transplant(base="openai-community/gpt2", tokenizer=train(texts)).path
+    """
+    return AdaptResult(call("transplant", data, config, keys))
