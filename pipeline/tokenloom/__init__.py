@@ -8,6 +8,7 @@
 import tokenloom.encode as _encode  # noqa: F401
 import tokenloom.export as _export  # noqa: F401
 from tokenloom.api.adapting import AdaptResult, extend, prune, transplant
+from tokenloom.api.encoding import EncodeResult, encode
 from tokenloom.api.measuring import (
     CheckResult,
     EvaluateResult,
@@ -25,6 +26,7 @@ __all__ = [
     "AdaptResult",
     "CheckResult",
     "CountResult",
+    "EncodeResult",
     "EvaluateResult",
     "ExportResult",
     "InspectResult",
@@ -33,6 +35,7 @@ __all__ = [
     "UserError",
     "check",
     "count",
+    "encode",
     "evaluate",
     "export",
     "extend",

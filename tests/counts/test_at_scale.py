@@ -67,7 +67,7 @@ def test_threads_file_order_and_spills_change_nothing(count, expected, files, mo
 
 
 def test_worker_processes_count_the_same_and_report_errors(count, expected, files, monkeypatch):
-    monkeypatch.setattr(build, "SMALL_CORPUS_BYTES", 0)
+    monkeypatch.setattr(workers, "SMALL_CORPUS_BYTES", 0)
     assert_same(count(corpus={"path": files}, threads=2), expected)
     files[2].write_text(files[2].read_text() + "{\n")
     with pytest.raises(UserError, match=r"2\.jsonl.*151"):

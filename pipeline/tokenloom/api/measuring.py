@@ -65,6 +65,8 @@ class InspectKeys(TypedDict, total=False):
     tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
     messages: Sequence[Section] | Section | Location | None
     add_special_tokens: bool
+    shards: Location | None
+    document: int
 
 
 class InspectResult(Result["Inspections"]):
@@ -93,6 +95,7 @@ def inspect(
 class CheckKeys(TypedDict, total=False):
     tokenizer: AnyTokenizer
     against: AnyTokenizer
+    shards: Location | None
     corpus: Section | Location
     weights: bool
     json: bool

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import CheckConfig
 from tokenloom.config.schema import CorpusConfig
+from tokenloom.encode.shards.folder import open_shards
 from tokenloom.errors import UserError, first_line, how_to_install, redact
 from tokenloom.measure.checks.examine import can_encode, examine_in_child
 from tokenloom.measure.checks.finding import TokenLabels, in_order
+from tokenloom.measure.checks.shards import shard_findings
 from tokenloom.measure.checks.undertrained import Repeat, rank_tokens, under_trained
 from tokenloom.measure.checks.vocabulary import unseen_tokens
 from tokenloom.measure.comparison import compare, fingerprints
@@ -28,10 +30,15 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
     if config.weights and not isinstance(source, str):
         raise UserError("weights=true reads a model's files. Give its folder or Hub id.")
     shards = _find_corpus(config.corpus, run)  # first, so that a mistake shows before any download
+    encoded = open_shards(config.shards) if config.shards else None
 
     with progress.stage("Checking"):
         examined = examine_in_child(source, against or None, config.weights)
     findings, pretrained, other = list(examined.findings), examined.pretrained, examined.other
+
+    if pretrained and encoded:
+        with progress.stage("Verifying the shards"):
+            findings += shard_findings(encoded, pretrained.spec)
 
     skipped = []
     if pretrained and can_encode(findings):

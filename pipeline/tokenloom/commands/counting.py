@@ -10,12 +10,13 @@ from tokenloom.config.files import stored_config, stored_corpus
 from tokenloom.config.schema import CorpusConfig, TrainConfig
 from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
-from tokenloom.counts.build import CountJob, add_counts, count_corpus, is_small
+from tokenloom.counts.build import CountJob, add_counts, count_corpus
 from tokenloom.counts.counter import Counting, why_not_native
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.counts.mix import check_mix
 from tokenloom.counts.origin import counted_corpus
 from tokenloom.counts.samples import Sampling
+from tokenloom.counts.workers import is_small
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import Budget
 from tokenloom.runtime.progress import Progress

@@ -4,9 +4,11 @@ from dataclasses import dataclass, make_dataclass
 
 from tokenloom.config import adapting
 from tokenloom.config import commands as keys
+from tokenloom.config.encoding import EncodeConfig
 from tokenloom.config.keys import Tables
 from tokenloom.config.schema import ModelConfig, TrainConfig, key
 from tokenloom.corpus.formats.table import CORPUS_FORMATS
+from tokenloom.encode.formats.table import SHARD_FORMATS
 from tokenloom.export.formats import EXPORT_FORMATS
 from tokenloom.runtime.manifest import Kind
 from tokenloom.trainers.methods import METHODS
@@ -32,7 +34,11 @@ def _with_every_methods_keys() -> type:
 
 _TRAIN_KEYS = _with_every_methods_keys()
 
-TABLES: Tables = {"corpus formats": CORPUS_FORMATS, "export formats": EXPORT_FORMATS}
+TABLES: Tables = {
+    "corpus formats": CORPUS_FORMATS,
+    "export formats": EXPORT_FORMATS,
+    "shard formats": SHARD_FORMATS,
+}
 
 COMMANDS = {
     "train": Command(
@@ -44,6 +50,9 @@ COMMANDS = {
         "Read a corpus once, into counts that serve any size, model or mix.",
         _TRAIN_KEYS,
         writes="counts",
+    ),
+    "encode": Command(
+        "Encode a corpus into shards for a training run.", EncodeConfig, writes="shards"
     ),
     "evaluate": Command(
         "Compare tokenizers on a corpus: efficiency, coverage, robustness, fairness.",

@@ -36,13 +36,15 @@ class EvaluateConfig:
 @dataclass(frozen=True)
 class InspectConfig:
     tokenizers: tuple[str, ...] = key(
-        (), "a list of folders, tokenizer.json files or Hub ids", required=True
+        (), "a list of folders, tokenizer.json files or Hub ids; with shards, the one they name"
     )
     text: Verbatim | None = key(None, "the text to cut; without one, standard input")
     messages: str | None = key(
         None, "a conversation for the chat template: JSON, a file of it, or - for standard input"
     )
     add_special_tokens: bool = key(False, "show what encode puts around a text, such as BOS")
+    shards: str | None = key(None, "a folder from encode, to show a document of in place of a text")
+    document: int = key(0, "which document of the shards, counted from 0", low=0)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class CheckConfig:
         "", "a tokenizer or model folder, a tokenizer.json or a Hub id", required=True
     )
     against: str | None = key(None, "another tokenizer to compare it with")
+    shards: str | None = key(None, "a folder from encode, to verify and to hold against it")
     corpus: CorpusConfig = key(CorpusConfig, "")
     weights: bool = key(False, "read the model's weights, and rank its under-trained tokens")
     json: bool = key(False, "print only JSON, for CI")

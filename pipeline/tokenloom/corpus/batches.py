@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -43,17 +44,19 @@ class Documents:
     texts: pa.LargeStringArray
     groups: str | list[str]
     copies: NDArray[np.int64] | None = None
+    kind: Literal["texts", "continuation", "conversations"] = "texts"
+    """A continuation is one more piece of the text before it. Conversations have been rendered."""
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def __getitem__(self, rows: slice) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else self.groups[rows]
-        return Documents(self.texts[rows], groups, self._copies_at(rows))
+        return Documents(self.texts[rows], groups, self._copies_at(rows), self.kind)
 
     def take(self, rows: NDArray[np.intp]) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else [self.groups[i] for i in rows]
-        return Documents(take_rows(self.texts, rows), groups, self._copies_at(rows))
+        return Documents(take_rows(self.texts, rows), groups, self._copies_at(rows), self.kind)
 
     def _copies_at(self, rows: slice | NDArray[np.intp]) -> NDArray[np.int64] | None:
         return None if self.copies is None else self.copies[rows]
@@ -63,7 +66,7 @@ class Documents:
         if self.copies is None or not len(self):
             yield self
             return
-        once, ends = Documents(self.texts, self.groups), np.cumsum(self.copies)
+        once, ends = replace(self, copies=None), np.cumsum(self.copies)
         step = max(BATCH_BYTES // (int(np.diff(self.offsets()).max()) + 64), 1)
         for start in range(0, ends[-1], step):
             yield once.take(ends.searchsorted(range(start, min(start + step, ends[-1])), "right"))

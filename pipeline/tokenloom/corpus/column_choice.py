@@ -19,6 +19,7 @@ from tokenloom.corpus.columns import (
     match_name,
     texts_in,
 )
+from tokenloom.corpus.conversations import is_conversation
 from tokenloom.corpus.faults import BrokenInput
 from tokenloom.corpus.rows import copies_in
 from tokenloom.corpus.rules import Rules
@@ -76,7 +77,8 @@ def choose_columns(
             f"Each row was counted once. If this is a word-frequency list, set "
             f"{source.key('count_column')}={counts}."
         )
-    return ColumnChoice(rules, tuple(notes), unseen)
+    chats = any(is_conversation(cell_at(row, column)) for row in rows for column in rules.columns)
+    return ColumnChoice(replace(rules, has_conversations=chats), tuple(notes), unseen)
 
 
 @dataclass

@@ -82,6 +82,9 @@ def _trimmed(
     stream: Iterable[Documents | StreamedDocument], rules: Rules, tally: ReadTally
 ) -> Iterator[Documents]:
     for item in stream:
+        if isinstance(item, Documents) and item.kind == "conversations":
+            yield item  # whole, and `drop` has been applied to its messages
+            continue
         for part in [item] if isinstance(item, StreamedDocument) else _split_long(item, rules):
             if isinstance(part, StreamedDocument):
                 yield from _trim_pieces(part, rules, tally)
@@ -125,7 +128,7 @@ def _trim_pieces(document: StreamedDocument, rules: Rules, tally: ReadTally) -> 
         if documents.size():
             yielded += 1
             tally.split += yielded == 2
-            yield documents
+            yield documents if yielded == 1 else replace(documents, kind="continuation")
         if room is not None and (room := room - size) < 0:
             break
     tally.empty += not yielded and tally.broken == broken_before

@@ -4,7 +4,7 @@ Small files are bundled into one shard, and large ones divided among several.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
@@ -76,6 +76,23 @@ def plan_shards(
 def as_read(corpus: CorpusConfig, shards: Sequence[Shard]) -> CorpusConfig:
     """The corpus keys with the commits that these shards read, so that a repeat reads the same."""
     return pinned_corpus(corpus, ((shard.source, pin) for shard in shards for pin in shard.pins))
+
+
+def check_all_was_found(
+    shards: Sequence[Shard], tallies: Mapping[str, ReadTally], verb: str
+) -> None:
+    """After reading, refuse a source that gave no text, and a listed column that no row had."""
+    for source, tally in tallies.items():
+        if not tally.documents:
+            raise UserError(
+                f"{f'The source {source}' if source else 'The corpus'} has no text to {verb}. "
+                f"Empty documents: {tally.empty:,}; failed corpus.where: {tally.filtered:,}; "
+                f"broken: {tally.broken:,}.\nCheck its path, column, where and drop."
+            )
+    for shard in shards:
+        for column in shard.unseen_columns:
+            if not any(column in sizes for sizes in tallies[shard.source].columns.values()):
+                raise UserError(f"corpus.column: no row has {column}. Take it out of the list.")
 
 
 def _file_shards(source: CorpusSource, rules: Rules, listing: Listing) -> list[Shard]:
@@ -191,7 +208,9 @@ def _shard(parts: list[FileSlice], rules: Rules, source: str) -> FileShard:
 
 
 def _is_parsed_by_python(file: File, rules: Rules) -> bool:
-    return not rules.plain if file.format.is_columnar else not file.format.is_text
+    if file.format.is_columnar:
+        return not rules.plain or rules.has_conversations
+    return not file.format.is_text
 
 
 def _identity(parts: list[FileSlice], rules: Rules, source: str) -> str | None:

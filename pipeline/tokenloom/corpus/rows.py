@@ -6,6 +6,8 @@ A table's column of strings never leaves Arrow's buffers.
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from numbers import Number
 from typing import Any
 
@@ -22,6 +24,7 @@ from tokenloom.corpus.batches import (
     text_array,
 )
 from tokenloom.corpus.columns import MISSING, as_row, cell_at, match_name, texts_in
+from tokenloom.corpus.conversations import TOOLS_COLUMN, is_conversation, read_conversation
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.rules import Rules
 from tokenloom.errors import suggest
@@ -60,12 +63,12 @@ def documents_in_rows(
             except BrokenInput as fault:
                 faults.report(fault, line)
             if gathered.size >= BLOCK_BYTES:
-                yield gathered.drain()
+                yield from gathered.drain()
     except Exception:
         # What precedes a fault is sound, and may fill `max_bytes` so that the fault never matters.
-        yield gathered.drain()
+        yield from gathered.drain()
         raise
-    yield gathered.drain()
+    yield from gathered.drain()
 
 
 class _Gathered:
@@ -76,6 +79,7 @@ class _Gathered:
         self.texts: list[bytes] = []
         self._groups: list[str] = []
         self._copies: list[int] = []
+        self._conversations: set[int] = set()  # their places in `texts`
         self.size = 0
 
     def add(self, row: Mapping[object, object]) -> None:
@@ -86,11 +90,16 @@ class _Gathered:
             if not comparison.holds(None if cell is MISSING else cell):
                 self._tally.filtered += 1
                 return
-        found = {
-            column: [text.encode() for text in texts_in(cell, column)]
-            for column in rules.columns
-            if (cell := cell_at(row, column)) is not MISSING
-        }
+        found, rendered = {}, set()
+        for column in rules.columns:
+            if (cell := cell_at(row, column)) is MISSING:
+                continue
+            if rules.render and is_conversation(cell):
+                parts = read_conversation(cell, row, rules.drop, self._tally)
+                found[column] = [rules.render(*parts).encode()]
+                rendered.add(column)
+            else:
+                found[column] = [text.encode() for text in texts_in(cell, column)]
         if not found:
             raise BrokenInput(f"the row has no {' or '.join(rules.columns)}", "Check corpus.column")
         group, copies = self._group, 1
@@ -103,6 +112,8 @@ class _Gathered:
             return
         for column, texts in found.items():
             size = sum(map(len, texts))
+            if column in rendered:
+                self._conversations.add(len(self.texts))
             self.texts += texts
             self.size += size + 1
             if not rules.plain:
@@ -110,7 +121,7 @@ class _Gathered:
                 self._copies += [copies] * len(texts)
                 self._tally.add_column(group, column, size)
 
-    def drain(self) -> Documents:
+    def drain(self) -> list[Documents]:
         rules = self._rules
         documents = Documents(
             text_array(self.texts),
@@ -120,7 +131,14 @@ class _Gathered:
         if rules.plain and self.texts:
             self._tally.add_column(self._group, rules.columns[0], documents.size())
         self.texts, self._groups, self._copies, self.size = [], [], [], 0
-        return documents
+        if not self._conversations:
+            return [documents]
+        runs = []
+        for rendered, places in groupby(range(len(documents)), self._conversations.__contains__):
+            run = documents.take(np.fromiter(places, np.intp))
+            runs.append(replace(run, kind="conversations") if rendered else run)
+        self._conversations = set()
+        return runs
 
 
 def copies_in(cell: object, rules: Rules) -> int:
@@ -149,6 +167,8 @@ def top_level_columns(names: list[str], rules: Rules) -> list[str]:
                 )
         else:
             found.append(name)
+    if rules.render and rules.has_conversations and TOOLS_COLUMN in names:
+        found.append(TOOLS_COLUMN)
     return list(dict.fromkeys(found))
 
 

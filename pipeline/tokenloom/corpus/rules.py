@@ -17,9 +17,13 @@ from tokenloom.corpus.faults import BrokenInput
 from tokenloom.corpus.files import File
 from tokenloom.corpus.sources import CorpusSource, as_tuple
 from tokenloom.errors import UserError
+from tokenloom.runtime.manifest import Json
 
 SplitsCleanly = Callable[[str, str], bool]
 """Given the text on either side of a cut, whether no pre-token spans it."""
+
+Render = Callable[[list[Json], list[Json] | None], str]
+"""Writes a conversation's messages and tools as one text, or raises `BrokenInput`."""
 
 BY_FILE = "file"
 
@@ -101,6 +105,9 @@ class Rules:
     spread: bool = field(default=False, repr=False)
     memory: int | None = field(default=None, repr=False, compare=False)
     """The run's bound on memory, which a record must fit."""
+    has_conversations: bool = field(default=False, repr=False, compare=False)
+    """Whether the source's first rows hold any."""
+    render: Render | None = field(default=None, repr=False, compare=False)
 
     @property
     def later_keys(self) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
 from tokenloom.corpus.hub_addresses import Pin
 from tokenloom.corpus.rows import documents_in_rows, documents_in_tables, sample_of
-from tokenloom.corpus.rules import Rules
+from tokenloom.corpus.rules import Render, Rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,15 +55,16 @@ class Shard(ABC):
 
     def batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Read the shard from its start, adding to `tally` on the way."""
-        with closing(self._documents(tally)) as stream:
+        with closing(self.documents(tally)) as stream:
             yield from regroup(each for documents in stream for each in documents.repeated())
 
     def weighted_batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Like `batches`, but a row that counts many times comes once, with its `copies`."""
-        with closing(self._documents(tally)) as stream:
+        with closing(self.documents(tally)) as stream:
             yield from regroup(stream)
 
-    def _documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
+    def documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
+        """The documents in the order of their files, whatever their groups."""
         tally.note(*self.notes)
         with closing(self._read(tally)) as stream:
             yield from prepare_documents(stream, self.rules, tally, self.name)
@@ -71,6 +72,10 @@ class Shard(ABC):
     def cutting_where(self, splits_cleanly: Callable[[str, str], bool]) -> "Shard":
         """The same shard, with another test of where a long document may be cut."""
         return replace(self, rules=replace(self.rules, splits_cleanly=splits_cleanly))
+
+    def rendering(self, render: Render) -> "Shard":
+        """The same shard, in which a conversation is one document, and not one for each message."""
+        return replace(self, rules=replace(self.rules, render=render))
 
     @abstractmethod
     def _read(self, tally: ReadTally) -> Generator[Documents | StreamedDocument, None, None]: ...

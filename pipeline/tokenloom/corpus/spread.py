@@ -22,7 +22,7 @@ class SpreadShard(FileShard):
     up until one fits.
     """
 
-    def _documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
+    def documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
         tally.note(*self.notes)
         tally.ignored_files += self.ignored_files
         parts = sorted(self.parts, key=lambda part: (part.text_bytes is None, part.text_bytes or 0))

@@ -21,6 +21,7 @@ import pyarrow as pa
 
 from tokenloom.corpus.batches import lengths_of
 from tokenloom.corpus.faults import ReadTally
+from tokenloom.corpus.plan import check_all_was_found
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, open_counts, write_parquet
@@ -39,22 +40,20 @@ from tokenloom.counts.parts import (
 from tokenloom.counts.samples import Sampler, Sampling
 from tokenloom.counts.table import MAX_PRETOKEN_BYTES
 from tokenloom.counts.workers import (
-    Workers,
+    SMALL_CORPUS_BYTES,
     cluster_executor,
     local_executor,
-    plan_cluster_workers,
+    plan_shard_workers,
     plan_workers,
     run_all,
     thread_pool,
 )
-from tokenloom.errors import TransientError, UserError
+from tokenloom.errors import TransientError
 from tokenloom.runtime.budget import MB, Budget, total_size
 from tokenloom.runtime.manifest import write_json, write_manifest
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, flush
 
-# Under this much text, starting processes or a compiler costs more than it saves.
-SMALL_CORPUS_BYTES = 32 * MB
 # Beyond this many shards, the tiny ones are counted together.
 _MANY_SHARDS, _BUNDLE_BYTES = 200, 16 * MB
 _WORTH_RESUMING_BYTES = 100 * MB
@@ -84,11 +83,6 @@ class CountJob:
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:32]
 
 
-def is_small(shards: Sequence[Shard]) -> bool:
-    size = total_size(shard.text_bytes for shard in shards)
-    return size is not None and size < SMALL_CORPUS_BYTES
-
-
 def count_corpus(
     job: CountJob, workspace: Workspace, budget: Budget, cluster: str | None, progress: Progress
 ) -> tuple[Counts, int]:
@@ -102,7 +96,9 @@ def count_corpus(
     for stale in set(parts.iterdir()) - set(bundles):
         stale.rename(workspace.scratch / secrets.token_hex(8))  # never half a part under its name
     unread = {part: bundle for part, bundle in bundles.items() if not part.exists()}
-    workers = _workers_for(job, len(unread), budget, cluster)
+    workers = plan_shard_workers(
+        job.shards, len(unread), budget, cluster, native=job.counting.native
+    )
     tasks = [
         CountTask(bundle, job.counting, job.sampling, part, workspace.scratch, workers)
         for part, bundle in unread.items()
@@ -203,19 +199,6 @@ def _discard_outdated(folders: Mapping[Path, Sequence[Shard]], workspace: Worksp
     draft.replace(record)
 
 
-def _workers_for(job: CountJob, tasks: int, budget: Budget, cluster: str | None) -> Workers:
-    portable = all(shard.portable for shard in job.shards)
-    if cluster and not portable:
-        raise UserError("A cluster can't read data held in Python. Save it, and use corpus.path.")
-    native = job.counting.native
-    if cluster:
-        return plan_cluster_workers(budget, native=native, local=cluster == "local")
-    if not portable or is_small(job.shards):
-        return plan_workers(budget, tasks=tasks, native=native, processes=False)
-    python_bound = any(shard.holds_gil for shard in job.shards)
-    return plan_workers(budget, tasks=tasks, native=native, processes=python_bound or None)
-
-
 def _read(
     tasks: list[CountTask], executor: Executor, workspace: Workspace, progress: Progress
 ) -> None:
@@ -239,25 +222,12 @@ def _read(
 def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[PartialCounts]:
     """Load the parts, and refuse a source that gave no text, even beside others that did."""
     parts = {PartialCounts.load(folder): bundle[0].source for folder, bundle in bundles.items()}
-    for source in dict.fromkeys(parts.values()):
-        own = [part for part in parts if parts[part] == source]
-        if not any(part.word_files for part in own):
-            tally = sum((part.tally for part in own), ReadTally())
-            raise UserError(
-                f"{f'The source {source}' if source else 'The corpus'} has no text to count. Empty "
-                f"documents: {tally.empty:,}; failed corpus.where: {tally.filtered:,}; broken: "
-                f"{tally.broken:,}.\nCheck its path, column, where and drop."
-            )
-    found = {
-        (source, column)
-        for part, source in parts.items()
-        for columns in part.tally.columns.values()
-        for column in columns
-    }
-    for shard in chain.from_iterable(bundles.values()):
-        for column in shard.unseen_columns:
-            if (shard.source, column) not in found:
-                raise UserError(f"corpus.column: no row has {column}. Take it out of the list.")
+    tallies: dict[str, ReadTally] = defaultdict(ReadTally)
+    for part, source in parts.items():
+        tallies[source] += part.tally
+    for source in tallies.keys() - {source for part, source in parts.items() if part.word_files}:
+        tallies[source].documents = 0  # they held nothing but special tokens or spaces
+    check_all_was_found(list(chain.from_iterable(bundles.values())), tallies, "count")
     return list(parts)
 
 

@@ -68,12 +68,10 @@ def word_hashes(words: pa.Array, seed: int) -> np.ndarray:
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     eight_at = np.ndarray(len(data) + 1, "<u8", padded.data, strides=(1,))
     starts, left = offsets[:-1], np.diff(offsets)
-    hashes = _splitmix(left.astype(np.uint64) + np.uint64(seed << 32))
+    hashes = splitmix(left.astype(np.uint64) + np.uint64(seed << 32))
     rows = np.arange(len(words))
     while len(rows):
-        hashes[rows] = _splitmix(
-            hashes[rows] ^ (eight_at[starts] & _LOW_BYTES[np.minimum(left, 8)])
-        )
+        hashes[rows] = splitmix(hashes[rows] ^ (eight_at[starts] & _LOW_BYTES[np.minimum(left, 8)]))
         longer = np.flatnonzero(left > 8)
         rows, starts, left = rows[longer], starts[longer] + 8, left[longer] - 8
     return hashes
@@ -87,7 +85,7 @@ def _short_pieces(word: bytes) -> Iterator[bytes]:
         start = end
 
 
-def _splitmix(values: np.ndarray) -> np.ndarray:
+def splitmix(values: np.ndarray) -> np.ndarray:
     """SplitMix64's output function."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)

@@ -1,4 +1,4 @@
-"""Plan and start the workers that count: threads, processes or Dask, all behind one Executor."""
+"""Plan and start the workers that read: threads, processes or Dask, all behind one Executor."""
 
 import logging
 import multiprocessing
@@ -13,13 +13,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
+from tokenloom.corpus.shards import Shard
 from tokenloom.errors import TransientError, UserError, redact
-from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget
+from tokenloom.runtime.budget import MB, PROCESS_BYTES, Budget, total_size
 from tokenloom.runtime.process import end_with_parent
 from tokenloom.runtime.progress import Progress
 
 Result = TypeVar("Result")
 
+# Under this much text, starting processes or a compiler costs more than it saves.
+SMALL_CORPUS_BYTES = 32 * MB
 _WORKER_BYTES = 230 * MB
 _REMOTE_THREAD_BYTES = 2000 * MB
 # A thread's batches in flight. The generic counter keeps offsets for every byte of them.
@@ -57,6 +60,26 @@ def plan_workers(budget: Budget, *, tasks: int, native: bool, processes: bool | 
     workers = workers if processes else min(threads, max(tasks, 1))
     table_bytes = (free // threads - _THREAD_BYTES[native]) // _PEAK_OVER_TABLE
     return Workers(workers, threads // workers, processes, min(table_bytes, _MOST_TABLE_BYTES))
+
+
+def is_small(shards: Sequence[Shard]) -> bool:
+    size = total_size(shard.text_bytes for shard in shards)
+    return size is not None and size < SMALL_CORPUS_BYTES
+
+
+def plan_shard_workers(
+    shards: Sequence[Shard], tasks: int, budget: Budget, cluster: str | None, *, native: bool
+) -> Workers:
+    """The workers that suit these shards, of which `tasks` are still to be read."""
+    portable = all(shard.portable for shard in shards)
+    if cluster and not portable:
+        raise UserError("A cluster can't read data held in Python. Save it, and use corpus.path.")
+    if cluster:
+        return plan_cluster_workers(budget, native=native, local=cluster == "local")
+    if not portable or is_small(shards):
+        return plan_workers(budget, tasks=tasks, native=native, processes=False)
+    python_bound = any(shard.holds_gil for shard in shards)
+    return plan_workers(budget, tasks=tasks, native=native, processes=python_bound or None)
 
 
 def _may_have_children() -> bool:
@@ -100,7 +123,7 @@ def local_executor(workers: Workers) -> Iterator[Executor]:
         yield pool
     except BrokenProcessPool as error:
         raise TransientError(
-            "A counting process was killed, perhaps for lack of memory. Set memory, and run again."
+            "A worker process was killed, perhaps for lack of memory. Set memory, and run again."
         ) from error
     finally:
         pool.shutdown(kill_workers=True)

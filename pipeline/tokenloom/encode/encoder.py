@@ -108,10 +108,14 @@ class CheckedEncoder(Encoder):
 
 
 def choose_encoder(
-    spec: TokenizerSpec, name: str, engine: Engine, text_bytes: int | None
+    spec: TokenizerSpec,
+    name: str,
+    engine: Engine,
+    text_bytes: int | None,
+    library: LibraryEncoder | None = None,
 ) -> tuple[Encoder, str | None]:
     """The encoder for so much text, and what kept the native one from being it, if anything did."""
-    library = LibraryEncoder(spec, name)
+    library = library or LibraryEncoder(spec, name)
     small = text_bytes is not None and text_bytes < SMALL_TEXT_BYTES
     if engine == "tokenizers" or (engine == "auto" and small):
         return library, None

@@ -123,6 +123,18 @@ def inspect_conversation(name: str, tokenizer: LoadedTokenizer, chat: Conversati
     return _inspection(name, tokenizer, text, ids, backend.decode(ids, False), mask)
 
 
+def inspect_document(
+    name: str, tokenizer: LoadedTokenizer, ids: list[int], mask: list[bool] | None
+) -> Inspection:
+    """Show ids that were stored, whose text is known only by decoding them."""
+    spans, size = (
+        spans_of_ids(tokenizer.spec, ids),
+        len(tokenizer.spec.backend().decode(ids).encode()),
+    )
+    unknown = sum(token == tokenizer.spec.model.unknown_id for token in ids[:-1])
+    return Inspection(name, ids, spans, size, unknown, True, list(map(int, mask)) if mask else None)
+
+
 def _inspection(
     name: str,
     tokenizer: LoadedTokenizer,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sized
 from contextlib import contextmanager
 from datetime import datetime
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from jinja2 import TemplateError, meta, nodes
 from jinja2.ext import Extension, loopcontrols
@@ -61,10 +61,12 @@ class _Environment(ImmutableSandboxedEnvironment):
 class SandboxedTemplate:
     """A compiled template. Raises `jinja2.TemplateSyntaxError` for one that doesn't compile."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, reply_marks: tuple[str, str] = ("", "")) -> None:
+        """`reply_marks` are written around each `{% generation %}` block."""
         environment = _Environment(
             trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
         )
+        environment.extend(reply_marks=reply_marks)
         environment.filters["tojson"] = _to_json
         environment.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
         self._template = environment.from_string(source)
@@ -104,14 +106,16 @@ class SandboxedTemplate:
 
 
 class _GenerationTag(Extension):
-    """Renders the body of `{% generation %}` in a scope of its own, and records no mask."""
+    """Renders the body of `{% generation %}` in a scope of its own, between the reply marks."""
 
     tags = {"generation"}  # noqa: RUF012 (jinja2 declares it as an instance variable)
 
     def parse(self, parser: Parser) -> nodes.Node:
         line = parser.stream.expect("name:generation").lineno
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
-        return nodes.Scope(body, lineno=line)
+        marks = cast(Any, self.environment).reply_marks
+        before, after = ([nodes.Output([nodes.Const(mark)])] if mark else [] for mark in marks)
+        return nodes.Scope([*before, *body, *after], lineno=line)
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:

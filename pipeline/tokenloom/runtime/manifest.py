@@ -11,10 +11,16 @@ from tokenloom.errors import UserError
 
 Json = dict[str, Any]
 """A JSON or YAML object as it was read, with values of any type."""
-Kind = Literal["tokenizer", "counts", "evaluation", "model"]
+Kind = Literal["tokenizer", "counts", "evaluation", "model", "shards"]
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS: dict[Kind, int] = {"tokenizer": 1, "counts": 1, "evaluation": 1, "model": 1}
+FORMAT_VERSIONS: dict[Kind, int] = {
+    "tokenizer": 1,
+    "counts": 1,
+    "evaluation": 1,
+    "model": 1,
+    "shards": 1,
+}
 _LIBRARIES = ("tokenloom", "tokenizers", "transformers", "datasets", "pyarrow", "numba")
 
 

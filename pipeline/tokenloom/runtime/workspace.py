@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import MANIFEST, Kind, files_in, read_manifest
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ACCESS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
@@ -51,8 +51,12 @@ class Workspace:
 def flush(folder: Path) -> None:
     """Have the files reach the disk, so that a crash can't leave a renamed but hollow folder."""
     for name in files_in(folder):
-        with (folder / name).open("r+b") as file:
-            os.fsync(file.fileno())
+        flush_file(folder / name)
+
+
+def flush_file(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def check_target(target: Path, kind: Kind, *, overwrite: bool) -> None:
@@ -152,9 +156,9 @@ def _disk_errors(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in _NO_ROOM + _NO_ACCESS:
+        if error.errno not in NO_ROOM + _NO_ACCESS:
             raise
-        remedy = "Free some space" if error.errno in _NO_ROOM else "Check the path and its owner"
+        remedy = "Free some space" if error.errno in NO_ROOM else "Check the path and its owner"
         raise UserError(
             f"Can't write {target}: {os.strerror(error.errno)}. {remedy}, or choose another out."
         ) from error

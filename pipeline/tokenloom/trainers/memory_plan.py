@@ -3,8 +3,8 @@
 import math
 
 from tokenloom.config.schema import AUTO_VOCAB_SIZE, ModelConfig, TrainConfig
-from tokenloom.counts.build import SMALL_CORPUS_BYTES
 from tokenloom.counts.words import WordSource
+from tokenloom.counts.workers import SMALL_CORPUS_BYTES
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import LEAST_MEMORY, MB, PROCESS_BYTES, Budget, format_size
 from tokenloom.runtime.progress import Progress

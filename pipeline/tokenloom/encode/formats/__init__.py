@@ -1,0 +1,1 @@
+"""The formats of training shards, and their table."""
