@@ -226,3 +226,29 @@ def test_a_record_that_would_break_the_bound_on_memory_is_never_skipped(corpus, 
     path = corpus.write(name, form % ("a " * 6_000_000))
     with pytest.raises(UserError, match="too large to parse within memory=400MB"):
         plan_shards(CorpusConfig(path, on_error="skip"), splits_cleanly=max, memory=400_000_000)
+
+
+@pytest.mark.parametrize("large", ["<!DOCTYPE html><p>" + "a b " * 900, "iVBORw0KGgo+/" * 300])
+def test_a_page_or_an_image_is_not_guessed_beside_its_text(corpus, large):
+    path = corpus.write("a.jsonl", [{"raw": large, "page": {"said": "A short tale."}}])
+    assert "one of: raw, page.said" in corpus.refusal(path)
+    assert corpus.read(corpus.write("b.jsonl", [{"raw": large}])).texts == [large]
+
+
+def test_a_guess_that_later_rows_may_belie_is_noted(corpus):
+    rows = [{"title": "A title", "body": "" if n < 110 else "A long tale."} for n in range(120)]
+    [note] = corpus.read(corpus.write("a.jsonl", rows)).tally.notes
+    assert "no text in body" in note
+    first = corpus.write("b.jsonl", [{"content": "A tale."}])
+    row = {"content": "text/html", "text": "A tale."}
+    pq.write_table(pa.Table.from_pylist([row]), corpus.folder / "c.parquet")
+    for later in (corpus.write("c.jsonl", [row]), str(corpus.folder / "c.parquet")):
+        [note] = corpus.read((first, later)).tally.notes
+        assert "column called text" in note
+
+
+def test_a_source_that_loses_a_drop_pattern_is_noted(corpus):
+    path = corpus.write("a.txt", "one two")
+    sources = {"x": SourceConfig(path, drop=("one",)), "y": SourceConfig(path, drop=("two", "o"))}
+    [note] = corpus.read(sources=sources, drop=("two",)).tally.notes
+    assert "corpus.sources.x.drop replaces corpus.drop" in note

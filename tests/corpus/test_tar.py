@@ -95,3 +95,11 @@ def test_a_damaged_tar_is_never_taken_for_a_short_one(corpus, end):
     path = corpus.write("a.tar", whole[:end] if end else whole[:1030] + b"?" + whole[1031:])
     assert "cut off or damaged" in corpus.failure(path)
     assert corpus.read(path, on_error="skip").texts == ["one"]
+
+
+def test_text_files_beside_samples_are_noted(corpus):
+    path = corpus.write("a.tar", tar({"1.md": "A chapter.", "1.txt": "A note."}))
+    [note] = corpus.read(path).tally.notes
+    assert "without its .md files" in note
+    assert corpus.read(path, format="tar").texts == ["A chapter.", "A note."]
+    assert not corpus.read(corpus.write("b.tar", samples(1, 2))).tally.notes

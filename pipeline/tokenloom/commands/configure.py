@@ -1,14 +1,14 @@
 """From a user's file and keys to a typed config, with the base and the counts that it names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.files import read_config
+from tokenloom.config.idle import idle_keys, replaced_drop
 from tokenloom.config.keys import check_choices, meaning_of
 from tokenloom.config.layers import (
     Layer,
@@ -22,6 +22,7 @@ from tokenloom.config.layers import (
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, ModelConfig, TrainConfig
 from tokenloom.counts.origin import hold_against
 from tokenloom.errors import UserError
+from tokenloom.protocol.chat_families import FAMILIES
 from tokenloom.runtime.manifest import read_manifest
 from tokenloom.tokenizer.loading import LoadedTokenizer, load_pretrained
 from tokenloom.tokenizer.revisions import at_revision, is_on_hub, loaded_commit
@@ -79,7 +80,12 @@ def configure(
         holdout = _counts_manifest(config)["sampling"]["holdout"]
         merged["corpus"] = {"holdout": holdout} | merged.get("corpus", {})
     config = resolve(command, root, merged) if lower or counts else config
-    warnings += [message for message, applies in _idle_keys(command, config, pinned) if applies]
+    family = FAMILIES.get(config.chat.name) if hasattr(config, "chat") else None
+    switches = family.variants if family else ()
+    warnings += [
+        *idle_keys(command, config, switches, base_on_hub=bool(pinned)),
+        *replaced_drop(own),
+    ]
     return Setup(replace(config, **pinned), base, data, loaded, _stated(own), tuple(warnings))
 
 
@@ -122,34 +128,6 @@ def _stated(own: list[Layer]) -> frozenset[str]:
     models = [layer.get("model", {}) for layer in own]
     chosen = [{"model": {"name": m["name"]} if every <= m.keys() else m} for m in models if m]
     return frozenset(f"model.{name}" for name in stack(chosen).get("model", {}))
-
-
-def _idle_keys(
-    command: str, config: Any, pinned: Mapping[str, object]
-) -> Iterator[tuple[str, object]]:
-    """Warnings of keys that do nothing beside the others, each with whether it applies."""
-
-    def value(key: str) -> Any:
-        return reduce(lambda section, name: getattr(section, name, None), key.split("."), config)
-
-    yield (
-        "base_revision does nothing without a base on the Hub.",
-        value("base_revision") and not pinned,
-    )
-    yield (
-        "cluster does nothing with counts, as only counting uses it.",
-        value("cluster") and value("counts"),
-    )
-    yield (
-        f"corpus.holdout does nothing here, as {command} reads all of a corpus.",
-        not value("mix")
-        and not value("counts")
-        and value("corpus.holdout") not in (None, CorpusConfig.holdout),
-    )
-    yield (
-        "tune.batch_tokens does nothing without tune.minutes or tune.steps.",
-        value("tune.batch_tokens") and not (value("tune.minutes") or value("tune.steps")),
-    )
 
 
 def _name_objects(given: Layer) -> dict[str, object]:

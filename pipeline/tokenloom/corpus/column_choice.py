@@ -37,6 +37,10 @@ _SIDE_OF_A_DIALOGUE = re.compile(
     r"|rejected)s?([._].*)?",
     re.IGNORECASE,
 )
+_PAGE_OR_BASE64 = re.compile(
+    r"\s*<(!doctype|html|head|body|div|article)\b|(data:[\w/+.-]+;base64,)?[a-z0-9+/]{200}",
+    re.IGNORECASE,
+)
 _COUNT_NAME = re.compile(r"(.*[ _])?(counts?|cnt|freq|frequency|occurrences|n|tf)", re.IGNORECASE)
 
 
@@ -56,7 +60,12 @@ def choose_columns(
     rows, notes = [as_row(record) for record in sample], list[str]()
     if not rules.columns:
         column, notes = _guess(rows, name, rules, source)
-        rules = replace(rules, columns=(column,))
+        rules = replace(rules, columns=(column,), guessed=column != DEFAULT_COLUMN)
+        if rules.guessed and not complete and (blank := _blank_columns(rows)):
+            notes.append(
+                f"The first rows have no text in {listed(blank)}, so only {column} was read. "
+                f"If later rows do, give {source.key('column')} a list."
+            )
     absent = [(c, key) for c, key in rules.needed_columns() if not _cells(rows, c)]
     unseen = tuple(column for column, key in absent if key == "column")
     for column, key in absent:
@@ -90,6 +99,8 @@ class _Survey:
     sentences: set[str] = field(default_factory=set)
     """The paths that hold more than single words."""
     conversations: set[str] = field(default_factory=set)
+    encoded: Counter[str] = field(default_factory=Counter)
+    """The bytes of web pages and of base64, which stand for text or an image."""
 
     def add(self, cell: object, path: str, depth: int = _DEEPEST) -> None:
         if hasattr(cell, "tolist"):
@@ -108,6 +119,8 @@ class _Survey:
             return
         size = len(text) if text.isascii() else len(text.encode(errors="replace"))
         (self.identifiers if _IDENTIFIER.fullmatch(text) else self.sizes)[path] += size
+        if _PAGE_OR_BASE64.match(text):
+            self.encoded[path] += size
         if " " in text.strip() or not text.isascii():
             self.sentences.add(path)
 
@@ -115,7 +128,9 @@ class _Survey:
         """A message's content is read by the message's own path."""
         if is_message(cell):
             self.conversations.add(path)
-        spoken = is_message(cell) or (path in self.conversations and "type" in cell)
+        spoken = is_message(cell) or (
+            path in self.conversations and ("type" in cell or "role" in cell)
+        )
         for key, inner in islice(cell.items(), _MOST_ITEMS):
             if spoken and key in MESSAGE_KEYS:
                 yield path, inner
@@ -167,6 +182,13 @@ def _guess(rows: list[Row], name: str, rules: Rules, source: CorpusSource) -> tu
     ]
 
 
+def _blank_columns(rows: list[Row]) -> list[str]:
+    """Those that hold strings, but only empty ones."""
+    names = dict.fromkeys(key for row in rows for key, cell in row.items() if isinstance(cell, str))
+    cells = {name: [row.get(name) for row in rows] for name in islice(names, _MOST_ITEMS)}
+    return [str(n) for n, own in cells.items() if not any(isinstance(c, str) and c for c in own)]
+
+
 def _without(sizes: Mapping[str, int], selectors: list[str]) -> dict[str, int]:
     return {path: size for path, size in sizes.items() if match_name(path, selectors) is MISSING}
 
@@ -176,6 +198,8 @@ def _is_rival(
 ) -> bool:
     """Whether the user may well want this path beside `best`, though it holds less text."""
     if path in survey.conversations:
+        return True
+    if path in survey.sentences and 2 * survey.encoded[best] > survey.sizes[best]:
         return True
     if _SIDE_OF_A_DIALOGUE.fullmatch(path) and _SIDE_OF_A_DIALOGUE.fullmatch(best):
         return True

@@ -17,7 +17,7 @@ _AT_ONCE = 6
 def check_pattern(pattern: str) -> None:
     try:
         without_matches(text_array([b"a"]), (pattern,))
-    except pa.ArrowInvalid as error:
+    except (pa.ArrowInvalid, UnicodeEncodeError) as error:
         raise UserError(
             f"corpus.drop: {pattern!r} is not a pattern ({redacted_reason(error)}).\n"
             "Write it for RE2, which has neither lookaround nor backreferences."

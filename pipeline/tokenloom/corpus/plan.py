@@ -21,7 +21,13 @@ from tokenloom.corpus.listing import Listing, list_files
 from tokenloom.corpus.objects import object_shard
 from tokenloom.corpus.rules import BY_FILE, Rules, SplitsCleanly, rules_for
 from tokenloom.corpus.shards import FileShard, Shard, sample_file
-from tokenloom.corpus.sources import CorpusSource, as_tuple, flatten_sources, idle_inherited_keys
+from tokenloom.corpus.sources import (
+    CorpusSource,
+    as_tuple,
+    flatten_sources,
+    idle_inherited_keys,
+    replaced_patterns,
+)
 from tokenloom.corpus.spread import SpreadShard
 from tokenloom.errors import UserError, listed
 from tokenloom.runtime.budget import MB, total_size
@@ -69,7 +75,7 @@ def plan_shards(
         each = pool.map if remote and sources[1:] else map
         planned = list(each(_file_shards, *zip(*sources, strict=True), listings))
     first, *others = chain.from_iterable(planned)
-    notes = idle_inherited_keys([source for source, _ in sources])
+    notes = idle_inherited_keys([source for source, _ in sources]) + replaced_patterns(config)
     return [replace(first, notes=(*first.notes, *notes)), *others]
 
 

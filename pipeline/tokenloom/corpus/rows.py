@@ -23,7 +23,7 @@ from tokenloom.corpus.batches import (
     take_rows,
     text_array,
 )
-from tokenloom.corpus.columns import MISSING, as_row, cell_at, match_name, texts_in
+from tokenloom.corpus.columns import DEFAULT_COLUMN, MISSING, as_row, cell_at, match_name, texts_in
 from tokenloom.corpus.conversations import TOOLS_COLUMN, is_conversation, read_conversation
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.rules import Rules
@@ -44,6 +44,8 @@ def documents_in_rows(
     plain_column = rules.columns[0] if rules.plain else None
     try:
         for line, row in rows:
+            if rules.guessed and type(row) is dict and DEFAULT_COLUMN in row:
+                note_passed_text(rules, faults.tally)
             try:
                 if (
                     plain_column
@@ -139,6 +141,13 @@ class _Gathered:
             runs.append(replace(run, kind="conversations") if rendered else run)
         self._conversations = set()
         return runs
+
+
+def note_passed_text(rules: Rules, tally: ReadTally) -> None:
+    tally.note(
+        f"Later rows have a column called text, but {rules.columns[0]} was read, as in the first. "
+        "Set corpus.column, or make such files a source of their own."
+    )
 
 
 def copies_in(cell: object, rules: Rules) -> int:

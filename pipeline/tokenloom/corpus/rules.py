@@ -105,6 +105,8 @@ class Rules:
     spread: bool = field(default=False, repr=False)
     memory: int | None = field(default=None, repr=False, compare=False)
     """The run's bound on memory, which a record must fit."""
+    guessed: bool = field(default=False, repr=False, compare=False)
+    """Whether the column is not `text`, and was chosen by the source's first rows."""
     has_conversations: bool = field(default=False, repr=False, compare=False)
     """Whether the source's first rows hold any."""
     render: Render | None = field(default=None, repr=False, compare=False)

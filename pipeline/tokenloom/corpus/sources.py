@@ -89,6 +89,16 @@ def idle_inherited_keys(sources: Sequence[CorpusSource]) -> list[str]:
     return notes
 
 
+def replaced_patterns(corpus: CorpusConfig) -> list[str]:
+    """A warning for each source whose own `drop` lacks some of the corpus's."""
+    return [
+        f"corpus.sources.{name}.drop replaces corpus.drop, and lacks {len(lacking):,} of its "
+        "patterns. To cut those from this source too, list them there."
+        for name, source in corpus.sources.items()
+        if (lacking := set(corpus.drop) - set(source.drop))
+    ]
+
+
 def choose_split(splits: Iterable[str], source: CorpusSource, name: str) -> str:
     """The split that the user named, else train, else the only one."""
     splits = [str(split) for split in splits]

@@ -68,7 +68,8 @@ def is_ours(folder: Path) -> bool:
 
 
 def json_bytes(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n"
+    """A file's name may hold bytes that aren't UTF-8. Python's escape for one is JSON's too."""
+    return json.dumps(value, ensure_ascii=False, indent=2).encode(errors="backslashreplace") + b"\n"
 
 
 def write_json(path: Path, value: object) -> None:

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokenloom.corpus.batches import BATCH_BYTES, PART_BYTES, SAMPLE_ROWS
+from tokenloom.corpus.columns import DEFAULT_COLUMN
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, redacted_reason
 from tokenloom.corpus.files import File, FileSlice, OnRead, StoredFile
 from tokenloom.corpus.ranges import RangedFile
-from tokenloom.corpus.rows import top_level_columns
+from tokenloom.corpus.rows import note_passed_text, top_level_columns
 from tokenloom.corpus.rules import Rules
 from tokenloom.runtime.budget import MB
 
@@ -32,6 +33,8 @@ def read_parquet(
         parquet = _parquet(ranged or stored)
         names = parquet.schema_arrow.names
         columns = names if rules is None else top_level_columns(names, rules)
+        if rules and rules.guessed and DEFAULT_COLUMN in names:
+            note_passed_text(rules, faults.tally)
         if ranged:
             _expect(ranged, parquet.metadata, columns, rules)
         yield from _parquet_batches(parquet, part.span, columns, rules)

@@ -67,10 +67,19 @@ def read_webdataset(
     part: FileSlice, rules: Rules, faults: FaultHandler, on_read: OnRead
 ) -> Iterator[tuple[int, object]]:
     """A row for each run of files with one stem, whose endings name its columns."""
+
+    def wanted(member: File) -> bool:
+        if not (taken := _is_wanted(member, rules)) and member.suffix in folders.TEXT_ENDINGS:
+            faults.tally.note(
+                f"A tar archive was read as WebDataset, without its {member.suffix} files. If it "
+                "is a folder of documents, set corpus.format=tar."
+            )
+        return taken
+
     samples = groupby(filter(None, _members(part.file, on_read)), _sample_key)
     for number, (_, members) in enumerate(samples, 1):
         try:
-            row = {_ending(m): _content(m, rules) for m in members if _is_wanted(m, rules)}
+            row = {_ending(member): _content(member, rules) for member in filter(wanted, members)}
         except BrokenInput as fault:
             faults.report(fault, number)
             continue

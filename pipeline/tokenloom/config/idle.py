@@ -1,0 +1,59 @@
+"""Warnings of keys that the user set, and that do nothing beside the others."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+from tokenloom.config.layers import Layer, resolve_corpus, stack
+from tokenloom.config.schema import CorpusConfig
+
+
+def idle_keys(
+    command: str, config: Any, chat_switches: Collection[str], *, base_on_hub: bool
+) -> list[str]:
+    """`chat_switches` are those that the chosen template has."""
+
+    def value(key: str) -> Any:
+        return reduce(lambda section, name: getattr(section, name, None), key.split("."), config)
+
+    holdout, tuned = value("corpus.holdout"), value("tune.minutes") or value("tune.steps")
+    cases = {
+        "base_revision does nothing without a base on the Hub.": (
+            value("base_revision") and not base_on_hub
+        ),
+        "cluster does nothing with counts, as only counting uses it.": (
+            value("cluster") and value("counts")
+        ),
+        f"corpus.holdout does nothing here, as {command} reads all of a corpus.": (
+            not value("mix") and not value("counts") and holdout not in (None, CorpusConfig.holdout)
+        ),
+        "tune.batch_tokens does nothing without tune.minutes or tune.steps.": (
+            value("tune.batch_tokens") and not tuned
+        ),
+    }
+    for key in ("tools", "append_only", "require_ids"):
+        message = f"chat.{key} does nothing with chat={value('chat.name')}."
+        cases[message] = value(f"chat.{key}") and key not in chat_switches
+    for key in ("add_prefix_space", "trim_offsets"):
+        message = f"pre_tokenizer.{key} does nothing with pre_tokenizer=bert, which drops spaces."
+        cases[message] = (
+            value(f"pre_tokenizer.{key}") is True and value("pre_tokenizer.name") == "bert"
+        )
+    return [message for message, applies in cases.items() if applies]
+
+
+def replaced_drop(layers: Sequence[Layer]) -> Iterator[str]:
+    """A list in a higher layer replaces the lower one's, which for `drop` may let a secret in."""
+    patterns = [set(_drop_of(layer)) for layer in layers]
+    merged = stack(layers)
+    if "drop" in merged.get("corpus", {}) and (
+        lost := set().union(*patterns) - set(_drop_of(merged))
+    ):
+        yield (
+            f"corpus.drop is set more than once, and the last list lacks {len(lost):,} of the "
+            "earlier patterns. To cut those too, repeat them in it."
+        )
+
+
+def _drop_of(layer: Layer) -> tuple[str, ...]:
+    return resolve_corpus({"drop": layer.get("corpus", {}).get("drop")}).drop
