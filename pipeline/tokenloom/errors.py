@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
@@ -72,6 +73,16 @@ def suggest_path(missing: Path) -> str:
 
 def how_to_install(extra: str) -> str:
     return f"run pip install '.[{extra}]' in tokenloom's folder"
+
+
+def require_extra(extra: str, needing: str) -> None:
+    """Stop unless the libraries of the extra `gguf` or `sentencepiece` are installed."""
+    for module in {"sentencepiece": ("sentencepiece", "google.protobuf")}.get(extra, (extra,)):
+        with suppress(ImportError, ValueError):
+            if find_spec(module):
+                continue
+        library = module.rpartition(".")[2]
+        raise UserError(f"{needing} needs the {library} library: {how_to_install(extra)}.")
 
 
 def printable(text: str) -> str:

@@ -15,6 +15,8 @@ CHAR_OF_BYTE = {byte: chr(byte) for byte in _VISIBLE} | {
 _BYTE_OF_CHAR = {ord(char): byte for byte, char in CHAR_OF_BYTE.items()}
 _MAPPED = frozenset(CHAR_OF_BYTE.values())
 
+IN_UTF8 = (*range(0xC0), *range(0xC2, 0xF5))
+"""The bytes that text can have."""
 FALLBACK_TOKENS = tuple(f"<0x{byte:02X}>" for byte in range(256))
 """The tokens in which a model on characters writes a character that it lacks."""
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from tokenloom.errors import UserError, first_line
 from tokenloom.runtime.manifest import Json, write_json
 from tokenloom.tokenizer.classes import PLAIN_CLASS
-from tokenloom.tokenizer.loading import STANDARD_ROLES, LoadedTokenizer
+from tokenloom.tokenizer.formats.table import is_foreign
+from tokenloom.tokenizer.loading import STANDARD_ROLES, LoadedTokenizer, folder_of
 from tokenloom.tokenizer.spec import TokenizerSpec
 
 
@@ -20,18 +21,14 @@ class Files:
 
     @property
     def folder(self) -> Path | None:
-        """None for a Hub id. A `tokenizer.json` with its config stands for their folder."""
-        path = Path(self.name).expanduser()
-        if path.name == "tokenizer.json" and path.with_name("tokenizer_config.json").is_file():
-            return path.parent
-        return path if path.is_dir() else None
+        return folder_of(self.name)
 
     def fetch(self, filename: str) -> Path | None:
         """Where that file is on this machine, or None if there is no such file."""
         if self.folder:
             return file if (file := self.folder / filename).is_file() else None
         if (lone := Path(self.name).expanduser()).is_file():
-            return lone if filename == "tokenizer.json" else None
+            return lone if filename == "tokenizer.json" and not is_foreign(lone) else None
         from transformers.utils import cached_file
 
         try:
@@ -47,8 +44,8 @@ class Files:
         """The files at its top level, without downloading them. Offline, those in the cache."""
         folder = self.folder
         if not folder:
-            if Path(self.name).expanduser().is_file():
-                return {"tokenizer.json"}
+            if (lone := Path(self.name).expanduser()).is_file():
+                return set() if is_foreign(lone) else {"tokenizer.json"}
             from huggingface_hub import list_repo_files
 
             try:

@@ -1,4 +1,4 @@
-"""Load a tokenizer from a folder, a `tokenizer.json`, a Hub id or a Python object."""
+"""Load a tokenizer from a folder, a vocabulary file, a Hub id or a Python object."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,9 @@ from tokenloom.errors import UserError, first_line, suggest_path
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import MANIFEST
 from tokenloom.tokenizer.classes import TokenizerClass, class_of, settings_of
+from tokenloom.tokenizer.formats.converted import Converted
+from tokenloom.tokenizer.formats.table import is_foreign, only_vocabulary, read_vocabulary
+from tokenloom.tokenizer.formats.token_lists import listed_ids
 from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
 
 if TYPE_CHECKING:
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 STANDARD_ROLES = ("bos", "eos", "pad", "unk", "mask", "cls", "sep")
 _VOCABULARY_FILES = ("tokenizer*", "*vocab*", "*.model", "*.spm", "tekken.json")
+_TOKEN_LISTS = ("vocab.txt", "vocab.json")
+_FILE_ENDINGS = (".model", ".tiktoken", ".txt", ".gguf")
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,9 @@ def as_transformers(source: object) -> "PreTrainedTokenizerFast":
 
 def load_by_name(name: str) -> LoadedTokenizer:
     """Load a folder, file or Hub id. This imports `AutoTokenizer`, so it is for a child process."""
-
+    if converted := _converted(name):
+        loaded = _as_loaded(converted)
+        return replace(describe(loaded, loaded.backend_tokenizer), stop_ids=converted.stop_ids)
     loaded, file = open_by_name(name)
     with _explained(name):
         # A model's own class may rebuild the pipeline, so the file is the one to believe.
@@ -93,6 +100,35 @@ def load_by_name(name: str) -> LoadedTokenizer:
     if not loaded.name_or_path:  # a lone file
         return found
     return replace(found, stop_ids=_stated_stop_ids(loaded.name_or_path, found.size))
+
+
+def folder_of(name: str) -> Path | None:
+    """None for a Hub id or a lone file. A file that its config describes stands for their folder."""
+    path = Path(name).expanduser()
+    described = path.name in ("tokenizer.json", "merges.txt", *_TOKEN_LISTS)
+    if described and path.with_name("tokenizer_config.json").is_file():
+        return path.parent
+    return path if path.is_dir() else None
+
+
+def _converted(name: str) -> Converted | None:
+    """The vocabulary file of another runtime, if that is what `name` leads to."""
+    folder, path = folder_of(name), Path(name).expanduser()
+    file = only_vocabulary(folder) if folder else path
+    return read_vocabulary(file) if file and is_foreign(file) else None
+
+
+def _as_loaded(converted: Converted) -> "PreTrainedTokenizerFast":
+    from transformers import PreTrainedTokenizerFast
+
+    templates, spec = dict(converted.templates), converted.spec
+    segments = ["token_type_ids"] if "cls_token" in converted.roles else []
+    return PreTrainedTokenizerFast(
+        tokenizer_object=spec.backend(),
+        chat_template=templates["default"] if [*templates] == ["default"] else templates or None,
+        model_input_names=["input_ids", *segments, "attention_mask"],
+        **converted.roles,
+    )
 
 
 def _stated_stop_ids(location: str, size: int) -> tuple[int, ...]:
@@ -120,10 +156,12 @@ def open_by_name(name: str) -> tuple["PreTrainedTokenizerFast", str | None]:
     from transformers import PreTrainedTokenizerFast
     from transformers.utils import cached_file
 
-    path = Path(name).expanduser()
-    if path.name == "tokenizer.json" and path.with_name("tokenizer_config.json").is_file():
-        path = path.parent
-    if not path.exists() and (name.startswith((".", "/", "~")) or name.endswith(".json")):
+    if converted := _converted(name):
+        return _as_loaded(converted), None
+    named = Path(name).expanduser()
+    path = folder_of(name) or named
+    no_id = name.endswith(".json") or (named.suffix in _FILE_ENDINGS and named.parent.is_dir())
+    if not path.exists() and (name.startswith((".", "/", "~")) or no_id):
         raise UserError(
             f"There is no tokenizer at {name}. {suggest_path(path) or 'Check the path.'}"
         )
@@ -141,6 +179,12 @@ def open_by_name(name: str) -> tuple["PreTrainedTokenizerFast", str | None]:
         # From a folder with only a model's config, transformers makes up an empty tokenizer.
         if not file and len(loaded) <= len(loaded.added_tokens_decoder) + 1:
             raise ValueError("it holds no vocabulary that its tokenizer class reads")
+        listed = listed_ids(named) if named.name in _TOKEN_LISTS else {}
+    if listed and not listed.items() <= loaded.get_vocab().items():
+        raise UserError(
+            f"{name} has other tokens than the tokenizer of its folder.\n"
+            "Name the folder, or move the file out of it to read it alone."
+        )
     return loaded, file
 
 
@@ -153,9 +197,8 @@ def _explained(name: str) -> Iterator[None]:
         pieces = [path] if path.suffix == ".model" else sorted(path.glob("*.model"))
         if pieces and not (path / "tokenizer.json").exists():
             raise UserError(
-                f"{name} has only a SentencePiece model, {pieces[0].name}, which can't be "
-                "converted here.\nGive its folder with a tokenizer_config.json that names its "
-                "class, after pip install sentencepiece protobuf; or give a tokenizer.json."
+                f"transformers can't load {name}, which has only a SentencePiece model.\n"
+                f"Name that file, {pieces[0]}, after pip install sentencepiece protobuf."
             ) from error
         if lacking := _lacking_converters(error):
             raise UserError(

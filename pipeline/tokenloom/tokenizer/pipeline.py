@@ -16,6 +16,7 @@ from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import (
     PREFIX_SPACE,
+    SINGLE_DIGITS,
     Step,
     has_byte_level,
     pretokens,
@@ -30,6 +31,8 @@ _NAMED_STEPS = {
     "strip_accents": Step.of("StripAccents"),
     "strip": Step.of("Strip", strip_left=True, strip_right=True),
 }
+BYTE_SPLITS = ("gpt2", "llama3", "qwen2", "qwen35", "o200k", "tekken", "deepseek", "smollm")
+"""The splits that other runtimes know too."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,15 @@ def named_normalizers(name: str) -> tuple[Step, ...]:
 @cache
 def named_splits(name: str) -> tuple[Step, ...]:
     return _splits(convert(read_config(choice_file("pre_tokenizer", name)), PreTokenizerConfig))
+
+
+def byte_splits(name: str) -> tuple[Step, ...]:
+    return (SINGLE_DIGITS, *named_splits("gpt2")) if name == "smollm" else named_splits(name)
+
+
+def split_name(splits: tuple[Step, ...]) -> str | None:
+    """Which of `BYTE_SPLITS` has just these steps, whatever its tokenizer calls it."""
+    return next((name for name in BYTE_SPLITS if byte_splits(name) == splits), None)
 
 
 def _normalizers(config: NormalizerConfig) -> tuple[Step, ...]:

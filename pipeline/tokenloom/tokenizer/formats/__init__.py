@@ -1,0 +1,1 @@
+"""Read the vocabulary files of other runtimes. `table.py` tells them apart."""
