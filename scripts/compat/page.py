@@ -1,8 +1,9 @@
 """Write the tables of docs/compatibility.md, by running every runtime.
 
-`designs` trains each recipe and model at a small size, and runs it everywhere. `corpus` trains the
-default and each recipe that exports at 32,000 tokens, and runs all of corpus/test through tiktoken
-and llama-tokenize. It exits with 1 if an id differs. llama.cpp's programs must be on PATH.
+`designs` trains each recipe and model at a small size, and runs it everywhere. `corpus` trains
+those that export at 32,000 tokens, and runs all of corpus/test through their runtimes. `formats`
+reads and writes real vocabulary files, on the same text. It exits with 1 if an id differs on a text
+that no exception names. llama.cpp's programs must be on PATH.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import tempfile
 from pathlib import Path
 
 import zstandard
+from formats import formats_table
 from runners import Cell, Texts, exports, libraries
 
 import tokenloom
@@ -34,8 +36,22 @@ AWKWARD = [
     ),
     *("a▁b", "##a", "<0x41>", "a<|endoftext|>b</s> c[SEP]<eos>"),
 ]
-# Splits that export and that no recipe brings there.
-VARIANTS = [{"recipe": "qwen", "normalizer": "none"}, {"pre_tokenizer": "o200k"}]
+# Designs that reach a runtime by further keys.
+UNSPLIT = {"pre_tokenizer": "metaspace", "pre_tokenizer.training_only": True}
+VARIANTS = [
+    {"recipe": "qwen", "normalizer": "none"},
+    {"pre_tokenizer": "o200k"},
+    {"recipe": "bert", "normalizer": "uncased"},
+    {"recipe": "gemma", "pre_tokenizer.training_only": True},
+    {"recipe": "llama2", "pre_tokenizer.training_only": True},
+    {"recipe": "t5", "pre_tokenizer.training_only": True, "model.byte_fallback": False},
+    {"recipe": "sentencepiece", "model.byte_fallback": False},
+]
+MODEL_VARIANTS = [
+    {"model": "pathpiece", **UNSPLIT, "model.byte_fallback": False},
+    {"pre_tokenizer": "none", "model.alphabet": "chars"},
+]
+PRETRAINED = ["google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"]
 
 
 def read_groups(folder: Path, documents: int | None = None, length: int | None = None) -> Texts:
@@ -48,7 +64,18 @@ def read_groups(folder: Path, documents: int | None = None, length: int | None =
 
 
 def label(keys: dict) -> str:
-    return " ".join(f"{key}={value}" for key, value in keys.items()) or "default"
+    words = (f"{key}={str(v).lower() if v in (True, False) else v}" for key, v in keys.items())
+    return " ".join(words) or "default"
+
+
+def nested(keys: dict) -> dict:
+    """As the Python functions take them."""
+    result = {key: value for key, value in keys.items() if "." not in key}
+    for group, _, key in (each.partition(".") for each in keys if "." in each):
+        chosen = result.get(group, {})
+        chosen = {"name": chosen} if isinstance(chosen, str) else chosen
+        result[group] = chosen | {key: keys[f"{group}.{key}"]}
+    return result
 
 
 def train_each(designs: list[dict], data: Path, work: Path, **shared: object) -> list[Path]:
@@ -62,7 +89,7 @@ def train_each(designs: list[dict], data: Path, work: Path, **shared: object) ->
             keys = keys | {"vocab_size": "auto"}
         if not folders[-1].exists():
             print("Training", folders[-1].name, file=sys.stderr)
-            tokenloom.train(**shared | keys, out=folders[-1])
+            tokenloom.train(**shared | nested(keys), out=folders[-1])
     return folders
 
 
@@ -78,24 +105,30 @@ def recipes() -> list[dict]:
     return [{}, *({"recipe": name} for name in choices("recipe")), *VARIANTS]
 
 
-def designs_table(data: Path, work: Path, root: Path) -> tuple[list[dict], dict[str, list[Cell]]]:
+def designs_table(data: Path, work: Path, root: Path) -> tuple[list[str], dict[str, list[Cell]]]:
     designs = recipes() + [{"model": name} for name in choices("model") if name != "bpe"]
+    designs += MODEL_VARIANTS
     folders = train_each(designs, data, work, **small_corpus(data, work))
     texts = read_groups(data / "corpus/test", 10, 1000) | {"edge cases": AWKWARD}
-    return designs, libraries(folders, texts, root, work) | exports(folders, texts)
+    return [*map(label, designs)], libraries(folders, texts, root, work) | exports(folders, texts)
 
 
-def corpus_table(data: Path, work: Path, root: Path) -> tuple[list[dict], dict[str, list[Cell]]]:
+def corpus_table(data: Path, work: Path, root: Path) -> tuple[list[str], dict[str, list[Cell]]]:
     small = train_each(recipes(), data, work, **small_corpus(data, work))
     rows = zip(recipes(), *exports(small, {}).values(), strict=True)
     designs = [keys for keys, *cells in rows if any(cell.verdict != "refused" for cell in cells)]
     # Each has a split of its own, so they can't share counts.
     corpus = {"path": str(data / "corpus/train"), "group_by": "file"}
     folders = train_each(designs, data, work / "full", corpus=corpus, vocab_size=32000)
-    return designs, exports(folders, read_groups(data / "corpus/test"))
+    names = [*map(label, designs), *PRETRAINED]
+    return names, exports([*folders, *PRETRAINED], read_groups(data / "corpus/test"))
 
 
-def markdown(designs: list[dict], columns: dict[str, list[Cell]]) -> str:
+def files_table(data: Path, work: Path, root: Path) -> tuple[list[str], dict[str, list[Cell]]]:
+    return formats_table(data, work, read_groups(data / "corpus/test"))
+
+
+def markdown(designs: list[str], columns: dict[str, list[Cell]]) -> str:
     reasons: dict[str, int] = {}
 
     def shown(cell: Cell) -> str:
@@ -104,8 +137,8 @@ def markdown(designs: list[dict], columns: dict[str, list[Cell]]) -> str:
         return f"{cell.verdict} ({reasons.setdefault(cell.reason, len(reasons) + 1)})"
 
     rows = [["", *columns], ["---"] * (len(columns) + 1)]
-    for keys, *cells in zip(designs, *columns.values(), strict=True):
-        rows.append([f"`{label(keys)}`" if keys else "default", *map(shown, cells)])
+    for name, *cells in zip(designs, *columns.values(), strict=True):
+        rows.append([f"`{name}`" if "=" in name else name, *map(shown, cells)])
     notes = [
         f"{number}. " + re.sub(r"([\\`*_<\[])", r"\\\1", reason)
         for reason, number in reasons.items()
@@ -114,7 +147,7 @@ def markdown(designs: list[dict], columns: dict[str, list[Cell]]) -> str:
 
 
 def main() -> int:
-    tables = {"designs": designs_table, "corpus": corpus_table}
+    tables = {"designs": designs_table, "corpus": corpus_table, "formats": files_table}
     parser = argparse.ArgumentParser("scripts/compatibility", description=__doc__)
     parser.add_argument("data", type=Path, help="holds corpus/train, corpus/test and parallel/dev")
     parser.add_argument("--only", choices=tables, help="write just this table")
@@ -138,7 +171,7 @@ def main() -> int:
             before, _, after = PAGE.read_text("utf-8").split(mark)
             PAGE.write_text(f"{before}{mark}\n\n{table}\n\n{mark}{after}", "utf-8")
             verdicts = {cell.verdict for cells in columns.values() for cell in cells}
-            differs |= name == "corpus" and "differs" in verdicts
+            differs |= name != "designs" and "differs" in verdicts
     return int(differs)
 
 

@@ -12,11 +12,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
 
 import tokenloom
-from support.runtimes import llama_ids, tiktoken_ids
+from support.bpes import ids_of
+from support.runtimes import runtime_ids
+from tokenloom.export.differences import Difference
 from tokenloom.export.format import Refusal
+from tokenloom.export.formats import EXPORT_FORMATS
+from tokenloom.export.trial import is_tie
+from tokenloom.tokenizer.loading import load_by_name
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 HERE = Path(__file__).resolve().parent
 MESSAGES = [
@@ -66,9 +71,13 @@ def libraries(folders: list[Path], texts: Texts, root: Path, work: Path) -> dict
 
 
 def exports(folders: list[Path], texts: Texts) -> dict[str, list[Cell]]:
-    names = f"tiktoken {version('tiktoken')}", f"llama.cpp {_llama_build()}"
-    rows = [_judge_exports(folder, texts) for folder in folders]
-    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    names = {
+        "tiktoken": f"tiktoken {version('tiktoken')}",
+        "sentencepiece": f"sentencepiece {version('sentencepiece')}",
+        "gguf": f"llama.cpp {_llama_build()}",
+    }
+    rows = [judge_exports(folder, texts, list(names)) for folder in folders]
+    return dict(zip(names.values(), map(list, zip(*rows, strict=True)), strict=True))
 
 
 def _llama_build() -> str:
@@ -89,28 +98,37 @@ def _judge_answer(texts: Texts, ours: list, chat: list | None, answer: dict) -> 
     return cell
 
 
-def _judge_exports(folder: Path, texts: Texts) -> list[Cell]:
-    tokenizer, backend, flat = AutoTokenizer.from_pretrained(folder), _backend(folder), _flat(texts)
-    ours = [row.ids for row in backend.encode_batch_fast(flat, add_special_tokens=False)]
-    runs = {
-        "tiktoken": lambda out: tiktoken_ids(out, flat),
-        "gguf": lambda out: [
-            row for part in texts.values() for row in llama_ids(out, part, backend)
-        ],
-    }
-    cells = []
+def judge_exports(source: Path | str, texts: Texts, formats: list[str]) -> list[Cell]:
+    """A text that differs must be of a kind that the export names."""
+    loaded = load_by_name(str(source))
+    backend, flat = loaded.spec.backend(), _flat(texts)
+    ours, cells = ids_of(backend, flat), []
     with tempfile.TemporaryDirectory() as scratch:
-        for format, run in runs.items():
+        for format in formats:
             try:
-                out = tokenloom.export(
-                    tokenizer=tokenizer, format=format, out=f"{scratch}/{format}"
-                )
+                out = tokenloom.export(tokenizer=source, format=format, out=f"{scratch}/{format}")
             except Refusal as refusal:
                 cells.append(Cell("refused", refusal.reason))
-            else:
-                cells.append(_compare(texts, ours, run(out.path)))
-    print(f"{folder.name}: {', '.join(cell.verdict for cell in cells)}", file=sys.stderr)
+                continue
+            named = EXPORT_FORMATS[format].plan(loaded, None).differences
+            theirs = runtime_ids(format, out.path, flat, backend)
+            cells.append(compare_excepting(texts, loaded.spec, ours, theirs, named))
+    print(f"{Path(source).name}: {', '.join(cell.verdict for cell in cells)}", file=sys.stderr)
     return cells
+
+
+def compare_excepting(
+    texts: Texts, spec: TokenizerSpec, ours: list, theirs: list, named: list[Difference]
+) -> Cell:
+    flat = _flat(texts)
+    excused = [
+        one != other and (is_tie(spec, one, other) or any(kind.found_in(text) for kind in named))
+        for text, one, other in zip(flat, ours, theirs, strict=True)
+    ]
+    mended = [a if excuse else b for a, b, excuse in zip(ours, theirs, excused, strict=True)]
+    if (cell := _compare(texts, ours, mended)) != SAME or not any(excused):
+        return cell
+    return Cell("named exceptions", _compare(texts, ours, theirs).reason)
 
 
 def _compare(texts: Texts, ours: list, theirs: list) -> Cell:

@@ -1,4 +1,4 @@
-"""Encode with the real llama.cpp and tiktoken. `scripts/compatibility` uses this too."""
+"""Encode with the real runtimes of the exports. `scripts/compatibility` uses this too."""
 
 import json
 import re
@@ -36,7 +36,7 @@ def llama_tokenize(path, text, *options):
 def llama_ids(path, texts, backend):
     """One process for all of `texts`, which a special token of `backend` keeps apart."""
     added = backend.get_added_tokens_decoder()
-    separator_id = next(index for index, token in added.items() if token.special)
+    separator_id = next(i for i, t in added.items() if t.special and "unk" not in t.content.lower())
     separator = added[separator_id].content
     ids = iter(llama_tokenize(path, separator.join(texts), "--no-bos"))
     rows = []
@@ -48,3 +48,18 @@ def llama_ids(path, texts, backend):
                 break
             rows[-1].append(index)
     return rows
+
+
+def runtime_ids(format, path, texts, backend):
+    """The ids that the real runtime of an export gives."""
+    if format == "gguf":
+        return llama_ids(path, texts, backend)
+    if format == "tiktoken":
+        return tiktoken_ids(path, texts)
+    if format == "sentencepiece":
+        from sentencepiece import SentencePieceProcessor
+
+        return SentencePieceProcessor(str(path)).encode(texts, num_threads=1)
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(path)(texts, add_special_tokens=False).input_ids

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 class ExportKeys(TypedDict, total=False):
     tokenizer: AnyTokenizer
     format: str
+    weights: bool
+    converter: Location | None
     out: Location | None
     overwrite: bool
 
@@ -23,7 +25,7 @@ class ExportResult(Result["Exported"]):
 
     @property
     def path(self) -> Path:
-        """The GGUF, or the rank file."""
+        """The file, or for `vocab` and `hf` the folder."""
         return self._outcome.path
 
     @property
@@ -36,7 +38,7 @@ class ExportResult(Result["Exported"]):
 
 
 def export(*, config: ConfigFiles = None, **keys: Unpack[ExportKeys]) -> ExportResult:
-    """Write a tokenizer for llama.cpp or tiktoken, or raise `UserError` if their ids would differ.
+    """Write a tokenizer for another runtime, or raise `UserError` if its ids would differ.
 
     >>> export(tokenizer="tok", format="gguf", out="tok.gguf").path
     """

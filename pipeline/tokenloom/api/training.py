@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class TrainKeys(TypedDict, total=False):
     recipe: str | None
+    runtimes: str | Sequence[str]
     base: AnyTokenizer
     base_revision: str | None
     corpus: Section | Location

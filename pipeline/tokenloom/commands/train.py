@@ -20,6 +20,7 @@ from tokenloom.counts.words import (
     words_of_lines,
 )
 from tokenloom.errors import UserError, listed
+from tokenloom.export.designs import check_design, run_trained
 from tokenloom.folder.design import Design, plan_design
 from tokenloom.folder.writer import Trained, assemble, write_folder
 from tokenloom.runtime.budget import Budget, plan_budget, release_memory
@@ -43,6 +44,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
         raise UserError(f"model={method.name} is a baseline and takes no words. Leave them out.")
     budget, given = plan_budget(config.threads, config.memory), open_given_counts(config)
     design = plan_design(config, run.base, given[0].pipeline if given else None)
+    check_design(design)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
     method.check(config.model, inputs.groups)
 
@@ -69,6 +71,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
         child = None if budget.bounded else stack.enter_context(Child())
         vocabulary, term_notes = _learn(design, words, request, progress)
         notes = term_notes + _size_notes(design, vocabulary) + notes
+        notes += run_trained(design, vocabulary)
         trained = Trained(
             design, vocabulary, counts, source.holdout, request.shares, resumed, notes
         )

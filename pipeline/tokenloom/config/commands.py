@@ -15,7 +15,7 @@ from tokenloom.config.schema import (
 class EvaluateConfig:
     tokenizers: tuple[str, ...] = key(
         (),
-        "a list of folders, tokenizer.json files or Hub ids; a sweep's folder stands for its runs",
+        "a list of folders, vocabulary files or Hub ids; a sweep's folder stands for its runs",
         required=True,
     )
     corpus: CorpusConfig = key(CorpusConfig, "")
@@ -36,7 +36,7 @@ class EvaluateConfig:
 @dataclass(frozen=True)
 class InspectConfig:
     tokenizers: tuple[str, ...] = key(
-        (), "a list of folders, tokenizer.json files or Hub ids; with shards, the one they name"
+        (), "a list of folders, vocabulary files or Hub ids; with shards, the one they name"
     )
     text: Verbatim | None = key(None, "the text to cut; without one, standard input")
     messages: str | None = key(
@@ -50,7 +50,7 @@ class InspectConfig:
 @dataclass(frozen=True)
 class CheckConfig:
     tokenizer: str = key(
-        "", "a tokenizer or model folder, a tokenizer.json or a Hub id", required=True
+        "", "a tokenizer or model folder, a vocabulary file or a Hub id", required=True
     )
     against: str | None = key(None, "another tokenizer to compare it with")
     shards: str | None = key(None, "a folder from encode, to verify and to hold against it")
@@ -63,7 +63,13 @@ class CheckConfig:
 class ExportConfig:
     tokenizer: str = same_key(CheckConfig, "tokenizer")
     format: str | None = key(None, "the runtime's format", required=True, table="export formats")
-    out: str | None = key(None, "the file to write; without one, a new file under outputs/")
+    weights: bool = key(False, "for gguf, write the whole model, which llama.cpp then runs")
+    converter: str | None = key(
+        None, "a checkout of llama.cpp, whose converter then writes the weights of any architecture"
+    )
+    out: str | None = key(
+        None, "the file or folder to write; without one, a new one under outputs/"
+    )
     overwrite: bool = key(False, "replace out if tokenloom wrote it")
 
 

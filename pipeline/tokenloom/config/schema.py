@@ -138,6 +138,9 @@ class PreTokenizerConfig:
     trim_offsets: bool | Literal["auto"] = key(
         "auto", "leave a token's spaces out of its offsets; auto does if there is a new mask token"
     )
+    training_only: bool = key(
+        False, "split only while training, and encode a text whole, as SentencePiece does"
+    )
 
 
 @dataclass(frozen=True)
@@ -217,8 +220,13 @@ class ChatConfig:
 @dataclass(frozen=True)
 class TrainConfig:
     recipe: str | None = key(None, "a bundle of the choices below, after a known family")
+    runtimes: tuple[str, ...] = key(
+        (),
+        "runtimes that must give the same ids, of llama.cpp, sentencepiece, tiktoken and "
+        "transformers.js; a design that one can't run is refused at once",
+    )
     base: str | None = key(
-        None, "a folder, tokenizer.json or Hub id whose design is kept while the vocabulary is new"
+        None, "a folder, vocabulary file or Hub id whose design is kept for a new vocabulary"
     )
     base_revision: str | None = key(None, "a Hub base's branch, tag or commit")
     corpus: CorpusConfig = key(CorpusConfig, "")

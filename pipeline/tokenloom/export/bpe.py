@@ -1,20 +1,21 @@
-"""What llama.cpp and tiktoken both ask of a BPE, for them to give its ids."""
+"""What the runtimes all ask of a BPE and of added tokens, for them to give its ids."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from tokenloom.errors import listed
+from tokenloom.export.differences import NOT_NFC, Difference, containing, matching
 from tokenloom.export.format import TRAIN_THE_DEFAULT, Refusal, quoted
-from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, to_chars
+from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, IN_UTF8, to_chars
 from tokenloom.tokenizer.loading import LoadedTokenizer
-from tokenloom.tokenizer.model import Merge, Model
-from tokenloom.tokenizer.pipeline import named_splits, pipeline_of
+from tokenloom.tokenizer.model import Model
+from tokenloom.tokenizer.pipeline import pipeline_of
+from tokenloom.tokenizer.ranked import last_parts
 from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
-from tokenloom.tokenizer.steps import SINGLE_DIGITS, Step
-
-_IN_UTF8 = (*range(0xC0), *range(0xC2, 0xF5))
+from tokenloom.tokenizer.steps import Step
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,11 @@ def require_plain_bpe(model: Model, runtime: str) -> None:
 
 
 def derive(spellings: Iterable[str], model: Model) -> Derivations:
-    """Find how BPE makes each token from its own text.
-
-    tiktoken and llama.cpp's `llama` model join any two neighbours that make a token, the best token
-    first. No merge has crossed the ends of two neighbours, so they are also what BPE makes of that
-    token's text alone. The two ways thus agree on every text if, for each token, the last two parts
-    of its own text are a merge, and tokens rank as those merges do.
-    """
+    """Find how BPE makes each token from its own text. `tokenizer/ranked.py` says why."""
     ranks = {merge: rank for rank, merge in enumerate(model.merges)}
     found = Derivations({}, [], [])
     for spelling in spellings:
-        match _last_parts(spelling, ranks):
+        match last_parts(spelling, ranks.get):
             case [left, right] if (left, right) in ranks:
                 found.ranks[spelling] = ranks[left, right]
             case [_, _]:
@@ -66,18 +61,6 @@ def derive(spellings: Iterable[str], model: Model) -> Derivations:
     return found
 
 
-def _last_parts(spelling: str, ranks: Mapping[Merge, int]) -> list[str]:
-    """BPE on this text alone, stopped before the merge that would make it whole."""
-    parts = list(spelling)
-    while len(parts) > 2:
-        merges = [(ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks]
-        if not merges:
-            break
-        _, at = min(merges)
-        parts[at : at + 2] = [parts[at] + parts[at + 1]]
-    return parts
-
-
 def refuse_normalizer(step: Step, runtime: str) -> Refusal:
     return Refusal(
         f"{runtime} can't apply this tokenizer's {step.kind} normalizer.",
@@ -85,11 +68,14 @@ def refuse_normalizer(step: Step, runtime: str) -> Refusal:
     )
 
 
-def splits_of(spec: TokenizerSpec, runtime: str) -> tuple[Step, ...]:
-    """The steps that cut the text, which must be all that happens before bytes are mapped."""
+def splits_of(spec: TokenizerSpec, runtime: str) -> tuple[tuple[Step, ...], list[Difference]]:
+    """The steps that cut the text, which must be all that happens before bytes are mapped.
+
+    NFC may come before them, since nearly all text is in that form already.
+    """
     pipeline = pipeline_of(spec)
-    if pipeline.normalizers:
-        raise refuse_normalizer(pipeline.normalizers[0], runtime)
+    if strange := [step for step in pipeline.normalizers if step.kind != "NFC"]:
+        raise refuse_normalizer(strange[0], runtime)
     if any(step.add_prefix_space for step in pipeline.splits):
         raise Refusal(
             f"{runtime} can't put a space before the text, as add_prefix_space does.",
@@ -98,19 +84,19 @@ def splits_of(spec: TokenizerSpec, runtime: str) -> tuple[Step, ...]:
     if pipeline.unmapped_splits is None:
         raise Refusal(f"{runtime} can't split text after mapping its bytes.", TRAIN_THE_DEFAULT)
     _require_one_meaning(spec, runtime)
-    return pipeline.unmapped_splits
+    return pipeline.unmapped_splits, [NOT_NFC] if pipeline.normalizers else []
 
 
-def split_name(splits: tuple[Step, ...]) -> str | None:
-    """The name of the split that has just these steps, whatever its tokenizer calls it."""
-    names = ("gpt2", "llama3", "qwen2", "qwen35", "o200k", "deepseek")
-    known = {name: named_splits(name) for name in names}
-    known["smollm"] = (SINGLE_DIGITS, *known["gpt2"])
-    return next((name for name, steps in known.items() if steps == splits), None)
+def require_no_nul(spec: TokenizerSpec, runtime: str) -> None:
+    if text := next((t.spelling for t in spec.tokens.values() if "\0" in t.spelling), None):
+        raise Refusal(
+            f"{runtime} would cut the token {quoted(text)} short at its NUL.",
+            r"Train without it, as with corpus.drop='[\x00]'.",
+        )
 
 
 def missing_bytes(spec: TokenizerSpec) -> list[int]:
-    return [byte for byte in _IN_UTF8 if CHAR_OF_BYTE[byte] not in spec.model.vocabulary]
+    return [byte for byte in IN_UTF8 if CHAR_OF_BYTE[byte] not in spec.model.vocabulary]
 
 
 def listed_bytes(values: list[int]) -> str:
@@ -129,30 +115,39 @@ def _require_one_meaning(spec: TokenizerSpec, runtime: str) -> None:
             )
 
 
-def added_exceptions(source: LoadedTokenizer, runtime: str, *, longest_first: bool) -> list[str]:
+def added_differences(
+    source: LoadedTokenizer,
+    runtime: str,
+    added: Sequence[AddedToken],
+    *,
+    longest_first: bool | None,
+) -> list[Difference]:
     """The texts in which the runtime finds other added tokens than `tokenizers` does.
 
     `tokenizers` takes the leftmost and then the longest: first among those that aren't normalized,
-    then among the rest. llama.cpp takes the longest wherever it is, and tiktoken any leftmost one.
+    then among the rest. llama.cpp takes the longest wherever it is (`longest_first`), tiktoken any
+    leftmost one (False), and sentencepiece the leftmost and then the longest (None).
     """
-    added, exceptions = source.spec.added_tokens, []
+    differences, rewrites = [], any(step.kind != "NFC" for step in source.spec.normalizers)
     for token in added:
         flags: list[str] = [f for f in ("lstrip", "rstrip", "single_word") if f in token.flags]
-        if "normalized" in token.flags and source.spec.normalizers:
+        if "normalized" in token.flags and rewrites:
             flags.append("normalized")
         if flags == ["lstrip"] and token.text == source.roles.get("mask_token"):
-            exceptions.append(f"white space before {token.text}")
+            kind = f"white space before {token.text}"
+            differences.append(matching(kind, rf"\s{re.escape(token.text)}"))
         elif flags:
             raise Refusal(
                 f"The added token {quoted(token.text)} is {flags[0]}, which {runtime} "
                 "can't be told.",
                 f"Add it without {flags[0]}, if no model depends on that yet.",
             )
-    if not longest_first:
+    if longest_first is False:
         _require_no_prefixes(added, runtime)
-    if overlap := next(_overlaps(added, longest_first=longest_first), None):
-        exceptions.append(f"added tokens that overlap, as in {quoted(overlap)}")
-    return exceptions
+    if overlap := next(_overlaps(added, longest_first=bool(longest_first)), None):
+        kind = f"added tokens that overlap, as in {quoted(overlap)}"
+        differences.append(containing(kind, [token.text for token in added]))
+    return differences
 
 
 def _require_no_prefixes(added: Sequence[AddedToken], runtime: str) -> None:

@@ -2,64 +2,36 @@
 
 import base64
 import json
-import re
 from collections.abc import Mapping
 from functools import partial
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
 from tokenloom.export import bpe
+from tokenloom.export.differences import Difference
 from tokenloom.export.format import TRAIN_THE_DEFAULT, Export, ExportFormat, Refusal, quoted
 from tokenloom.runtime.manifest import file_sha256, write_json
 from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
 from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.formats.patterns import pattern_of
+from tokenloom.tokenizer.formats.tiktoken import SETTINGS_FORMAT, SETTINGS_VERSION, read_ranks
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.model import Model
-from tokenloom.tokenizer.steps import Step, split_step
+from tokenloom.tokenizer.pipeline import split_name
+from tokenloom.tokenizer.renumbering import unused_name
+from tokenloom.tokenizer.steps import Step
 
 RUNTIME = "tiktoken"
-_FORMAT, _VERSION = "tokenloom-tiktoken", 1
 _TRY_GGUF = "Try format=gguf, which keeps the merges, or train a new vocabulary."
-
-
 _REMEDY = "Train with a named pre_tokenizer such as qwen35, or with one plainer pattern."
-
-# In the patterns that stand for several splits, each part keeps to what the earlier splits left.
-_CJK = "一-龥぀-ゟ゠-ヿ"
-_JOINED = {
-    "smollm": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
-    "deepseek": "|".join(
-        [
-            r"\p{N}{1,3}",
-            r"[CJK&&[^\p{L}\p{P}\p{S}]]?[CJK&&[\p{L}\p{M}]]+",
-            r"[CJK&&[\p{P}\p{S}]]+",
-            r"(?:[CJK&&[^\p{L}\p{M}\p{P}\p{S}]](?![CJK&&[\p{L}\p{M}]]))+",
-            r"[!-/:-@\[-`{-~][A-Za-z]+",
-            r"[^\r\n\p{L}\p{P}\p{S}\p{N}CJK]?[\p{L}\p{M}&&[^CJK]]+",
-            r" ?[\p{P}\p{S}&&[^CJK]]+[\r\n]*",
-            r"\s*[\r\n]+|\s+(?![^\s\p{N}CJK])|\s+",
-            r"(?:[^\s\p{L}\p{M}\p{P}\p{S}\p{N}CJK](?![\p{L}\p{M}&&[^CJK]]))+",
-        ]
-    ).replace("CJK", _CJK),
-}
-
-# The syntax that Oniguruma and tiktoken's fancy-regex read alike. They differ on ^, $, \w, \b, \h,
-# flags, POSIX classes and {1,3}+, among others.
-_ESCAPE = r"\\[pP]\{[LMNPSZC][a-z]?\}|\\[sSdDrntf]|\\[-!-,./:;=?@\[-^{-~]"
-_CHARACTER = rf"{_ESCAPE}|\[\^?(?:{_ESCAPE}|(?!--|~~|&&)[^\[\]\\])+\]|[^\\\[\](){{}}|*+?^$]"
-_CONTRACTIONS = "|".join(map(re.escape, ["(?i:'s|'t|'re|'ve|'m|'ll|'d)", "(?i:[sdmt]|ll|ve|re)"]))
-_PART = re.compile(
-    rf"(?P<behind>\(\?<[=!](?:{_CHARACTER})\))|(?P<ahead>\(\?[=!])"
-    rf"|(?P<text>{_CONTRACTIONS}|{_CHARACTER})"
-    r"|\(\?:|\((?!\?)|[)|]|(?<!\()(?:[*+?][+?]?|\{\d{1,3}(?:,\d{0,3})?\})(?![*+?{])"
-)
 
 
 def is_ours(target: Path) -> bool:
     """Ask the JSON file beside it, since a rank file has no room for a mark."""
     try:
         settings = json.loads(TIKTOKEN.files_of(target)[0].read_bytes())
-        return settings["format"] == _FORMAT and (
+        return settings["format"] == SETTINGS_FORMAT and (
             not target.exists() or settings["sha256"] == file_sha256(target)
         )
     except (OSError, ValueError, LookupError, TypeError):
@@ -71,18 +43,19 @@ def plan_tiktoken(source: LoadedTokenizer, files: Files | None) -> Export:
     bpe.require_plain_bpe(spec.model, RUNTIME)
     if not spec.maps_bytes:
         raise Refusal("tiktoken merges bytes, and this BPE merges characters.", TRAIN_THE_DEFAULT)
-    splits = bpe.splits_of(spec, RUNTIME)
+    splits, differences = bpe.splits_of(spec, RUNTIME)
     pattern = _one_pattern(splits)
     if missing := bpe.missing_bytes(spec):
         raise Refusal(
             f"The bytes {bpe.listed_bytes(missing)} have no token, and tiktoken crashes on them.",
             _TRY_GGUF,
         )
-    exceptions = bpe.added_exceptions(source, RUNTIME, longest_first=False)
-    if bpe.split_name(splits) == "smollm":  # Digits asks Rust, whose tables are newer
-        exceptions.append("digits newer than Unicode 16")
+    differences += bpe.added_differences(source, RUNTIME, spec.added_tokens, longest_first=False)
+    if split_name(splits) == "smollm":  # Digits asks Rust, whose tables are newer
+        differences.append(Difference("digits newer than Unicode 16"))
     tokens = spec.tokens
     pieces = {token.spelling: index for index, token in tokens.items() if token.kind == "piece"}
+    pieces = {text: index for text, index in pieces.items() if text != unused_name(index)}
     _require_same_merges(pieces, spec.model)
 
     added = spec.added_ids
@@ -107,7 +80,7 @@ def plan_tiktoken(source: LoadedTokenizer, files: Files | None) -> Export:
         )
     ranks = {to_bytes(spelling): index for spelling, index in pieces.items()}
     facts = [f"{len(ranks):,} ranks and {len(added):,} special tokens."]
-    return Export(partial(_write, ranks, settings), len(tokens), facts, exceptions, notes)
+    return Export(partial(_write, ranks, settings), len(tokens), facts, differences, notes)
 
 
 def _require_same_merges(pieces: Mapping[str, int], model: Model) -> None:
@@ -134,50 +107,43 @@ def _write(ranks: Mapping[bytes, int], settings: Mapping[str, object], target: P
     lines = (b"%s %d\n" % (base64.b64encode(data), rank) for data, rank in ranks.items())
     target.write_bytes(b"".join(lines))
     stored = {
-        "format": _FORMAT,
-        "format_version": _VERSION,
+        "format": SETTINGS_FORMAT,
+        "format_version": SETTINGS_VERSION,
         "sha256": file_sha256(target),
         **settings,
     }
     write_json(beside, stored)
 
-    rows = map(bytes.split, target.read_bytes().splitlines())
-    read = {base64.b64decode(data): int(rank) for data, rank in rows}
-    if read != ranks or json.loads(beside.read_bytes()) != stored:
+    if read_ranks(target) != ranks or json.loads(beside.read_bytes()) != stored:
         raise RuntimeError(f"{target.name} doesn't read back as it was written.")
 
 
 def _one_pattern(splits: tuple[Step, ...]) -> str:
-    """The split as the one pattern that tiktoken takes. It drops what that doesn't match."""
-    name = bpe.split_name(splits)
-    if name in _JOINED:
-        return _JOINED[name]
-    if not splits:
-        return r"[\s\S]+"
-    pattern = splits[0].regex
-    if pattern is None or splits != (split_step(pattern),):
+    try:
+        pattern = pattern_of(splits)
+    except ValueError as error:
+        raise Refusal(f"{error}.", _REMEDY) from error
+    if pattern is None:
         steps = ", ".join(step.kind for step in splits)
         raise Refusal(f"tiktoken splits by one pattern, which can't stand for {steps}.", _REMEDY)
-    if name:
-        return pattern
-    _require_portable(pattern)
-    return rf"{pattern}|(?:(?!{pattern})[\s\S])+"  # what lies between matches is a piece too
+    return pattern
 
 
-def _require_portable(pattern: str) -> None:
-    at, skeleton = 0, ""
-    while at < len(pattern):
-        if not (part := _PART.match(pattern, at)):
-            raise Refusal(
-                f"tiktoken may read the split's pattern otherwise from {quoted(pattern[at:])} on.",
-                _REMEDY,
-            )
-        skeleton += {"behind": "(?:)", "ahead": "(?:|", "text": "a"}.get(
-            part.lastgroup or "", part[0]
-        )
-        at = part.end()
-    if re.match(skeleton, ""):
-        raise Refusal("The split's pattern can match nothing, which tiktoken can't take.", _REMEDY)
+def _encode(path: Path, text: str) -> list[int] | None:
+    if not find_spec("tiktoken"):
+        return None
+    from tiktoken import Encoding
+
+    settings = json.loads(TIKTOKEN.files_of(path)[0].read_bytes())
+    encoding = Encoding(
+        path.name,
+        pat_str=settings["pat_str"],
+        special_tokens=settings["special_tokens"],
+        mergeable_ranks=read_ranks(path),
+    )
+    return encoding.encode(text, allowed_special="all")
 
 
-TIKTOKEN = ExportFormat("tiktoken", RUNTIME, plan_tiktoken, is_ours, beside=(".json",))
+TIKTOKEN = ExportFormat(
+    "tiktoken", RUNTIME, plan_tiktoken, is_ours, beside=(".json",), encode=_encode
+)

@@ -23,6 +23,7 @@ _NORMALIZER_LOSSES = {
     "nfc": "The nfc normalizer composes accents, so decomposed text doesn't come back as it was.",
     "nfkc": "The nfkc normalizer rewrites characters for good: 5² ㎏ becomes 52 kg.",
     "bert": "The bert normalizer lowercases, drops control characters and rewrites spacing.",
+    "uncased": "The uncased normalizer lowercases, strips accents and marks, and rewrites spacing.",
     "custom": "normalizer.steps rewrites text, and decoding doesn't undo that.",
 }
 METASPACE_LOSS = "The metaspace split decodes a literal ▁ (U+2581) as a space."
@@ -77,7 +78,10 @@ def plan_design(
     if base and has_byte_level(base.spec.normalizers):
         _require_own_pipeline(pipeline)
     check_patterns(pipeline.untried_patterns)
-    layout = _layout(config.model, pipeline, base)
+    unsplit = config.pre_tokenizer.training_only
+    layout = _layout(
+        config.model, _without_split(config.model, pipeline) if unsplit else pipeline, base
+    )
     needs_unk = METHODS[config.model.name].stored_as != "BPE" or not layout.covers_all_text
     specials = plan_specials(config.specials, config.chat, base, needs_unk=needs_unk)
     if specials.chat and config.chat.template:  # a repeat must not depend on the file
@@ -93,8 +97,8 @@ def losses(design: Design) -> list[str]:
     found = []
     if pipeline.normalizer_name in _NORMALIZER_LOSSES:
         found.append(_NORMALIZER_LOSSES[pipeline.normalizer_name])
-    if pipeline.split_name == "bert":
-        found.append("The bert split drops white space; decoding puts one space between pieces.")
+    if (name := pipeline.split_name) in ("bert", "whitespace"):
+        found.append(f"The {name} split drops white space; decoding puts one space between pieces.")
     if pipeline.split_name == "metaspace":
         found.append(METASPACE_LOSS)
     if design.config.pre_tokenizer.add_prefix_space and adds_prefix_space(pipeline.splits):
@@ -163,6 +167,22 @@ def _require_own_pipeline(pipeline: TextPipeline) -> None:
         )
 
 
+def _without_split(model: ModelConfig, pipeline: TextPipeline) -> TextPipeline:
+    """What `pre_tokenizer.training_only` leaves for encoding."""
+    method = METHODS[model.name]
+    if method.stored_as not in ("BPE", "Unigram") or method.end_of_word or method.exported_split:
+        raise UserError(
+            f"model={model.name} needs its split when it encodes. Choose a pre_tokenizer that it "
+            "keeps, such as qwen35, without pre_tokenizer.training_only."
+        )
+    if pipeline.split_name == "base" or not keeps_spaces((), pipeline.splits):
+        raise UserError(
+            "pre_tokenizer.training_only needs a split of its own that keeps spaces, such as "
+            "pre_tokenizer=metaspace."
+        )
+    return replace(pipeline, splits=(PREFIX_SPACE,) if PREFIX_SPACE in pipeline.splits else ())
+
+
 def _layout(model: ModelConfig, pipeline: TextPipeline, base: LoadedTokenizer | None) -> Layout:
     method, on_bytes = METHODS[model.name], model.alphabet == "bytes"
     if method.only_alphabet not in (None, model.alphabet):
@@ -179,7 +199,11 @@ def _layout(model: ModelConfig, pipeline: TextPipeline, base: LoadedTokenizer | 
         prefixed, pipeline = PREFIX_SPACE in pipeline.splits, method.exported_split(pipeline)
         pipeline = pipeline.with_prefix_space() if prefixed else pipeline
     return plan_layout(
-        pipeline, method.stored_as, on_bytes=on_bytes, byte_fallback=model.byte_fallback
+        pipeline,
+        method.stored_as,
+        on_bytes=on_bytes,
+        byte_fallback=model.byte_fallback,
+        suffix=method.end_of_word,
     )
 
 

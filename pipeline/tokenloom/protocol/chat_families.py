@@ -47,6 +47,8 @@ def _to_the_end(end_of_turn: str) -> str:
     return f"{re.escape(end_of_turn)}.*"
 
 
+_DEEPSEEK_END, _ENDS = "<｜end▁of▁sentence｜>", ("begin", "end")
+
 FAMILIES = {
     "chatml": Family(
         end_of_turn="<|im_end|>",
@@ -158,6 +160,33 @@ FAMILIES = {
                     "type": "function",
                     "id": "{id}",
                     "function": {"name": "{name}", "arguments": "{arguments}"},
+                },
+            },
+        },
+    ),
+    "deepseek": Family(
+        end_of_turn=_DEEPSEEK_END,
+        other_special=("<｜User｜>", "<｜Assistant｜>"),
+        reply_starts=("<｜Assistant｜>", "<｜tool▁output▁end｜>"),
+        plain=(
+            *(f"<｜tool▁{part}▁{end}｜>" for part in ("calls", "call", "output") for end in _ENDS),
+            "<｜tool▁sep｜>",
+            "<think>",
+            "</think>",
+        ),
+        always_bos=True,
+        ends_documents=True,
+        reply_fields={
+            "reasoning_content": {"open": "<think>", "close": "</think>"},
+            "tool_calls": {
+                "open_pattern": "(?:<｜tool▁calls▁begin｜>)?<｜tool▁call▁begin｜>"
+                "(?P<name>[^<]+)<｜tool▁sep｜>",
+                "close_pattern": "<｜tool▁call▁end｜>(?:<｜tool▁calls▁end｜>)?",
+                "repeats": True,
+                "content": "json",
+                "transform": {
+                    "type": "function",
+                    "function": {"name": "{name}", "arguments": "{content}"},
                 },
             },
         },

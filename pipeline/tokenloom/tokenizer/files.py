@@ -71,6 +71,10 @@ def write_files(
     """Write them ourselves: what `save_pretrained` of transformers 5 writes, 4.57 can't load."""
     (folder / "tokenizer.json").write_bytes(spec.file_text().encode())
     write_json(folder / "tokenizer_config.json", settings)
+    write_templates(folder, templates)
+
+
+def write_templates(folder: Path, templates: Mapping[str, str]) -> None:
     for name, template in templates.items():
         if name == "default":
             (folder / "chat_template.jinja").write_bytes(template.encode())

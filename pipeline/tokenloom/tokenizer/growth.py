@@ -1,19 +1,24 @@
 """Add tokens at the end of a vocabulary: single symbols, and joins of tokens that it has.
 
 New merges rank last, and a new Unigram piece scores just above its parts. So both only join tokens
-that the old model gives, and move none of its cuts.
+that the old model gives, and move none of its cuts. The exception is a Unigram in the manner of
+SentencePiece, which adds up a whole text's scores in 32 bits: there a new piece must win clearly.
 """
 
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes
-from tokenloom.tokenizer.model import Merge, Model
+from tokenloom.tokenizer.model import SCORE_STEP, Merge, Model, best_cut_score, on_score_grid
+from tokenloom.tokenizer.pieces import is_unsplit_unigram
 from tokenloom.tokenizer.spec import TokenizerSpec
 
 # Too little to outweigh a choice of the old model's, but enough to survive as a 32-bit float.
 _JOIN_BONUS = 2**-16
+# A clear lead. It varies by piece, or two pieces that overlap in a word would tie.
+_LEAST_LEAD, _LEAD_RANGE = 1.0, 4.0
 _DECODED_AS_BYTE = re.compile("<0x..>")
 
 
@@ -90,8 +95,31 @@ class GrowingVocabulary:
 
     def spec(self) -> TokenizerSpec:
         """The tokenizer with all that was added."""
-        grown = self._spec.model.with_tokens(self._numbered(self.new), self.scores, self.merges)
+        grown = self._spec.model.with_tokens(
+            self._numbered(self.new), self.new_scores(), self.merges
+        )
         return self._spec.replace(model=grown)
+
+    def new_scores(self) -> dict[str, float]:
+        """The final scores of a Unigram's new pieces."""
+        scores = dict(self.scores)
+        if is_unsplit_unigram(self._spec):
+            step = SCORE_STEP if on_score_grid(self._spec.model.scores) else 2**-12
+            for token in sorted((t for t in self.new if len(t) > 1), key=len):
+                lead = _LEAST_LEAD + _LEAD_RANGE * zlib.crc32(token.encode()) / 2**32
+                scores[token] = round((best_cut_score(token, scores) + lead) / step) * step
+        return {token: scores[token] for token in self.new if token in scores}
 
     def _numbered(self, tokens: Iterable[str]) -> dict[str, int]:
         return {token: index for index, token in enumerate(tokens, self.first_id)}
+
+
+def barely_joined(model: Model) -> list[str]:
+    """Among a Unigram's last pieces, those that score just above their parts, as added ones do."""
+    scores = {text: score for (text, _), score in zip(model.entries, model.scores, strict=False)}
+
+    def is_join(piece: str) -> bool:
+        bonuses = (scores[piece] - best_cut_score(piece, scores)) / _JOIN_BONUS
+        return 0.5 < bonuses < len(piece) and abs(bonuses - round(bonuses)) < 1e-6
+
+    return list(filter(is_join, list(scores)[-2000:]))

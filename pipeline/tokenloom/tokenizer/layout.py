@@ -3,11 +3,12 @@
 Counts know nothing of this, which is why one count serves every model.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from tokenloom.errors import UserError
-from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes
+from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes, to_chars
 from tokenloom.tokenizer.model import ModelKind
 from tokenloom.tokenizer.pipeline import TextPipeline, named_splits
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -72,10 +73,16 @@ def layout_of(spec: TokenizerSpec) -> Layout:
 
 
 def plan_layout(
-    pipeline: TextPipeline, kind: ModelKind, *, on_bytes: bool, byte_fallback: bool
+    pipeline: TextPipeline,
+    kind: ModelKind,
+    *,
+    on_bytes: bool,
+    byte_fallback: bool,
+    suffix: str = "",
 ) -> Layout:
     """The layout for a new model of this kind, which loses as little as the pipeline allows."""
-    fallback = byte_fallback and not on_bytes and kind in ("BPE", "Unigram")
+    # Falling back, tokenizers would spell out a word's suffix in bytes too.
+    fallback = byte_fallback and not on_bytes and kind in ("BPE", "Unigram") and not suffix
     marks_continuations = kind == "WordPiece" and not on_bytes
     splits = pipeline.splits if on_bytes else pipeline.unmapped_splits
     if splits is None:
@@ -88,7 +95,7 @@ def plan_layout(
     drops_spaces = not {" ", METASPACE} & set(_two_words(pipeline.normalizers, splits))
     if pipeline.split_name == "metaspace":
         spaces, splits = "replaced", (*splits, metaspace_step("never"))
-    elif drops_spaces and not marks_continuations and not pipeline.maps_bytes:
+    elif drops_spaces and not (marks_continuations or suffix or pipeline.maps_bytes):
         spaces, splits = "prefixed", (*splits, metaspace_step("always"))  # else words would fuse
     if marks_continuations and "##" in " ".join(pretokens(word_splitter([], splits), "##")):
         splits = (*splits, HASH_GUARD)
@@ -106,8 +113,12 @@ def plan_layout(
         decoders = _joining_decoders(two_words, on_bytes=on_bytes, fallback=fallback)
         if marks_continuations:  # the stock decoder would add spaces to those that the split keeps
             decoders.insert(0, replace_regex(r"\A##", ""))
+    if suffix:  # the stock decoder would add spaces to those that the split keeps
+        space = (to_chars(b" ") if on_bytes else " ") if drops_spaces else ""
+        decoders.insert(0, replace_regex(rf"{re.escape(suffix)}\z", space))
+        decoders += [replace_regex(r" \z", "")] if drops_spaces else []
     prefix = "##" if marks_continuations else ""
-    return Layout(splits, tuple(decoders), on_bytes, fallback, spaces, prefix)
+    return Layout(splits, tuple(decoders), on_bytes, fallback, spaces, prefix, suffix)
 
 
 def _two_words(normalizers: tuple[Step, ...], splits: tuple[Step, ...]) -> str:

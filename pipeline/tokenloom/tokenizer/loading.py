@@ -103,7 +103,7 @@ def load_by_name(name: str) -> LoadedTokenizer:
 
 
 def folder_of(name: str) -> Path | None:
-    """None for a Hub id or a lone file. A file that its config describes stands for their folder."""
+    """None for a Hub id or a lone file. A file beside its config stands for their folder."""
     path = Path(name).expanduser()
     described = path.name in ("tokenizer.json", "merges.txt", *_TOKEN_LISTS)
     if described and path.with_name("tokenizer_config.json").is_file():

@@ -1,7 +1,8 @@
 """The `model` of a `tokenizer.json`: its vocabulary, merges or scores, and switches."""
 
 import json
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, Self
 
@@ -11,6 +12,9 @@ from tokenloom.tokenizer.json_view import JsonView
 
 ModelKind = Literal["BPE", "Unigram", "WordPiece", "WordLevel"]
 Merge = tuple[str, str]
+
+SCORE_STEP = 1 / 16
+"""Multiples of this add up exactly in 32-bit floats, over a text of some 100,000 tokens."""
 
 
 class Model(JsonView):
@@ -110,6 +114,20 @@ class Model(JsonView):
     def backend(self) -> Tokenizer:
         """A `tokenizers.Tokenizer` of the model alone, which takes each text as one pre-token."""
         return Tokenizer.from_str(json.dumps({"model": self._json}))
+
+
+def on_score_grid(scores: Iterable[float]) -> bool:
+    return all((score / SCORE_STEP).is_integer() for score in scores)
+
+
+def best_cut_score(piece: str, scores: Mapping[str, float]) -> float:
+    """The score of the best way to spell a Unigram's piece in shorter ones."""
+    best = [0.0]
+    for end in range(1, len(piece) + 1):
+        starts = range(1 if end == len(piece) else 0, end)
+        ways = (best[at] + scores.get(piece[at:end], -math.inf) for at in starts)
+        best.append(max(ways, default=-math.inf))
+    return best[-1]
 
 
 def never_chosen_score(token: str, worst: float) -> float:

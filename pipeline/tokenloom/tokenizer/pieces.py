@@ -1,4 +1,4 @@
-"""A SentencePiece model as its own file and a GGUF hold it, and the `tokenizer.json` equal to it."""
+"""A SentencePiece model as its file and a GGUF hold it, and the `tokenizer.json` equal to it."""
 
 import base64
 import re
@@ -13,6 +13,7 @@ from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
 from tokenloom.tokenizer.steps import (
     METASPACE,
     Step,
+    metaspace_step,
     pretokens,
     replace_regex,
     replace_text,
@@ -23,7 +24,7 @@ from tokenloom.tokenizer.steps import (
 MARK_SPACES = replace_text(" ", METASPACE)
 PREFIX = Step.of("Prepend", prepend=METASPACE)
 SUFFIX = replace_regex(r"(?<=[\s\S])\z", METASPACE)
-SQUEEZE, TRIM = replace_regex(" {2,}", " "), replace_regex(r"\A | \z", "")
+SQUEEZE, TRIM = replace_regex(" {2,}", " "), replace_regex(r"\A |[ ▁]+\z", "")
 # A noncharacter and a private one stand in for a piece while the rest of the text is normalized.
 _SHELTER, _PRIVATE = "\ufdd0", 0x100000
 
@@ -141,10 +142,12 @@ def shelters_a_piece(step: Step) -> bool:
     return step.kind == "Replace" and _SHELTER in f"{step.literal}{step.settings['content']}"
 
 
-def is_sentencepiece_unigram(spec: TokenizerSpec) -> bool:
-    """Whether it is a Unigram that was read from a SentencePiece model or a GGUF."""
-    unsplit = all(map(isolated_by, spec.splits))
-    return spec.model.kind == "Unigram" and unsplit and MARK_SPACES in spec.normalizers
+def is_unsplit_unigram(spec: TokenizerSpec) -> bool:
+    """Whether it is a Unigram that takes a text whole, as those of SentencePiece and GGUFs do."""
+    marking = metaspace_step("never")
+    unsplit = all(step == marking or isolated_by(step) for step in spec.splits)
+    marks = MARK_SPACES in spec.normalizers or marking in spec.splits
+    return spec.model.kind == "Unigram" and unsplit and marks
 
 
 def _normalizers(normalization: Normalization, whole: Sequence[str]) -> list[Step]:

@@ -31,6 +31,7 @@ _NAMED_STEPS = {
     "strip_accents": Step.of("StripAccents"),
     "strip": Step.of("Strip", strip_left=True, strip_right=True),
 }
+_STOCK_SPLITS = {"bert": "BertPreTokenizer", "whitespace": "WhitespaceSplit"}
 BYTE_SPLITS = ("gpt2", "llama3", "qwen2", "qwen35", "o200k", "tekken", "deepseek", "smollm")
 """The splits that other runtimes know too."""
 
@@ -181,9 +182,9 @@ def _normalizer_steps(given: str | Json) -> tuple[Step, ...]:
 
 def _splits(config: PreTokenizerConfig) -> tuple[Step, ...]:
     if config.pattern is None:
-        if config.name != "bert":
+        if config.name not in _STOCK_SPLITS:
             raise UserError("pre_tokenizer.pattern is missing. Give one, or name a pre_tokenizer.")
-        return (Step.of("BertPreTokenizer"),)
+        return (Step.of(_STOCK_SPLITS[config.name]),)
     patterns = (config.pattern,) if isinstance(config.pattern, str) else config.pattern
     for pattern in patterns:
         try:

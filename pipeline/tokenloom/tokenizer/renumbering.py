@@ -15,13 +15,17 @@ def with_every_id(spec: TokenizerSpec) -> TokenizerSpec:
     model, added = spec.model, {token.id: token.text for token in spec.added_tokens}
     taken = {index for _, index in model.entries}
     missing = {
-        added.get(index, f"<unused id {index}>"): index
+        added.get(index, unused_name(index)): index
         for index in range(max([*taken, *added], default=-1) + 1)
         if index not in taken
     }
     worst = min([-1.0, *model.scores])
     scores = {text: never_chosen_score(text, worst) for text in missing}
     return spec.replace(model=model.with_tokens(missing, scores))
+
+
+def unused_name(index: int) -> str:
+    return f"<unused id {index}>"
 
 
 def with_only(spec: TokenizerSpec, survivors: Sequence[int]) -> TokenizerSpec:

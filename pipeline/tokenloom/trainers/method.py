@@ -55,6 +55,8 @@ class Method(Generic[Keys]):
     only_alphabet: Literal["bytes", "chars"] | None = None
     exported_split: Callable[[TextPipeline], TextPipeline] | None = None
     """From the pipeline that was counted to the one in `tokenizer.json`, if they differ."""
+    end_of_word: str = ""
+    """What marks a word's last token, such as `</w>`."""
     baseline: bool = False
     """Whether it only picks whole units, so that `words` and `character_coverage` can't apply."""
     fixed_size: bool = False

@@ -13,6 +13,8 @@ _DECLARATIONS = (
     "bpe:BPE",
     "wordpiece:WORDPIECE",
     "unigram:UNIGRAM",
+    "likelihood_wordpiece:LIKELIHOOD_WORDPIECE",
+    "suffix_bpe:SUFFIX_BPE",
     "superbpe:SUPERBPE",
     "parity_bpe:PARITY_BPE",
     "pathpiece:PATHPIECE",
@@ -57,9 +59,10 @@ def unused_keys(
     for method in METHODS.values():
         if keys := given(key.name for key in fields(method.keys) if key.name not in used):
             notes.append(f"Only {method.name} uses {keys}.")
+        used |= {key.name for key in fields(method.keys)}  # a variant shares its method's keys
     if chosen.fixed_size and (keys := given(["min_frequency", "max_token_length"])):
         notes.append(f"model={chosen.name} learns nothing, so it has no use for {keys}.")
     no_fallback = model.alphabet == "bytes" or chosen.stored_as in ("WordPiece", "WordLevel")
-    if no_fallback and "model.byte_fallback" in stated:
+    if (no_fallback or chosen.end_of_word) and "model.byte_fallback" in stated:
         notes.append(f"model.byte_fallback does nothing for {chosen.name} on {model.alphabet}.")
     return notes

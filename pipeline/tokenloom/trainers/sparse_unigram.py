@@ -6,6 +6,7 @@ import numpy as np
 
 from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
+from tokenloom.tokenizer.model import best_cut_score
 from tokenloom.trainers.candidates import Candidates, find_candidates, scored_vocabulary
 from tokenloom.trainers.method import Request, Vocabulary
 from tokenloom.trainers.native.lattice import expected_counts
@@ -48,9 +49,6 @@ def _reachable(scores: dict[str, float]) -> dict[str, float]:
     """Raise each piece above the best way to spell it in others, which would waste its slot."""
     raised: dict[str, float] = {}
     for piece in sorted(scores, key=len):
-        best = [0.0]
-        for end in range(1, len(piece) + 1):
-            ways = (best[at] + raised.get(piece[at:end], -math.inf) for at in range(end))
-            best.append(max(ways))
-        raised[piece] = round(max(scores[piece], best[-1] + 10.0**-_DIGITS), _DIGITS) + 0.0
+        least = best_cut_score(piece, raised) + 10.0**-_DIGITS
+        raised[piece] = round(max(scores[piece], least), _DIGITS) + 0.0
     return raised

@@ -209,7 +209,7 @@ def with_terms(
         parts = joiner.parts(token)
         if growth.joined(parts) == token and (len(parts) == 2 or growth.kind != "BPE"):
             joiner.join(token)
-    scores = kept.scores and kept.scores | {token: growth.scores[token] for token in growth.new}
+    scores = kept.scores and kept.scores | growth.new_scores()
     tokens, merges = [*kept.tokens, *growth.new], [*kept.merges, *growth.merges]
     return replace(learned, tokens=tokens, merges=merges, scores=scores), notes
 

@@ -10,6 +10,7 @@ from tokenloom.trainers.method import Method, Request, Vocabulary
 
 if TYPE_CHECKING:
     from tokenloom.counts.words import Words
+    from tokenloom.trainers.symbols import Symbols
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,19 @@ class WordPieceKeys(ModelConfig):
 
 
 def train_wordpiece(words: "Words", request: Request[WordPieceKeys]) -> Vocabulary:
-    from tokenloom.trainers.merges import alphabet_for, learn_bpe
+    from tokenloom.trainers.merges import learn_bpe
+
+    tokens = learn_bpe(wordpiece_symbols(words, request), request).tokens
+    return Vocabulary(tokens, max_word_length=request.model.max_word_length)
+
+
+def wordpiece_symbols(words: "Words", request: Request[WordPieceKeys]) -> "Symbols":
+    from tokenloom.trainers.merges import alphabet_for
 
     symbols = alphabet_for(words, request)
-    if request.model.both_forms:
-        symbols = replace(symbols, alphabet=symbols.alphabet + _rests(symbols.alphabet, request))
-    longest = request.model.max_word_length
-    return Vocabulary(learn_bpe(symbols, request).tokens, max_word_length=longest)
+    if not request.model.both_forms:
+        return symbols
+    return replace(symbols, alphabet=symbols.alphabet + _rests(symbols.alphabet, request))
 
 
 def _rests(alphabet: list[str], request: Request[WordPieceKeys]) -> list[str]:

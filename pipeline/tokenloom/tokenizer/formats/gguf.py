@@ -13,6 +13,7 @@ from tokenloom.tokenizer.formats.converted import (
     numbered,
     wrapped,
 )
+from tokenloom.tokenizer.formats.gguf_file import read_keys
 from tokenloom.tokenizer.model import Model
 from tokenloom.tokenizer.pieces import Normalization, Piece, PieceModel, PieceType
 from tokenloom.tokenizer.pipeline import byte_splits
@@ -48,10 +49,12 @@ _ADDED = (PieceType.UNKNOWN, PieceType.CONTROL, PieceType.USER_DEFINED)
 
 
 def read_gguf(path: Path) -> Converted:
-    stored = _read_keys(path)
+    stored = read_keys(path)
     keys = {name.removeprefix("tokenizer.ggml."): value for name, value in stored.items()}
     if "tokens" not in keys:
-        raise ValueError("it holds no vocabulary, as a projector or a later part of a model doesn't")
+        raise ValueError(
+            "it holds no vocabulary, as a projector or a later part of a model doesn't"
+        )
     family, pieces = keys["model"], _pieces(keys)
     stated = {k.removesuffix("_token_id"): v for k, v in keys.items() if k.endswith("_token_id")}
     ids = {k: i for k, i in (_DEFAULT_IDS.get(family, {}) | stated).items() if 0 <= i < len(pieces)}
@@ -70,12 +73,16 @@ def read_gguf(path: Path) -> Converted:
         before, after = named.get("bos"), named.get("seperator")
         named = {**named, "cls": before or "", "bos": "", "eos": ""}
     else:
-        usual = family == "llama" or any(keys.get("pre") in n for n in WHOLE_WORD_PRE_NAMES.values())
+        usual = family == "llama" or any(
+            keys.get("pre") in n for n in WHOLE_WORD_PRE_NAMES.values()
+        )
         before = named.get("bos") if keys.get("add_bos_token", usual) else None
         after = named.get("eos") if keys.get("add_eos_token", family == "t5") else None
     # transformers cuts a role's token out of the text, so an ordinary token can't have one.
     known = {token.text for token in added}
-    roles = {f"{r}_token": named.get(ROLE_KEYS.get(r, r)) for r in ("bos", "eos", "cls", *ROLE_KEYS)}
+    roles = {
+        f"{r}_token": named.get(ROLE_KEYS.get(r, r)) for r in ("bos", "eos", "cls", *ROLE_KEYS)
+    }
     return Converted(
         wrapped(spec.replace(added_tokens=added), before, after),
         {role: text for role, text in roles.items() if text and text in known},
@@ -86,16 +93,6 @@ def read_gguf(path: Path) -> Converted:
         },
         tuple(dict.fromkeys(ids[key] for key in ("eos", "eot", "eom") if key in ids)),
     )
-
-
-def _read_keys(path: Path) -> Json:
-    import gguf
-
-    try:
-        fields = gguf.GGUFReader(path).fields
-    except (ValueError, LookupError) as error:
-        raise Damaged("it ends or breaks off within its keys or tensors") from error
-    return {name: each.contents() for name, each in fields.items() if name.startswith("tokenizer.")}
 
 
 def _pieces(keys: Json) -> list[Piece]:
@@ -167,7 +164,7 @@ def _wordpiece(keys: Json, pieces: list[Piece], unknown: int | None) -> Tokenize
     if unknown is None:
         raise Damaged("it names no unknown token")
     tokens, lowercase = list(map(spelling, pieces)), keys.get("normalizer.lowercase", True)
-    strips = keys.get("normalizer.strip_accents", lowercase)
+    strips = bool(keys.get("normalizer.strip_accents", lowercase))
     normalizer = bert_normalizer(lowercase=lowercase, strip_accents=strips)
     return bert_spec(numbered(tokens), tokens[unknown], normalizer)
 

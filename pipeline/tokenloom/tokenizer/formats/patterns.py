@@ -87,7 +87,7 @@ def _portable(pattern: str) -> str:
     try:
         matches_nothing = re.match(skeleton, "")
     except re.error as error:
-        raise ValueError(f"the split's pattern is no regular expression: {error.msg}") from error
+        raise ValueError(f"tiktoken's pattern is no regular expression: {error.msg}") from error
     if matches_nothing:
-        raise ValueError("the split's pattern can match nothing, which tiktoken can't take")
+        raise ValueError("tiktoken can't take a pattern that can match nothing")
     return pattern

@@ -1,19 +1,21 @@
 """A SentencePiece `.model`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Literal
-
-from google.protobuf.message import DecodeError
-from sentencepiece import sentencepiece_model_pb2 as schema
 
 from tokenloom.tokenizer.formats.converted import Converted, Damaged, numbered
 from tokenloom.tokenizer.pieces import Normalization, Piece, PieceModel, PieceType
 
+# Its classes are made at import, where a type checker can't see them.
+SCHEMA = import_module("sentencepiece.sentencepiece_model_pb2")
+_DECODE_ERROR = import_module("google.protobuf.message").DecodeError
+
 
 def read_sentencepiece(path: Path) -> Converted:
     try:
-        stored = schema.ModelProto.FromString(path.read_bytes())
-    except DecodeError as error:
+        stored = SCHEMA.ModelProto.FromString(path.read_bytes())
+    except _DECODE_ERROR as error:
         raise Damaged("it ends or breaks off within an entry") from error
     if not stored.HasField("normalizer_spec"):
         raise Damaged("the settings that follow its pieces are missing")

@@ -20,7 +20,7 @@ class VocabularyFormat:
     """The extra of tokenloom that it needs."""
 
 
-GGUF = VocabularyFormat("a GGUF", ("*.gguf",), "gguf:read_gguf", "gguf")
+GGUF = VocabularyFormat("a GGUF", ("*.gguf",), "gguf:read_gguf")
 SENTENCEPIECE = VocabularyFormat(
     "a SentencePiece model",
     ("*.model", "*.spm", "*.model.v*"),
@@ -28,7 +28,9 @@ SENTENCEPIECE = VocabularyFormat(
     "sentencepiece",
 )
 # Llama 3 calls its rank file tokenizer.model.
-RANKS = VocabularyFormat("a tiktoken rank file", ("*.tiktoken", "*.model"), "tiktoken:read_tiktoken")
+RANKS = VocabularyFormat(
+    "a tiktoken rank file", ("*.tiktoken", "*.model"), "tiktoken:read_tiktoken"
+)
 TEKKEN = VocabularyFormat("a tekken.json", ("tekken*.json",), "tekken:read_tekken")
 BPE = VocabularyFormat("a vocab.json", ("*vocab.json", "encoder.json"), "token_lists:read_bpe")
 MERGES = VocabularyFormat("a merges.txt", ("*merges.txt", "vocab.bpe"), "token_lists:read_merges")

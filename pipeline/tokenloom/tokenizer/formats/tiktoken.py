@@ -1,4 +1,4 @@
-"""A tiktoken rank file. Its pattern and special tokens are a known encoding's, or in `FILE.json`."""
+"""A tiktoken rank file, with the pattern and specials of a known encoding or of `FILE.json`."""
 
 import base64
 import json
@@ -69,7 +69,7 @@ _ENCODINGS = {
 
 
 def read_tiktoken(path: Path) -> Converted:
-    ranks, beside = _read_ranks(path), path.with_name(f"{path.name}.json")
+    ranks, beside = read_ranks(path), path.with_name(f"{path.name}.json")
     settings = _read_settings(beside) if beside.is_file() else {}
     digest = file_sha256(path)
     if settings.get("sha256", digest) != digest:
@@ -113,7 +113,7 @@ def ranked_spec(
     return with_every_id(spec)
 
 
-def _read_ranks(path: Path) -> dict[bytes, int]:
+def read_ranks(path: Path) -> dict[bytes, int]:
     ranks: dict[bytes, int] = {}
     for number, line in enumerate(path.read_text("utf-8-sig").split("\n"), 1):
         if not line.strip():

@@ -22,7 +22,9 @@ from tokenloom.tokenizer.model import Merge, Model
 from tokenloom.tokenizer.pipeline import named_splits
 from tokenloom.tokenizer.renumbering import with_every_id
 
-_BERT_ROLES = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "cls", "sep", "pad", "mask")}
+_BERT_ROLES = {
+    f"{role}_token": f"[{role.upper()}]" for role in ("unk", "cls", "sep", "pad", "mask")
+}
 _BPE_ROLES = {
     "bos_token": ("<s>", "<|endoftext|>"),
     "eos_token": ("</s>", "<|endoftext|>"),

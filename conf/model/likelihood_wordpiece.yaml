@@ -1,0 +1,3 @@
+name: likelihood_wordpiece
+alphabet: chars
+byte_fallback: false

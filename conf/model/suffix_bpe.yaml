@@ -1,0 +1,2 @@
+name: suffix_bpe
+alphabet: bytes

@@ -1,0 +1,2 @@
+# At white space, which it drops, as in subword-nmt.
+name: whitespace
