@@ -3,7 +3,6 @@
 import base64
 import json
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from shutil import copy
@@ -22,7 +21,6 @@ from support.bpes import ids_of
 from support.runtimes import runtime_ids
 from support.vocabularies import SENTENCEPIECE_OPTIONS, train_sentencepiece
 from tokenloom.export.differences import containing
-from tokenloom.export.format import Refusal
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.loading import load_by_name
 
@@ -41,26 +39,16 @@ def formats_table(data: Path, work: Path, texts: Texts) -> tuple[list[str], dict
         read = compare_excepting(texts, spec, ours, encode(flat), [written_out])
         print(name, read, file=sys.stderr)
         names.append(name)
-        rows.append([read, *judge_exports(path, texts, FORMATS), _and_back(path, texts, flat, ours)])
+        rows.append([read, *judge_exports(path, texts, FORMATS, read_again=True)])
     columns = ["read", *(f"as `{format}`" for format in FORMATS), "each read again"]
     return names, dict(zip(columns, map(list, zip(*rows, strict=True)), strict=True))
 
 
-def _and_back(path: Path, texts: Texts, flat: list[str], ours: list) -> Cell:
-    with tempfile.TemporaryDirectory() as scratch:
-        for format in FORMATS:
-            try:
-                out = tokenloom.export(tokenizer=path, format=format, out=f"{scratch}/{format}")
-            except Refusal:
-                continue
-            if ids_of(load_by_name(str(out.path)).spec.backend(), flat) != ours:
-                return Cell("differs", f"From {format}.")
-    return Cell("same ids")
-
-
 def _sources(data: Path, work: Path) -> list[tuple[str, Path, Encode]]:
     def by(format: str, path: Path | str) -> Encode:
-        return lambda texts: runtime_ids(format, path, texts, load_by_name(str(path)).spec.backend())
+        return lambda texts: runtime_ids(
+            format, path, texts, load_by_name(str(path)).spec.backend()
+        )
 
     def by_mistral(tokenizer: Tekkenizer | SentencePieceTokenizer) -> Encode:
         return lambda texts: [tokenizer.encode(text, bos=False, eos=False) for text in texts]
@@ -68,11 +56,15 @@ def _sources(data: Path, work: Path) -> list[tuple[str, Path, Encode]]:
     t5 = Path(hf_hub_download("google-t5/t5-small", "spiece.model"))
     models = {
         "t5-small's `spiece.model`": t5,
-        "XLM-R's `.model`": hf_hub_download("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model"),
+        "XLM-R's `.model`": hf_hub_download(
+            "FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model"
+        ),
     }
     lines = _training_lines(data)
     for name, options in SENTENCEPIECE_OPTIONS.items():
-        models[f"trained: {name}"] = train_sentencepiece(work / f"{name}.model", lines, 8000, options)
+        models[f"trained: {name}"] = train_sentencepiece(
+            work / f"{name}.model", lines, 8000, options
+        )
     found = [(name, Path(path), by("sentencepiece", path)) for name, path in models.items()]
 
     if not (extended := work / "t5-russian").exists():

@@ -48,7 +48,7 @@ VARIANTS = [
     {"recipe": "sentencepiece", "model.byte_fallback": False},
 ]
 MODEL_VARIANTS = [
-    {"model": "pathpiece", **UNSPLIT, "model.byte_fallback": False},
+    {"model": "pathpiece", **UNSPLIT, "model.byte_fallback": False, "model.round_scores": True},
     {"pre_tokenizer": "none", "model.alphabet": "chars"},
 ]
 PRETRAINED = ["google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"]

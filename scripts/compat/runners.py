@@ -98,11 +98,17 @@ def _judge_answer(texts: Texts, ours: list, chat: list | None, answer: dict) -> 
     return cell
 
 
-def judge_exports(source: Path | str, texts: Texts, formats: list[str]) -> list[Cell]:
-    """A text that differs must be of a kind that the export names."""
+def judge_exports(
+    source: Path | str, texts: Texts, formats: list[str], *, read_again: bool = False
+) -> list[Cell]:
+    """A text that differs must be of a kind that the export names.
+
+    With `read_again`, a last cell says whether the exports come back with the same ids.
+    """
     loaded = load_by_name(str(source))
     backend, flat = loaded.spec.backend(), _flat(texts)
     ours, cells = ids_of(backend, flat), []
+    changed = []
     with tempfile.TemporaryDirectory() as scratch:
         for format in formats:
             try:
@@ -113,6 +119,10 @@ def judge_exports(source: Path | str, texts: Texts, formats: list[str]) -> list[
             named = EXPORT_FORMATS[format].plan(loaded, None).differences
             theirs = runtime_ids(format, out.path, flat, backend)
             cells.append(compare_excepting(texts, loaded.spec, ours, theirs, named))
+            if read_again and ids_of(load_by_name(str(out.path)).spec.backend(), flat) != ours:
+                changed.append(format)
+    if read_again:
+        cells.append(Cell("differs", f"From {', '.join(changed)}.") if changed else SAME)
     print(f"{Path(source).name}: {', '.join(cell.verdict for cell in cells)}", file=sys.stderr)
     return cells
 

@@ -77,3 +77,16 @@ def test_the_command_line(tmp_path):
     done = real_cli("export", "tokenizer=tokenizer.json", "format=tiktoken", "out=v", cwd=tmp_path)
     assert "Wrote v, and v.json beside it" in done.stdout, done.stderr
     assert_user_error(cli("export", "tokenizer=tokenizer.json", "format=onnx"), "format", "gguf")
+
+
+@pytest.mark.parametrize("format", ["vocab", "hf"])
+def test_only_our_own_folder_is_replaced(format, export):
+    path = export(on_bytes(), format).path
+    first = contents(path)
+    with pytest.raises(UserError, match="overwrite=true"):
+        export(on_bytes(), format)
+    export(on_bytes([("x", "y")]), format, overwrite=True)
+    assert contents(path) != first and [*path.parent.iterdir()] == [path]
+    (path / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="never replaced"):
+        export(on_bytes(), format, overwrite=True)

@@ -26,9 +26,9 @@ LINES = ExportFormat("lines", "people", plan, is_ours)
 def test_a_new_export_format_works_on_the_command_line(tmp_path):
     project = ProjectCopy(tmp_path)
     project.add_file("export/lines.py", SOURCE)
-    project.add_line("export/formats.py", '    "lines:LINES",', after='"tiktoken:TIKTOKEN"')
+    project.add_line("export/formats.py", '    "lines:LINES",', after='"hf:HF"')
 
-    assert "gguf, tiktoken, lines" in project.run("export", "--help").stdout
+    assert "hf, lines" in " ".join(project.run("export", "--help").stdout.split())
     assert_user_error(project.run("export", "tokenizer=a", "format=line"), "Did you mean lines?")
 
     command = ("export", f"tokenizer={STORED}", "format=lines", "out=tok.lines")

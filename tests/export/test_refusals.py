@@ -9,6 +9,7 @@ from tokenloom.tokenizer.steps import Step, split_step
 
 BOTH = ("gguf", "tiktoken")
 GGUF, TIKTOKEN = BOTH[:1], BOTH[1:]
+PIECES, METASPACE = ("gguf", "sentencepiece"), pre_tokenizers.Metaspace()
 
 
 def changed(tokenizer=None, add=(), **parts):
@@ -25,19 +26,17 @@ def cut_by(*patterns):
 
 TWICE = processors.TemplateProcessing("<|end|> <|end|> $A", special_tokens=[("<|end|>", 257)])
 CASES = [
-    (BOTH, "NFC normalizer", on_bytes(normalizers=[Step.of("NFC")])),
+    (BOTH, "NFKC normalizer", on_bytes(normalizers=[Step.of("NFKC")])),
     (BOTH, "share an id", Tokenizer(models.BPE({"a": 0, "b": 0}, []))),
     (BOTH, "dropout", on_bytes(dropout=0.1)),
     (BOTH, "place in its word", on_bytes(end_of_word_suffix="</w>")),
-    (BOTH, "no Unigram", Tokenizer(models.Unigram([("a", 0.0)], 0))),
-    (BOTH, "no WordPiece", Tokenizer(models.WordPiece({"[UNK]": 0}))),
+    (TIKTOKEN, "no Unigram", Tokenizer(models.Unigram([("a", 0.0)], 0))),
+    (TIKTOKEN, "no WordPiece", Tokenizer(models.WordPiece({"[UNK]": 0}))),
     (BOTH, "add_prefix_space", changed(pre_tokenizer=pre_tokenizers.ByteLevel())),
     (BOTH, "0x7A have no token", on_bytes(without="z")),
     (BOTH, "is rstrip", changed(add=[AddedToken("<x>", rstrip=True)])),
     (BOTH, "is single_word", changed(add=[AddedToken("<x>", single_word=True)])),
     (BOTH, "spells other bytes", changed(add=["é"])),
-    (GGUF, "approximates the o200k", on_bytes(splits=named_splits("o200k"))),
-    (GGUF, "approximates the deepseek", on_bytes(splits=named_splits("deepseek"))),
     (GGUF, "doesn't know this split", cut_by(r"\S+|\s+")),
     (GGUF, "Only ignore_merges", on_bytes(tokens=["ab", "xyz"], ignore_merges=True)),
     (GGUF, "only bos_token", changed(post_processor=TWICE)),
@@ -45,11 +44,16 @@ CASES = [
     (GGUF, "needs byte fallback", on_characters("a", [("a", "a")], byte_fallback=False)),
     (GGUF, "token 'ab'", on_characters("ab", [("a", "a")], tokens=["ab"])),
     (GGUF, "is normalized", changed(on_characters("a", []), add=["<x>"])),
-    (
-        GGUF,
-        "mark its spaces",
-        changed(on_characters("a", [], normalizers=[]), pre_tokenizer=pre_tokenizers.Metaspace()),
-    ),
+    (GGUF, "as BERT does", Tokenizer(models.WordPiece({"[UNK]": 0}))),
+    (GGUF, "always has that", on_bytes(tokens=["ab", "xyz"], splits=named_splits("tekken"))),
+    (PIECES, "Lowercase", on_characters("a", [], normalizers=[Step.of("Lowercase")])),
+    (PIECES, "token 'a▁'", changed(on_characters("a▁", [("a", "▁")]), pre_tokenizer=METASPACE)),
+    (PIECES, "doesn't split", on_characters("a", [("a", "a")], splits=named_splits("gpt2"))),
+    (["sentencepiece"], "no BPE on bytes", on_bytes()),
+    (["sentencepiece"], "drops unseen", on_characters("a", [], byte_fallback=False)),
+    (["vocab"], "can't hold a split", on_bytes(splits=named_splits("llama3"))),
+    (["vocab"], "neither", on_characters("a", [])),
+    (["vocab"], "BERT's normalizer", Tokenizer(models.WordPiece({"[UNK]": 0}))),
     (TIKTOKEN, "merges characters", on_characters("a", [])),
     (TIKTOKEN, "0x04 have no token", on_bytes(without="Ą")),
     (TIKTOKEN, "token 'xyz'", on_bytes(tokens=["ab", "xyz"])),

@@ -8,30 +8,16 @@ from tokenizers import AddedToken, Tokenizer, processors
 from transformers import PreTrainedTokenizerFast
 
 from support.bpes import SPACES, edge_texts, ids_of, on_bytes, on_characters, unsplit_merges
+from support.exports import differing, unexcepted
 from support.runs import backend
 from support.runtimes import llama_ids, llama_tokenize, load_encoding, tiktoken_ids
-from support.texts import SMALL, read_shared
+from support.texts import SMALL
 from tokenloom import UserError
-from tokenloom.export import gguf_keys
+from tokenloom.tokenizer.pipeline import byte_splits as splits
 from tokenloom.tokenizer.pipeline import named_splits
-from tokenloom.tokenizer.steps import SINGLE_DIGITS, Step, split_step
+from tokenloom.tokenizer.steps import Step, split_step
 
 EDGES = edge_texts(3000)
-SMOLLM = (SINGLE_DIGITS, *named_splits("gpt2"))
-
-
-def splits(name):
-    return SMOLLM if name == "smollm" else named_splits(name)
-
-
-@pytest.fixture(scope="module")
-def corpus(shared_data):
-    groups = {}
-    for path in sorted((shared_data / "corpus/test").iterdir()):
-        name = path.name.partition(".")[0]
-        groups[name] = [text[:1500] for text in read_shared(path.parent, name)[:8]]
-    assert len(groups) == 17
-    return [text for texts in groups.values() for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +26,7 @@ def corpus(shared_data):
         ({}, ["gguf", "tiktoken"]),
         ({"recipe": "gpt2"}, ["gguf", "tiktoken"]),
         ({"recipe": "llama3"}, ["gguf", "tiktoken"]),
-        ({"recipe": "deepseek"}, ["tiktoken"]),
+        ({"recipe": "mistral"}, ["tiktoken"]),
         ({"recipe": "qwen", "normalizer": "none"}, ["gguf", "tiktoken"]),
     ],
 )
@@ -63,7 +49,8 @@ def test_llama_cpp_splits_as_we_do(name, export, llama_cpp):
 @pytest.mark.parametrize(
     "steps",
     [
-        *map(splits, ["gpt2", "llama3", "qwen35", "o200k", "deepseek", "metaspace", "smollm"]),
+        *map(splits, ["gpt2", "llama3", "qwen35", "o200k", "deepseek", "smollm"]),
+        named_splits("metaspace"),
         (),
         *(
             (split_step(pattern),)
@@ -90,12 +77,13 @@ def test_the_stated_exceptions_are_real(export, llama_cpp):
     assert "'ſ" in repr(result) and "Unicode 15.1" in result.exceptions[0]
 
 
-def test_a_refused_split_really_differs(export, llama_cpp, monkeypatch):
-    for name, pre in (("deepseek", "deepseek-v3"), ("o200k", "gpt-4o")):
-        monkeypatch.setitem(gguf_keys._PRE, name, pre)
-        tokenizer = on_bytes(unsplit_merges(), splits=splits(name))
-        path = export(tokenizer, "gguf", overwrite=True).path
-        assert llama_ids(path, EDGES, tokenizer) != ids_of(tokenizer, EDGES)
+@pytest.mark.parametrize("name", ["deepseek", "o200k", "tekken"])
+def test_an_approximated_split_differs_only_where_it_is_said_to(name, export, llama_cpp):
+    tokenizer = on_bytes(unsplit_merges(), splits=splits(name))
+    texts = EDGES + edge_texts(1500, alphabet="aAéÉяЯ中ǅ' s")
+    result = export(tokenizer, "gguf")
+    assert 0 < len(differing("gguf", result, tokenizer, texts)) < len(texts) / 4
+    assert differing("gguf", result, tokenizer, unexcepted("gguf", tokenizer, texts)) == []
 
 
 def tangled_merges(rng, letters):

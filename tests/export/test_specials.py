@@ -2,11 +2,6 @@
 
 import json
 import shutil
-import socket
-import subprocess
-import time
-from contextlib import contextmanager, suppress
-from http.client import HTTPConnection
 
 import gguf
 import numpy as np
@@ -14,7 +9,7 @@ import pytest
 
 from support.bpes import on_bytes
 from support.runs import manifest
-from support.runtimes import llama_tokenize
+from support.runtimes import llama_tokenize, served
 from support.texts import SMALL
 from tokenloom.config.groups import choices
 
@@ -76,33 +71,6 @@ def with_weights(vocabulary):
     writer.write_tensors_to_file()
     writer.close()
     return path
-
-
-@contextmanager
-def served(model):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    def post(route, **body):
-        connection = HTTPConnection("127.0.0.1", port, timeout=60)
-        connection.request("POST", route, json.dumps(body))
-        return json.loads(connection.getresponse().read())
-
-    options = ["--host", "127.0.0.1", "--port", str(port), "--no-warmup", "--threads", "1"]
-    log = model.with_suffix(".log")
-    with log.open("wb") as output:
-        server = subprocess.Popen(["llama-server", "-m", model, *options], stderr=output)
-    try:
-        for _ in range(1200):
-            assert server.poll() is None, log.read_text()
-            with suppress(ConnectionError):
-                if "tokens" in post("/tokenize", content=""):
-                    break
-            time.sleep(0.05)
-        yield post
-    finally:
-        server.kill()
-        server.wait()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from tokenloom.errors import UserError
 from tokenloom.protocol.chat import builtin_chat, own_chat
 
-NAMES = ["chatml", "llama3", "qwen3", "mistral", "gemma"]
+NAMES = ["chatml", "llama3", "qwen3", "mistral", "gemma", "deepseek"]
 TURNS = (
     "{% for m in messages %}<|turn|>{{ m.role }}\n"
     "{% generation %}{{ m.content }}<|end|>{% endgeneration %}{% endfor %}"

@@ -26,7 +26,7 @@ EXCHANGE = [
 ]
 
 
-@pytest.mark.parametrize("name", ["chatml", "gemma", "llama3", "mistral", "qwen3"])
+@pytest.mark.parametrize("name", ["chatml", "deepseek", "gemma", "llama3", "mistral", "qwen3"])
 def test_trl_takes_the_template_as_it_is(train, name):
     chat = {"name": name, "append_only": True} if name in ("qwen3", "mistral") else name
     tokenizer = train(TEXTS, chat=chat).tokenizer

@@ -12,8 +12,8 @@ from transformers import PreTrainedTokenizerFast
 from support.chats import assistant, call, result, system, text, user
 from tokenloom.protocol.chat import builtin_chat
 
-NAMES = ["chatml", "llama3", "qwen3", "mistral", "gemma"]
-WITH_TOOLS = ["llama3", "qwen3", "mistral"]
+NAMES = ["chatml", "llama3", "qwen3", "mistral", "gemma", "deepseek"]
+WITH_TOOLS = ["llama3", "qwen3", "mistral", "deepseek"]
 TOOLS = [{"type": "function", "function": {"name": "météo"}}]
 TOOL_JSON = '{"type": "function", "function": {"name": "météo"}}'
 IMAGE = {"type": "image"}

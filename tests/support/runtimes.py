@@ -2,7 +2,11 @@
 
 import json
 import re
+import socket
 import subprocess
+import time
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs/export.md"
@@ -48,6 +52,33 @@ def llama_ids(path, texts, backend):
                 break
             rows[-1].append(index)
     return rows
+
+
+@contextmanager
+def served(model, *more):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def post(route, **body):
+        connection = HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.request("POST", route, json.dumps(body))
+        return json.loads(connection.getresponse().read())
+
+    options = ["--host", "127.0.0.1", "--port", str(port), "--no-warmup", "--threads", "1"]
+    log = model.with_suffix(".log")
+    with log.open("wb") as output:
+        server = subprocess.Popen(["llama-server", "-m", model, *options, *more], stderr=output)
+    try:
+        for _ in range(1200):
+            assert server.poll() is None, log.read_text()
+            with suppress(ConnectionError):
+                if "tokens" in post("/tokenize", content=""):
+                    break
+            time.sleep(0.05)
+        yield post
+    finally:
+        server.kill()
+        server.wait()
 
 
 def runtime_ids(format, path, texts, backend):

@@ -25,6 +25,7 @@ _UNSPLIT: Changes = {
     "pre_tokenizer": "metaspace",
     "pre_tokenizer.training_only": True,
     "model.alphabet": "chars",
+    "model.round_scores": True,
 }
 _ON_BYTES: Changes = {
     "normalizer": "none",
@@ -34,12 +35,14 @@ _ON_BYTES: Changes = {
 }
 _AS_BERT: Changes = {"normalizer": "uncased", "pre_tokenizer": "bert"}
 _SAME_METHOD: tuple[Changes, ...] = (
-    _ON_BYTES,
     {**_UNSPLIT, "model.byte_fallback": True},
     {**_UNSPLIT, "model.byte_fallback": False},
+    _ON_BYTES,
     {**_AS_BERT, "specials.cls": "[CLS]", "specials.sep": "[SEP]"},
 )
-_AS_BPE: tuple[Changes, ...] = tuple({"model": "bpe", **each} for each in _SAME_METHOD[:2])
+_AS_BPE: tuple[Changes, ...] = tuple(
+    {"model": "bpe", **each} for each in (_ON_BYTES, _SAME_METHOD[0])
+)
 
 
 def check_design(design: Design) -> None:
@@ -85,7 +88,8 @@ def _stand_in(design: Design) -> Vocabulary:
     pairs = [] if method.baseline else [*dict.fromkeys(p for w in words for p in pairwise(w))]
     every = dict.fromkeys([*layout.fallback_tokens, *alphabet, *map("".join, pairs)])
     tokens = [token for token in every if token not in design.specials.texts]
-    return Vocabulary(tokens, pairs, dict.fromkeys(tokens, -1.0))
+    faint = method.faint_scores and not getattr(design.config.model, "round_scores", False)
+    return Vocabulary(tokens, pairs, dict.fromkeys(tokens, -1.000001 if faint else -1.0))
 
 
 def _nearest(design: Design) -> Changes:

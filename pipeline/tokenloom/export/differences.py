@@ -24,6 +24,10 @@ def containing(kind: str, texts: Iterable[str]) -> Difference:
     return Difference(kind, re.compile("|".join(map(re.escape, texts))).search)
 
 
+def combining_marks() -> Difference:
+    return matching("combining marks, which most Hindi, Tamil and Thai words have", r"\p{M}")
+
+
 NOT_NFC = Difference(
     "characters that are not in NFC, such as an accent typed apart from its letter",
     lambda text: not unicodedata.is_normalized("NFC", text),

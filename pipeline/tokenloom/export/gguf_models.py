@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from tokenloom.errors import listed
 from tokenloom.export import bpe
-from tokenloom.export.differences import Difference, containing, matching
+from tokenloom.export.differences import Difference, combining_marks, containing, matching
 from tokenloom.export.format import TRAIN_THE_DEFAULT, Refusal, quoted
 from tokenloom.export.pieces import plan_pieces, require_clear_scores, token_type
 from tokenloom.tokenizer.formats.gguf import IDLE_MERGE, PRE_NAMES, WHOLE_WORD_PRE_NAMES
@@ -83,7 +83,7 @@ def _split_differences(name: str) -> list[Difference]:
     if name not in ("o200k", "tekken"):
         return [_LONG_S] if name in ("llama3", "qwen2", "qwen35") else []
     return [
-        matching("combining marks, which most Hindi, Tamil and Thai words have", r"\p{M}"),
+        combining_marks(),
         matching(
             "a change of case within a word, next to a letter beyond ASCII",
             r"(?=\p{L}*[^\P{L}A-Za-z])\p{L}+[\p{Lu}\p{Lt}]",
@@ -157,10 +157,10 @@ def _wordpiece(spec: TokenizerSpec, size: int) -> GgufModel:
 
     longest = spec.model.max_word_length
     differences = [
-        matching("combining marks, which most Hindi, Tamil and Thai words have", r"\p{M}"),
+        combining_marks(),
         matching("Korean syllables", r"[\uac00-\ud7a3]"),
         matching(f"a word of over {longest} characters", rf"[^\s\p{{P}}\p{{Han}}]{{{longest}}}"),
-        matching("unassigned characters, or ▁ (U+2581)", r"[\p{Cn}▁]"),
+        matching("a form feed, U+000B, U+0085, ▁ or unassigned characters", r"[\f\x0b\x85▁\p{Cn}]"),
         _NEW_CHARACTERS,
     ]
     return GgufModel({"model": "bert"}, list(map(marking_starts, _listed(spec, size))), differences)

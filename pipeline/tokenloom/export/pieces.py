@@ -4,14 +4,15 @@ Both write spaces as ▁ and never split text, so a split may only cut where no 
 """
 
 import base64
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tokenizers import Tokenizer
 
 from tokenloom.errors import listed, require_extra
 from tokenloom.export import bpe
-from tokenloom.export.differences import NOT_NFC, Difference, containing
+from tokenloom.export.differences import NOT_NFC, Difference, containing, matching
 from tokenloom.export.format import Refusal, quoted
 from tokenloom.tokenizer import pieces, steps
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
@@ -30,6 +31,7 @@ _WHITE_SPACE = "\t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".joi
     map(chr, range(0x2000, 0x200B))
 )
 _UNUSED_SCORE = -1e6
+_FAINT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,18 @@ def token_type(spec: TokenizerSpec, index: int) -> PieceType:
 
 
 def require_clear_scores(spec: TokenizerSpec, runtime: str, *, tolerated: int) -> None:
-    """Refuse the Unigram pieces of `extend` and `words` that barely beat their parts."""
+    """Refuse a Unigram whose choices rest on digits that the runtime lacks.
+
+    So many pieces of `extend` or `words`, which barely beat their parts, are `tolerated`.
+    """
+    if spec.model.kind != "Unigram":
+        return
+    own = sorted(spec.model.scores[index] for index in spec.ordinary_tokens)
+    if not on_score_grid(own) and own[-1] - own[len(own) // 4] < _FAINT:
+        raise Refusal(
+            f"Its scores differ too little for the 32-bit numbers of {runtime}.",
+            "Train with model.round_scores=true.",
+        )
     if len(joined := barely_joined(spec.model)) > tolerated:
         raise Refusal(
             f"Added pieces such as {quoted(joined[0])} score too near other cuts for the 32-bit "
@@ -129,7 +142,7 @@ def _normalization(spec: TokenizerSpec, runtime: str) -> tuple[Normalization, li
         # tokenizers rewrites a character together with the marks on it, and may lose those.
         kind = "a mark on a character that the normalizer rewrites, as in ²\u0301"
         differences.append(Difference(kind, lambda text: _marks_rewritten(splitter, text)))
-    trims = pieces.TRIM in normalizers
+    trims, added = pieces.TRIM in normalizers, "|".join(map(re.escape, spec.added_texts)) or "(?!)"
     if _AT_WHITE_SPACE in spec.splits:
         kept = [c for c in _WHITE_SPACE if steps.pretokens(splitter, c)[0].strip(" ")]
         if "\n" in kept:
@@ -138,20 +151,15 @@ def _normalization(spec: TokenizerSpec, runtime: str) -> tuple[Normalization, li
         if kept:
             differences.append(containing(f"the white space {''.join(kept)!a}", kept))
     if found.squeezes and not trims:
-        differences.append(Difference("white space at its start or end", _beside_added(spec)))
+        differences.append(matching("white space at its start or end", rf"\A\s|\s\Z|{added}"))
     if not found.squeezes and steps.pretokens(splitter, "\r") != ["\r"]:
         differences.append(containing("a Windows line end", ["\r\n"]))
     if any(step.settings.get("prepend_scheme") in ("always", "first") for step in spec.splits):
         found = replace(found, extra_space="before")
         if not found.squeezes:  # Metaspace adds no space to a text that has one
             kind = "a space at its start or after an added token"
-            differences.append(Difference(kind, _beside_added(spec)))
+            differences.append(matching(kind, rf"(?:\A|{added})[ ▁]"))
     return found, differences
-
-
-def _beside_added(spec: TokenizerSpec) -> Callable[[str], object]:
-    """The check's text begins and ends with a letter, so only an added token makes an edge."""
-    return containing("", spec.added_texts or ["\0"]).found_in
 
 
 def _marks_rewritten(splitter: Tokenizer, text: str) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tokenloom.export import bpe
-from tokenloom.export.differences import NOT_NFC, Difference, matching
+from tokenloom.export.differences import NOT_NFC, Difference, combining_marks, matching
 from tokenloom.export.folders import is_marked, mark_folder
 from tokenloom.export.format import Export, ExportFormat, Refusal, quoted
 from tokenloom.runtime.child import Child
@@ -26,7 +26,7 @@ _CLASSES = {
     "gpt2": "GPT2Tokenizer",
     "smollm": "GPT2Tokenizer",
     "qwen2": "Qwen2Tokenizer",
-    "qwen35": "Qwen3_5Tokenizer",
+    "qwen35": "Qwen2Tokenizer",
 }
 
 
@@ -105,6 +105,8 @@ def _as_gpt2(spec: TokenizerSpec, roles: dict[str, str]) -> tuple[Json, list[Dif
     if model.ignore_merges and (stray := bpe.derive(spellings, model).unreachable):
         raise Refusal(f"No merge reaches the token {quoted(stray[0])}.", _KEEP_THE_FILE)
     differences = [NOT_NFC] if name.startswith("qwen") != bool(spec.normalizers) else []
+    if name == "qwen35":  # its own class reads only a tokenizer.json
+        differences.append(combining_marks())
     if name == "smollm":
         differences.append(matching("white space before a digit", r"\s\p{N}"))
 

@@ -254,5 +254,5 @@ def _in_other_runtimes(design: Design) -> Iterator[str]:
         yield "tokenizers 1.0 can't load a Unigram on bytes; model.alphabet=chars it can."
     if unigram and layout.byte_fallback:
         yield "transformers.js has no byte fallback in a Unigram, so rare characters get other ids."
-    if any(step.kind == "Metaspace" for step in layout.splits):
+    if layout.splits[1:] and any(step.kind == "Metaspace" for step in layout.splits):
         yield "tokenizers 1.0 loads a Metaspace step only after converting the file."

@@ -57,6 +57,8 @@ class Method(Generic[Keys]):
     """From the pipeline that was counted to the one in `tokenizer.json`, if they differ."""
     end_of_word: str = ""
     """What marks a word's last token, such as `</w>`."""
+    faint_scores: bool = False
+    """Whether its scores differ only by enough to break ties."""
     baseline: bool = False
     """Whether it only picks whole units, so that `words` and `character_coverage` can't apply."""
     fixed_size: bool = False

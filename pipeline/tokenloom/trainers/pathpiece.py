@@ -3,8 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from tokenloom.config.schema import ModelConfig
 from tokenloom.trainers.method import Method, Request, Vocabulary
+from tokenloom.trainers.unigram import UnigramKeys, rounded
 
 if TYPE_CHECKING:
     from tokenloom.counts.words import Words
@@ -15,7 +15,7 @@ _DROPPED_A_ROUND = 0.03
 _TIE_BREAK = 1e-6
 
 
-def train_pathpiece(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
+def train_pathpiece(words: "Words", request: Request[UnigramKeys]) -> Vocabulary:
     import numpy as np
 
     from tokenloom.trainers.candidates import find_candidates, scored_vocabulary
@@ -34,9 +34,9 @@ def train_pathpiece(words: "Words", request: Request[ModelConfig]) -> Vocabulary
         candidates.texts[piece]: round(_TIE_BREAK * math.log((uses[piece] + 1) / total) - 1, 9)
         for piece in np.flatnonzero(candidates.alive)
     }
-    return scored_vocabulary(scores, request)
+    return rounded(scored_vocabulary(scores, request), request.model)
 
 
-PATHPIECE: Method[ModelConfig] = Method(
-    "pathpiece", train_pathpiece, ModelConfig, stored_as="Unigram", seed_factor=2
+PATHPIECE: Method[UnigramKeys] = Method(
+    "pathpiece", train_pathpiece, UnigramKeys, stored_as="Unigram", seed_factor=2, faint_scores=True
 )

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class UnigramKeys(ModelConfig):
     round_scores: bool = key(
-        False, "for unigram, round scores to sixteenths, which 32-bit runtimes add up exactly"
+        False,
+        "for unigram and pathpiece, round scores to sixteenths, which 32-bit runtimes add exactly",
     )
 
 
@@ -28,11 +29,13 @@ def train_unigram(words: "Words", request: Request[UnigramKeys]) -> Vocabulary:
         from tokenloom.trainers.replay import train_stock_unigram
 
         learned = train_stock_unigram(words, request)
-    return _rounded(learned) if request.model.round_scores else learned
+    return rounded(learned, request.model)
 
 
-def _rounded(learned: Vocabulary) -> Vocabulary:
+def rounded(learned: Vocabulary, keys: UnigramKeys) -> Vocabulary:
     """Each piece stays above the best way to spell it in others."""
+    if not keys.round_scores:
+        return learned
     scores: dict[str, float] = {}
     for piece in sorted(learned.scores, key=len):
         nearest = round(learned.scores[piece] / SCORE_STEP) * SCORE_STEP

@@ -82,6 +82,8 @@ def only_vocabulary(folder: Path) -> Path | None:
 def read_vocabulary(path: Path) -> Converted:
     """Read a file for which `is_foreign` holds."""
     form, promised = _contents(path), _promised(path)
+    if path.name == "tokenizer.json":
+        promised = [VocabularyFormat("a tokenizer.json", (), "")]
     if form is WORDPIECE and promised and WORDPIECE not in promised:
         form = MERGES if MERGES in promised else "plain text"
     if not isinstance(form, VocabularyFormat) or (promised and form not in promised):
@@ -132,7 +134,9 @@ def _contents(path: Path) -> VocabularyFormat | str | None:
             return found
     if path.suffix == ".json" and not _promised(path):
         return None
-    return "binary data of no known format" if b"\0" in head else WORDPIECE
+    if b"\0" in head:
+        return "binary data of no known format"
+    return WORDPIECE if _promised(path) or not re.search(rb"\S[ \t]\S", head) else "plain text"
 
 
 def _kind_of_json(path: Path) -> VocabularyFormat | str | None:
