@@ -78,7 +78,9 @@ def runtimes() -> dict[str, str]:
     ]
     return {
         label.strip(" `").replace("default", "model=bpe").removeprefix("model="): ", ".join(
-            name for name, cell in zip(names[1:], cells, strict=True) if "same ids" not in cell
+            name
+            for name, cell in zip(names[1:], cells, strict=True)
+            if cell.split()[0] not in ("same", "named") and not name.startswith("sentencepiece")
         )
         for label, *cells in rows
     }

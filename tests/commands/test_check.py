@@ -146,7 +146,7 @@ def test_what_an_error_rules_out_is_named(tmp_path, sound):
         ),
         ({"tokenizer.json": b"<html>"}, "Can't load a tokenizer"),
         ({"tokenizer.json": b"[1, 2]"}, "Can't load a tokenizer"),
-        ({"tokenizer.model": b"\n\x0e\n\x05<unk>"}, "only a SentencePiece model, tokenizer.model"),
+        ({"tokenizer.model": b"\n\x0e\n\x05<unk>"}, "SentencePiece model that is cut short"),
         ({"spiece.model": b"\n\x0e", "config.json": b'{"model_type": "t5"}'}, "SentencePiece"),
     ],
 )

@@ -85,8 +85,8 @@ def test_metaspace_with_runs_of_spaces(train, export):
 
 
 def test_superbpe_is_named_as_the_cause(train, export):
-    with pytest.raises(UserError, match="not with model=superbpe"):
-        export(train(SMALL, model="superbpe", vocab_size=600), "gguf")
+    with pytest.raises(UserError, match="model=superbpe needs one"):
+        export(train(SMALL, model="superbpe", pre_tokenizer="gpt2", vocab_size=600), "gguf")
 
 
 def test_a_missing_format_lists_the_formats(export):

@@ -113,6 +113,7 @@ def test_pieces_that_barely_beat_their_parts_are_refused(train, export):
         ({"recipe": "llama2", "pre_tokenizer": UNSPLIT | {"add_prefix_space": True}}, ["gguf"]),
         ({"pre_tokenizer": "none", "model": {"alphabet": "chars"}}, ["gguf", "sentencepiece"]),
         ({"recipe": "bert", "normalizer": "uncased"}, ["gguf", "vocab"]),
+        ({"model": "superbpe"}, ["gguf"]),
         ({"recipe": "qwen"}, ["gguf", "tiktoken", "vocab"]),
         ({"recipe": "gpt2", "specials": {"add_bos": True}}, ["vocab", "hf"]),
     ],

@@ -27,12 +27,12 @@ TEXTS = [*SMALL[:6], "A café, a café.\n" * 9]
         ("recipe=sentencepiece", "transformers.js", "model.byte_fallback=false"),
         ("recipe=t5", "llama.cpp", "pre_tokenizer.training_only=true model.byte_fallback=false"),
         ("model=pathpiece", "sentencepiece", ".*model.round_scores=true"),
-        ("model=superbpe", "llama.cpp,tiktoken", "model=bpe"),
+        ("model=suffix_bpe", "llama.cpp,tiktoken", "model=bpe"),
         ("model=bpe", "llama.cpp,sentencepiece,transformers.js", ".*model.alphabet=chars"),
     ],
 )
 def test_the_nearest_design_is_named_and_runs(design, runtimes, nearest, tmp_path, llama_cpp):
-    command = "train", design, f"runtimes=[{runtimes}]", "vocab_size=500", f"out={tmp_path}/out"
+    command = "train", design, f"runtimes=[{runtimes}]", "vocab_size=420", f"out={tmp_path}/out"
     refused = cli(*command, f"corpus.path={tmp_path}/absent")  # before the corpus is looked at
     assert_user_error(refused, "can't run this")
     keys = refused.stderr.partition("adds: ")[2].strip()
@@ -78,7 +78,7 @@ def nearest_gguf(folder, path):
     keys = {"unknown_token_id": spec.model.unknown_id or 0, "add_space_prefix": False}
     if spec.maps_bytes:
         merges = [*map(" ".join, spec.model.merges), IDLE_MERGE]
-        keys |= {"model": "gpt2", "pre": "superbpe" if merges[1:] else "qwen35", "merges": merges}
+        keys |= {"model": "gpt2", "pre": "qwen35", "merges": merges}
     elif spec.model.kind in ("WordPiece", "WordLevel"):
         keys["model"] = "bert"
         marked = (t[2:] if t.startswith("##") and t[2:] else f"▁{t}" for t in texts)
@@ -107,7 +107,6 @@ def nearest_gguf(folder, path):
         ({"model": "word", "vocab_size": "auto"}, "The cat"),
         ({"model": "sage"}, "The cat"),
         ({"model": "suffix_bpe"}, "The cat"),
-        ({"model": "superbpe"}, "It is so.\n  It is so."),
     ],
     ids=str,
 )

@@ -40,7 +40,7 @@ def test_a_built_in_chat_lists_exactly_the_markers_that_it_writes(name):
     chat = builtin_chat(name, add_bos=True)
     markers = {*chat.special, *chat.plain}
     assert chat.end_of_turn in chat.special
-    assert chat.ends_documents == (name == "mistral")
+    assert chat.ends_documents == (name in ("mistral", "deepseek"))
     assert check(chat.template, tokens=markers).end_of_turn == chat.end_of_turn
     for marker in markers:
         with pytest.raises(UserError) as raised:

@@ -237,7 +237,7 @@ AROUND_TOOL_REPLIES = {
 }
 
 
-@pytest.mark.parametrize("name", WITH_TOOLS)
+@pytest.mark.parametrize("name", TOOL_REPLIES)
 def test_tool_use_renders_as_in_its_family_and_only_replies_are_masked(name):
     calling, answer = TOOL_REPLIES[name]
     before, between, after = AROUND_TOOL_REPLIES[name]
@@ -249,7 +249,7 @@ def test_tool_use_renders_as_in_its_family_and_only_replies_are_masked(name):
 @pytest.mark.parametrize(("mapping", "string"), [({"n": 1}, '{"n": 1}'), ({}, "{}"), ({}, "")])
 def test_arguments_render_alike_as_a_mapping_and_as_json(name, mapping, string):
     from_mapping = render(name, [user("Hi"), assistant("", tool_calls=[call(mapping)])])
-    assert f": {json.dumps(mapping)}" in from_mapping
+    assert f"{'｜>' if name == 'deepseek' else ': '}{json.dumps(mapping)}" in from_mapping
     assert render(name, [user("Hi"), assistant("", tool_calls=[call(string)])]) == from_mapping
 
 
@@ -370,6 +370,8 @@ REPLIES = [
     ("llama3", assistant('{"name": "Ann", "age": 3}')),
     ("llama3", {"role": "assistant", "tool_calls": [call_without_id(NESTED)]}),
     ("mistral", assistant("Both.", tool_calls=[call(NESTED), call({})])),
+    ("deepseek", assistant("Four.", reasoning_content="2+2")),
+    ("deepseek", assistant("Both.", tool_calls=[call_without_id(NESTED), call_without_id({})])),
     ("qwen3", assistant("Four.", reasoning_content="2+2")),
     ("qwen3", assistant("Both.", tool_calls=[call_without_id(NESTED), call_without_id({})])),
 ]
@@ -386,7 +388,7 @@ def test_parse_response_gives_back_the_message(name, reply):
     assert parse(padded, prefix=tokenizer(name).encode(prompt)) == reply
 
 
-@pytest.mark.parametrize("name", WITH_TOOLS)
+@pytest.mark.parametrize("name", TOOL_REPLIES)
 def test_parse_response_reads_the_reply_to_a_tool_result(name):
     prompt = render(name, TOOL_CHAT[:-1], tools=TOOLS, add_generation_prompt=True)
     assert tokenizer(name).parse_response(TOOL_REPLIES[name][1], prefix=prompt) == assistant("No.")

@@ -52,7 +52,7 @@ def test_every_command_takes_it(name, files, tmp_path):
     )
     assert " tokens" in cli("inspect", f"tokenizers=[{file}]", "text=assert", check=True).stdout
     checked = cli("check", f"tokenizer={file}", f"against={file}", "json=true")
-    assert checked.returncode == 0 and "equivalent" in checked.stdout, checked.stdout
+    assert checked.returncode == 0 and "identical" in checked.stdout, checked.stdout
     more = tokenloom.extend(SMALL[8:20], base=file, new_tokens=10, out=tmp_path / "more", **keys)
     less = tokenloom.prune(TEXTS, base=file, vocab_size=350, out=tmp_path / "less", **keys)
     assert [manifest(each)["vocab_size"] for each in (more, less)] == [410, 350]

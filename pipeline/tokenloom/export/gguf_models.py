@@ -7,11 +7,18 @@ from tokenloom.export import bpe
 from tokenloom.export.differences import Difference, combining_marks, containing, matching
 from tokenloom.export.format import TRAIN_THE_DEFAULT, Refusal, quoted
 from tokenloom.export.pieces import plan_pieces, require_clear_scores, token_type
-from tokenloom.tokenizer.formats.gguf import IDLE_MERGE, PRE_NAMES, WHOLE_WORD_PRE_NAMES
+from tokenloom.tokenizer.byte_level import to_bytes
+from tokenloom.tokenizer.formats.gguf import (
+    IDLE_MERGE,
+    PRE_NAMES,
+    SUPERBPE_SPLITS,
+    WHOLE_WORD_PRE_NAMES,
+)
 from tokenloom.tokenizer.pieces import Piece, PieceType
 from tokenloom.tokenizer.pipeline import named_splits, split_name
 from tokenloom.tokenizer.spec import TokenizerSpec
-from tokenloom.tokenizer.steps import METASPACE
+from tokenloom.tokenizer.steps import METASPACE, pretokens, word_splitter
+from tokenloom.trainers.superbpe import line_split
 
 RUNTIME = "llama.cpp"
 _NEW_CHARACTERS = Difference("characters newer than llama.cpp's tables (Unicode 15.1)")
@@ -20,6 +27,7 @@ _LONG_S = containing("an apostrophe before a long s ('ſ)", ["'ſ"])
 _RARE_BYTES = {*range(0x20), 0x7F, *range(0xF1, 0xF5)} - set(b"\t\n\r")
 # So many pieces that barely beat their parts overlap too often for an exception.
 _FEW_JOINS = 50
+_BY_LINES = (line_split(r"\p{N}"),)
 
 
 @dataclass(frozen=True)
@@ -48,14 +56,16 @@ def _on_bytes(spec: TokenizerSpec, size: int) -> GgufModel:
     bpe.require_plain_bpe(model, RUNTIME)
     splits, differences = bpe.splits_of(spec, RUNTIME)
     name, merges = split_name(splits), [" ".join(pair) for pair in model.merges]
+    if not model.ignore_merges and splits in (SUPERBPE_SPLITS, _BY_LINES):
+        name, merges = "superbpe", _within_lines(merges) if splits == _BY_LINES else merges
     if merges and not name:
         raise Refusal(
             "llama.cpp doesn't know this split, and a GGUF can't hold a pattern.",
-            "Train with a named pre_tokenizer such as qwen35, and not with model=superbpe, "
-            "which has its own split.",
+            "Train with a named pre_tokenizer such as qwen35. model=superbpe needs one that gives "
+            "each digit a token.",
         )
     name = name or "gpt2"  # without merges, any split gives the same ids
-    looks_up = name not in PRE_NAMES or (model.ignore_merges and name in WHOLE_WORD_PRE_NAMES)
+    looks_up = name in WHOLE_WORD_PRE_NAMES and (model.ignore_merges or name not in PRE_NAMES)
     if looks_up != model.ignore_merges:
         spellings = (token.spelling for token in spec.tokens.values() if token.kind == "piece")
         if stray := bpe.derive(spellings, model).unreachable:
@@ -72,9 +82,16 @@ def _on_bytes(spec: TokenizerSpec, size: int) -> GgufModel:
             )
         kind = f"the bytes {bpe.listed_bytes(missing)}, which have no token"
         differences.append(Difference(kind, lambda text: set(missing) & set(text.encode())))
-    pre = (WHOLE_WORD_PRE_NAMES if looks_up else PRE_NAMES)[name][0]
+    pre = (WHOLE_WORD_PRE_NAMES if looks_up else PRE_NAMES).get(name, [name])[0]
     keys: dict[str, object] = {"model": "gpt2", "pre": pre, "merges": merges or [IDLE_MERGE]}
     return GgufModel(keys, _listed(spec, size), differences)
+
+
+def _within_lines(merges: list[str]) -> list[str]:
+    """llama.cpp doesn't cut after a line end or between digits, so no merge may join there."""
+    splitter = word_splitter([], _BY_LINES)
+    texts = (to_bytes(merge.replace(" ", "")).decode(errors="replace") for merge in merges)
+    return [m for m, text in zip(merges, texts, strict=True) if not pretokens(splitter, text)[1:]]
 
 
 def _split_differences(name: str) -> list[Difference]:

@@ -9,7 +9,7 @@ from tokenloom.errors import UserError
 from tokenloom.runtime.budget import MB, release_memory
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.pipeline import TextPipeline
-from tokenloom.tokenizer.steps import pretokens, split_step, word_splitter
+from tokenloom.tokenizer.steps import Step, pretokens, split_step, word_splitter
 from tokenloom.trainers.method import Method, Request, Vocabulary
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ class SuperBpeKeys(ModelConfig):
     )
 
 
+def line_split(digits: str) -> Step:
+    return split_step(rf"{digits}|[^\p{{N}}\r\n]+[\r\n]*|[\r\n]+")
+
+
 def split_by_lines(pipeline: TextPipeline) -> TextPipeline:
     """Cut only after line ends and around digits, which are grouped as `pipeline` groups them."""
     splitter, words = word_splitter([], pipeline.unmapped_splits or ()), "one two, three"
@@ -37,9 +41,8 @@ def split_by_lines(pipeline: TextPipeline) -> TextPipeline:
         )
     longest = max(map(len, pretokens(splitter, "1" * 12)))
     digits = {1: r"\p{N}", 12: r"\p{N}+"}.get(longest, rf"\p{{N}}{{1,{longest}}}")
-    splits = (split_step(rf"{digits}|[^\p{{N}}\r\n]+[\r\n]*|[\r\n]+"),)
     name = "metaspace" if pipeline.split_name == "metaspace" else "custom"
-    return replace(pipeline, split_name=name, splits=splits)
+    return replace(pipeline, split_name=name, splits=(line_split(digits),))
 
 
 def train_superbpe(words: "Words", request: Request[SuperBpeKeys]) -> Vocabulary:
@@ -125,7 +128,7 @@ SUPERBPE = Method(
     exported_split=split_by_lines,
     running_text=64 * MB,
     caveats=(
-        "Tokens span words, so llama.cpp can't load it, word_ids() gives lines, and a prompt "
+        "Tokens span words, so word_ids() gives lines, and a prompt "
         "that stops within a line may stop within a token.",
     ),
 )

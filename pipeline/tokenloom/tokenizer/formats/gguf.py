@@ -35,6 +35,8 @@ WHOLE_WORD_PRE_NAMES = {
     "llama3": ("llama-bpe", "llama3", "llama-v3", "falcon3", "falcon-h1", "lfm2"),
     "tekken": ("tekken",),
 }
+SUPERBPE_SPLITS = (split_step(r"\p{N}+"), split_step(r"(?=(\d{3})+(?!\d))"))
+"""What its split `superbpe` does: it cuts only around numbers, and at their thousands."""
 ROLE_KEYS = {"unk": "unknown", "sep": "seperator", "pad": "padding", "mask": "mask"}
 """GGUF's own spelling."""
 IDLE_MERGE = f"{METASPACE} {METASPACE}"
@@ -110,6 +112,8 @@ def _pieces(keys: Json) -> list[Piece]:
 
 def _on_bytes(keys: Json, pieces: list[Piece], unknown: int | None) -> TokenizerSpec:
     pre = keys.get("pre")
+    if pre == "superbpe":
+        return byte_level_spec(_with_merges(keys, pieces), SUPERBPE_SPLITS)
     for names in (PRE_NAMES, WHOLE_WORD_PRE_NAMES):
         if split := next((ours for ours, theirs in names.items() if pre in theirs), None):
             model = _with_merges(keys, pieces, ignore_merges=names is WHOLE_WORD_PRE_NAMES)

@@ -41,7 +41,7 @@ _BOM = rb"(?:\xef\xbb\xbf)?"
 _STARTS: dict[bytes, VocabularyFormat | str] = {
     rb"\s*\Z": "empty",
     rb"GGUF": GGUF,
-    rb"\n[\x00-\xff]{1,2}\n[\x00-\xff]{2,200}?\x15": SENTENCEPIECE,
+    rb"\n[\x00-\xff]{1,2}\n(?:[\x01-\x08]|[\x00-\xff]{2,200}?\x15)": SENTENCEPIECE,
     _BOM + rb"\s*[A-Za-z0-9+/]{2,}=+[ \t]+\d+\s": RANKS,
     _BOM + rb"#version": MERGES,
     rb"version https://git-lfs": "a Git LFS pointer, which git lfs pull replaces with the file",
