@@ -50,7 +50,10 @@ def test_every_command_takes_it(name, files, tmp_path):
     assert (
         json.loads((tmp_path / "report/metrics.json").read_bytes())["rows"][0]["tokens"] == tokens
     )
-    assert " tokens" in cli("inspect", f"tokenizers=[{file}]", "text=assert", check=True).stdout
+    assert (
+        "bytes per token"
+        in cli("inspect", f"tokenizers=[{file}]", "text=assert", check=True).stdout
+    )
     checked = cli("check", f"tokenizer={file}", f"against={file}", "json=true")
     assert checked.returncode == 0 and "identical" in checked.stdout, checked.stdout
     more = tokenloom.extend(SMALL[8:20], base=file, new_tokens=10, out=tmp_path / "more", **keys)
