@@ -7,7 +7,7 @@
 # A subpackage's first import binds its name here, so these must come before the functions'.
 import tokenloom.encode as _encode  # noqa: F401
 import tokenloom.export as _export  # noqa: F401
-from tokenloom.api.adapting import AdaptResult, extend, prune, transplant
+from tokenloom.api.adapting import AdaptResult, extend, prune, transplant, tune
 from tokenloom.api.encoding import EncodeResult, encode
 from tokenloom.api.measuring import (
     CheckResult,
@@ -44,5 +44,6 @@ __all__ = [
     "publish",
     "train",
     "transplant",
+    "tune",
     "with_dropout",
 ]

@@ -108,9 +108,11 @@ def compare_time(contest: Contest, files: list[Path], rounds: int) -> bool:
     commands = {
         "bpe-continue": contest.peer(files),
         "extend weights=false": contest.ours(files, "weights=false"),
-        "extend": contest.ours(files),
+        "extend measure=false": contest.ours(files, "measure=false"),
     }
-    measure(commands["extend"])  # downloads the weights, and compiles and caches the kernels
+    measure(
+        commands["extend measure=false"]
+    )  # downloads the weights, and compiles and caches the kernels
     results = run_rounds(commands, rounds, patience=120)
     medians = {name: statistics.median(s for s, _ in runs) for name, runs in results.items()}
     print("\n| command | median s | ratio | peak MB |\n| --- | ---: | ---: | ---: |")

@@ -77,7 +77,9 @@ def main() -> None:
         base, out = Path(scratch, "base"), Path(scratch, "out")
         size = generate(base, options.gigabytes * 1e9, options.hidden_size)
         keys = [f"base={base}", f"corpus.path={options.corpus}", f"new_tokens={options.new_tokens}"]
-        seconds, peak = measure([sys.executable, "-m", "tokenloom", "extend", *keys, f"out={out}"])
+        seconds, peak = measure(
+            [sys.executable, "-m", "tokenloom", "extend", *keys, "measure=false", f"out={out}"]
+        )
         check(base, out, options.new_tokens)
         shards = len(list(out.glob("*.safetensors")))
     print(f"{size / 1e9:.2f} GB in {shards} shards: {seconds:.0f} s, peak {peak / 1e6:,.0f} MB")

@@ -58,22 +58,26 @@ def measure(name: str, samples: list[list[str]], randomized: list[int]) -> list[
 
 def extend(corpus: Path, out: Path, **keys: Any) -> dict[str, Any]:
     text = {"path": str(corpus / "train/ru.jsonl.zst")}
-    tokenloom.extend(base=BASE, corpus=text, new_tokens=500, scripts=["Cyrillic"], out=out, **keys)
+    if not out.exists():
+        keys |= {"new_tokens": 500, "scripts": ["Cyrillic"]}
+        tokenloom.extend(base=BASE, corpus=text, out=out, **keys)
     return json.loads((out / "manifest.json").read_bytes())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="has train/ and test/, with LANG.jsonl.zst")
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--minutes", type=float, default=7.5)
     parser.add_argument("--passages", type=int, default=30, help="to measure, of each language")
+    parser.add_argument("--work", type=Path, help="keep the folders here, and use those that are")
     options = parser.parse_args()
     logging.disable_progress_bar()
     samples = [
         passages(options.corpus / f"test/{language}.jsonl.zst", options.passages)
         for language in ("ru", "en")
     ]
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as scratch:
+        work = options.work or scratch
         mean, tuned = Path(work, "mean"), Path(work, "tuned")
         new_ids = extend(options.corpus, mean)["new_ids"]
         run = extend(options.corpus, tuned, tune={"minutes": options.minutes})["tuning"]

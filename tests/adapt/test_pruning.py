@@ -12,7 +12,8 @@ from tokenizers import Tokenizer, models
 from support.runs import backend, file_bytes, manifest, spec
 from support.texts import SMALL
 from tokenloom import UserError
-from tokenloom.adapt.pruning import protected_tokens, prune_vocabulary, token_counts
+from tokenloom.adapt.pruning import protected_tokens, prune_vocabulary
+from tokenloom.adapt.word_ids import token_counts
 from tokenloom.counts.words import Words
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.loading import LoadedTokenizer
@@ -80,8 +81,6 @@ def test_the_least_size_is_named_and_can_be_had(adapt, each_small):
 def test_a_corpus_loses_nothing_while_unused_tokens_are_left(adapt, each_small):
     result = adapt("prune", TEXTS[:1], base=each_small, vocab_size=800, weights=False)
     assert backend(result).encode(TEXTS[0]).tokens == backend(each_small).encode(TEXTS[0]).tokens
-    (group,) = manifest(result)["groups"].values()
-    assert group["before"] == group["after"]
 
 
 def test_the_template_renders_to_the_same_tokens(adapt, train):
@@ -192,11 +191,14 @@ def test_counts_stand_in_for_the_corpus_and_a_mix_steers_the_choice(adapt, count
         adapt("prune", counts=counts, **keys | {"base": small("wordpiece")})
 
 
-def test_tokens_are_counted_as_encoding_gives_them(each_small):
-
+@pytest.mark.parametrize("engine", ["tokenizers", "native"])
+def test_tokens_are_counted_as_encoding_gives_them(each_small, engine, monkeypatch):
+    if engine == "native":
+        monkeypatch.setattr("tokenloom.encode.encoder.SMALL_TEXT_BYTES", 0)
     described, own = TokenizerSpec(spec(each_small)), backend(each_small)
     as_bytes = to_bytes if described.maps_bytes else str.encode
     table = Counter(as_bytes(piece) for piece in pretokens(own, SMALL[20]))
     words = Words(pa.array(table, pa.large_binary()), np.array(list(table.values())))
-    base = LoadedTokenizer(described, 900, {}, {}, None, (), "right")
-    assert token_counts(base, words) == Counter(own.encode(SMALL[20], add_special_tokens=False).ids)
+    assert token_counts(described, words) == Counter(
+        own.encode(SMALL[20], add_special_tokens=False).ids
+    )

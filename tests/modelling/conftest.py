@@ -9,7 +9,11 @@ from support.changes import apply, model_in
 from support.models import save_model, tiny_tokenizer
 from tokenloom.adapt.change import Change
 from tokenloom.config.adapting import TuneConfig
-from tokenloom.modelling.tuning import TuningJob
+from tokenloom.modelling.effect import Gauge
+from tokenloom.modelling.encoding import Reader
+from tokenloom.modelling.passages import MeasuredText
+from tokenloom.modelling.tuning import TuningJob, tune_rows
+from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.spec import TokenizerSpec
 
 PAIRS = ["zq", "zj", "kq", "kj", "jz", "qk"]
@@ -49,17 +53,31 @@ def job_for(tmp_path_factory):
             change(adaptable.tokenizer) if change else with_pairs(adaptable.tokenizer, "<turn>")
         )
         return TuningJob(
-            folder=folder,
-            base=adaptable.files.name,
-            change=change,
-            old_tokenizer=adaptable.tokenizer,
+            model=Reader(str(folder), change.tokenizer),
+            teacher=Reader(adaptable.files.name, adaptable.tokenizer),
+            pieces=change.pieces,
+            tensors=apply(adaptable, change, folder).tensors,
             texts={"all": documents(40, seed=0)},
             shares={"all": 1.0},
-            held_out={"all": documents(2, seed=1)},
             config=TuneConfig(**keys),
             saved=folder.with_suffix(".saved"),
             threads=1,
-            tensors=apply(adaptable, change, folder).tensors,
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def held_out():
+    return documents(2, seed=1)
+
+
+@pytest.fixture(scope="session")
+def run(held_out):
+    """Tune a job, measuring it on `held_out`."""
+
+    def tune(job):
+        gauge = Gauge(job.teacher, job.model, MeasuredText({"all": held_out}, {"all": 1}))
+        return tune_rows(job, gauge, Progress())
+
+    return tune

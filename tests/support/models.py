@@ -85,13 +85,16 @@ def tiny_tokenizer(size=320):
     )
 
 
-def tiny_model(family, tokenizer, padding=0, **overrides):
-    """`padding` rows have no token. `overrides` go to the config of the language model."""
+def tiny_model(family, tokenizer, padding=0, head=None, **overrides):
+    """`padding` rows have no token. `head` names another class of the family.
+
+    `overrides` go to the config of the language model.
+    """
     import torch
     import transformers
 
     name, options = FAMILIES[family]
-    architecture, rows = getattr(transformers, name), len(tokenizer) + padding
+    architecture, rows = getattr(transformers, head or name), len(tokenizer) + padding
     ids = {
         f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ("bos", "eos", "pad")
     }

@@ -16,7 +16,7 @@ from tokenloom.tokenizer.steps import pretokens
 ID_MAP = "id_map.json"
 ID_MAP_VERSION = 1
 # Put before a text so that no step takes it for a start. No accent composes with this letter.
-_ANCHOR = "q"
+ANCHOR = "q"
 _STRAY_BYTE = re.compile("([\udc80-\udcff])")
 
 
@@ -71,7 +71,7 @@ class BaseEncoder:
         self._tokenizer, self._model, self._on_bytes = base.backend(), base.model, base.maps_bytes
         self._tokenize = self._tokenizer.model.tokenize
         self._vocabulary, self._unknown = base.model.vocabulary, base.model.unknown_id
-        self._anchor = "".join(pretokens(self._tokenizer, _ANCHOR))
+        self._anchor = "".join(pretokens(self._tokenizer, ANCHOR))
 
     def encode(self, data: bytes) -> tuple[int, ...]:
         """The ids. What the vocabulary can't encode is left out, so there may be none."""
@@ -86,7 +86,7 @@ class BaseEncoder:
         if _STRAY_BYTE.match(text):
             token = FALLBACK_TOKENS[ord(text) & 0xFF]
             return [self._vocabulary[token]] if token in self._vocabulary else []
-        first, *others = pretokens(self._tokenizer, _ANCHOR + text) or [""]
+        first, *others = pretokens(self._tokenizer, ANCHOR + text) or [""]
         rest = first.removeprefix(self._anchor)
         return self._of_rest(rest) + [index for word in others for index in self._of_word(word)]
 

@@ -5,12 +5,13 @@ This imports Numba.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice, pairwise
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tokenloom.adapt.word_ids import encode_words
 from tokenloom.counts.words import Words
 from tokenloom.counts.workers import thread_pool
 from tokenloom.encode.merges import apply_merges, index_merges
@@ -19,9 +20,8 @@ from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.layout import Layout
 from tokenloom.tokenizer.model import Model
 from tokenloom.trainers.native.learn import guided_merges
-from tokenloom.trainers.symbols import CODE_POINTS, Symbols, ids_of_keys, symbol_keys
+from tokenloom.trainers.symbols import Symbols, ids_of_keys, symbol_keys
 
-_WORDS_AT_ONCE = 10_000
 # Some words' ids end to end, and how many each word has.
 _Part = tuple[np.ndarray, np.ndarray]
 # A symbol that the base can't encode is lost text, and counts as this many tokens saved.
@@ -36,7 +36,8 @@ def segment(words: Words, layout: Layout, model: Model, threads: int) -> Symbols
     if model.kind == "BPE":
         parts = _by_merges(words, layout, model, threads)
     else:
-        parts = _by_library(words, layout, model)
+        encoded = encode_words(model, words, on_bytes=layout.on_bytes)
+        parts = ((each.ids.astype(np.int32), each.lengths.astype(np.int32)) for _, each in encoded)
     ids, lengths = zip((np.empty(0, np.int32), np.zeros(1, np.int32)), *parts, strict=True)
     offsets = np.cumsum(np.concatenate(lengths), dtype=np.int64)
     return Symbols(tokens, np.concatenate(ids), offsets, words.counts, None)
@@ -96,14 +97,3 @@ def _by_merges(words: Words, layout: Layout, model: Model, threads: int) -> Iter
             yield from pool.map(
                 lambda each: apply_merges(merges, id_of_key[each[1]], each[2]), some
             )
-
-
-def _by_library(words: Words, layout: Layout, model: Model) -> Iterator[_Part]:
-    tokenizer = model.backend()
-    for _, keys, lengths in symbol_keys(words, layout):
-        text = (keys % CODE_POINTS).astype("<u4").tobytes().decode("utf-32-le")
-        texts = (text[start:end] for start, end in pairwise([0, *np.cumsum(lengths).tolist()]))
-        while batch := list(islice(texts, _WORDS_AT_ONCE)):
-            encoded = [encoding.ids for encoding in tokenizer.encode_batch_fast(batch)]
-            ids = np.fromiter(chain.from_iterable(encoded), np.int32)
-            yield ids, np.fromiter(map(len, encoded), np.int32)

@@ -1,19 +1,24 @@
 """What adapting takes from a corpus: its words, its running text, and text to measure on."""
 
+import re
 from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import cast
 
+import numpy as np
+import pyarrow.compute as pc
+
 from tokenloom.config.adapting import AdaptConfig
 from tokenloom.corpus.batches import Batch
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
+from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, held_out_part
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.words import Words, WordSource, as_model_sees, open_words
+from tokenloom.counts.words import Words, WordSource, as_model_sees, open_words, words_of_lines
 from tokenloom.errors import TransientError
 from tokenloom.folder.manifest import AdaptedGroup, ReadingRecord, group_record, reading_record
 from tokenloom.folder.verify import Verified
@@ -23,7 +28,10 @@ Texts = dict[str, list[str]]
 """Documents, by group."""
 
 _PEEKED_SHARDS, _PEEKED_DOCUMENTS = 24, 200
-_ONE_IN = 20
+_ONE_IN, _SPARED_ONE_IN = 20, 8
+_ENOUGH_HELD_OUT = 60_000
+_SAMPLED_DOCUMENTS = 2_000
+_SHORTEST_PART = 200
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,74 @@ class CountedCorpus:
         """Each group's held-out text, or some of its training text if it has none."""
         return {name: group.texts for name, group in self.holdout.groups.items()}
 
-    def words(self, added: Collection[str], threads: int) -> Words:
-        """The mixed pre-tokens, without the held-out ones and with the `added` tokens cut out."""
-        words, _ = WordSource(self.counts, self.holdout, self.factors, threads).load(1)
+    @property
+    def is_held_out(self) -> bool:
+        """Whether all of `test_texts` is text that nothing learns from."""
+        return all(g.held_out_documents for n, g in self.holdout.groups.items() if self.shares[n])
+
+    def words(self, added: Collection[str], threads: int, without: Texts | None = None) -> Words:
+        """The mixed pre-tokens, with the `added` tokens cut out.
+
+        The held-out documents are left out, and so are the parts of the corpus in `without`.
+        """
+        source = WordSource(self.counts, self.holdout, self.factors, threads)
+        words, _ = source.load(1, grouped=bool(without))
+        if without:
+            words = self._less(words, without)
         as_counted = Layout((), (), on_bytes=False, byte_fallback=False)
         return as_model_sees(words, as_counted, sorted(set(added) - set(self.counts.cut)))
+
+    def _less(self, words: Words, texts: Texts) -> Words:
+        real = words.counts if words.real_counts is None else words.real_counts
+        left, counting = real.copy(), Counting(self.counts.pipeline, self.counts.cut, native=False)
+        for number, group in enumerate(self.counts.groups):
+            if texts.get(group):
+                theirs = words_of_lines(texts[group], counting)
+                places = pc.index_in(words.texts, theirs.texts).fill_null(-1).to_numpy()
+                rows = np.flatnonzero((places >= 0) & (words.groups == number))
+                left[rows] -= theirs.counts[places[rows]]
+        rows = np.flatnonzero(left > 0)
+        counts = np.ceil(words.counts[rows] * (left[rows] / real[rows]) - 1e-6).astype(np.int64)
+        return Words(words.texts.take(rows), counts)
+
+    def samples(self) -> Texts:
+        """Some documents from all through each group."""
+        return {
+            name: self.counts.sample(name)["text"][:_SAMPLED_DOCUMENTS].to_pylist()
+            for name in self.counts.groups
+        }
+
+    def unseen_beside(self, spared: Texts) -> Texts:
+        """Each group's held-out text, with what was `spared` of it."""
+        held = {
+            n: group.texts for n, group in self.holdout.groups.items() if group.held_out_documents
+        }
+        return {
+            n: [*held.get(n, ()), *spared.get(n, ())]
+            for n in self.counts.groups
+            if n in held | spared
+        }
+
+    def spared(self) -> Texts:
+        """For each group with little held-out text, some training text for a trial to leave out."""
+        found = {}
+        for name, group in self.holdout.groups.items():
+            held = (
+                sum(len(text.encode()) for text in group.texts) if group.held_out_documents else 0
+            )
+            wanted = _ENOUGH_HELD_OUT * self.shares[name] - held
+            if wanted <= 0:
+                continue
+            sample = self.counts.sample(name)
+            copies = sample["copies"].to_numpy()
+            once = (np.cumsum(copies) > group.held_out_documents) & (copies == 1)
+            texts = sample["text"].filter(once).to_pylist()
+            texts = texts if len(texts) >= _SPARED_ONE_IN else _in_parts(texts)
+            most = min(wanted, self.counts.groups[name].bytes / _SPARED_ONE_IN)
+            sizes = np.cumsum([len(text.encode()) for text in texts[:-1]])
+            if taken := texts[:-1][: np.searchsorted(sizes, most) + 1]:
+                found[name] = taken
+        return found
 
     def for_tuning(self) -> tuple[Texts, Texts]:
         """Text to train on and text to measure on. A group with none held out gives up a little."""
@@ -58,9 +129,10 @@ class CountedCorpus:
             sample = self.counts.sample(name)
             texts = sample["text"].to_pylist()
             held = len(held_out_part(sample, size, boundary, share))
-            if not held and share and len(texts) > 1:
-                held = max(1, len(texts) // _ONE_IN)
-            training[name], held_out[name] = texts[held:], texts[:held] or self.test_texts[name]
+            if not held and share:
+                texts = texts if len(texts) > 1 else _in_parts(texts)
+                held = min(max(1, len(texts) // _ONE_IN), len(texts) - 1)
+            training[name], held_out[name] = texts[held:], texts[:held]
         return training, held_out
 
     def groups(self, verified: Verified) -> dict[str, AdaptedGroup]:
@@ -101,3 +173,13 @@ def first_documents(shards: Sequence[Shard]) -> Texts:
             for batch in islice(batches, 1):
                 texts.setdefault(batch.group, batch.texts[:_PEEKED_DOCUMENTS].to_pylist())
     return texts
+
+
+def _in_parts(documents: Sequence[str]) -> list[str]:
+    """The documents in runs of whole lines, last first, so that a lone one can spare its end."""
+    parts = []
+    for text in documents:
+        length = max(len(text) // _ONE_IN, _SHORTEST_PART)
+        ends = re.compile(rf"(?s).{{{length}}}(?:[^\n]{{0,{length}}}(?=\n)|\S*)|.+")
+        parts += ends.findall(text)
+    return parts[::-1]

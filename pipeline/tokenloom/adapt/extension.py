@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from tokenloom.adapt.borrowed_tokens import borrow_tokens
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.corpus import CountedCorpus
 from tokenloom.config.adapting import ExtendConfig
@@ -16,6 +17,7 @@ from tokenloom.tokenizer.pipeline import pipeline_of
 from tokenloom.tokenizer.renumbering import with_every_id
 from tokenloom.tokenizer.scripts import Scripts
 from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.tokenizer.steps import pretokens, word_splitter
 from tokenloom.trainers.symbols import count_symbols
 from tokenloom.trainers.terms import TermJoiner, join_terms, plan_terms
 
@@ -53,6 +55,13 @@ def with_learned_tokens(
 def with_terms_joined(change: Change, terms: Sequence[str]) -> Change:
     """`change`, followed by the tokens that make each term one token."""
     return _with_tokens(change, add_terms(change.tokenizer.spec, terms)) if terms else change
+
+
+def with_tokens_from(change: Change, lender: TokenizerSpec, scripts: Sequence[str]) -> Change:
+    """`change`, followed by the ordinary tokens of `lender` that it lacks."""
+    spec = with_every_id(change.tokenizer.spec)
+    growth = GrowingVocabulary(spec)
+    return _with_tokens(change, _new_tokens(growth, borrow_tokens(growth, spec, lender, scripts)))
 
 
 def check_extendable(spec: TokenizerSpec, scripts: Sequence[str]) -> None:
@@ -100,7 +109,22 @@ def learn_tokens(
 def add_terms(spec: TokenizerSpec, terms: Sequence[str]) -> NewTokens:
     """Make each term one token, at the start of a text and after a space, where that can be."""
     growth, planned = GrowingVocabulary(with_every_id(spec)), plan_terms(spec, terms)
+    for term in terms:
+        if term.isspace() and (altered := _normalized_away(spec, term)):
+            planned.refused[term] = altered
+            planned.forms = {form: its for form, its in planned.forms.items() if its != term}
+        elif term.strip() not in ("", term.strip(" ")):
+            why = "it is taken without the line end or tab at its edge; markers keep those"
+            planned.refused.setdefault(term, why)
     return _new_tokens(growth, join_terms(growth, TermJoiner(growth, planned.forms), planned))
+
+
+def _normalized_away(spec: TokenizerSpec, space: str) -> str | None:
+    """Why this white space never gets to the model, if it doesn't: T5 makes a line end a space."""
+    splitter = word_splitter(spec.normalizers, spec.splits)
+    if space != " " and pretokens(splitter, f"a{space}b") == pretokens(splitter, "a b"):
+        return "the text pipeline takes it for a space; list it in markers instead"
+    return None
 
 
 def _with_tokens(change: Change, new: NewTokens) -> Change:

@@ -1,7 +1,7 @@
 """Apply the keys `specials.*` and `chat` to a base. What they don't name stays as it is."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from typing import Any
@@ -69,6 +69,24 @@ def change_specials(
     return change
 
 
+def with_markers(change: Change, base: LoadedTokenizer, markers: Sequence[str]) -> Change:
+    """`change`, followed by added tokens that aren't special, so decoding never skips them."""
+    if not markers:
+        return change
+    before = change.tokenizer.spec
+    for token in before.added_tokens:
+        if token.special and token.text in markers:
+            raise UserError(
+                f"markers names {token.text}, which is a special token and so is skipped in "
+                "decoding. Choose another text, or leave it out."
+            )
+    spec = _with_added(before, [AddedToken.of(text, special=False) for text in markers], ())
+    spec = _with_guarded_decoder(spec, added_since(before, spec))
+    tokenizer = replace(change.tokenizer, spec=spec, size=spec.model.size)
+    notes = (*change.notes, *_ordinary_before(before, spec))
+    return replace(change, tokenizer=tokenizer, pieces=_old_pieces(base, spec), notes=notes)
+
+
 def _old_pieces(base: LoadedTokenizer, spec: TokenizerSpec) -> dict[int, tuple[int, ...]]:
     """From each new added token's id to the base's tokens for its text."""
     if not (new := [token for token in spec.added_tokens if token.id >= base.size]):
@@ -87,6 +105,11 @@ def _with_chat(change: Change, specials: Specials) -> Change:
         settings["response_template"] = chat.response_template
     if not tokenizer.templates:
         notes += ("The model has not learned this chat template. Fine-tune it on chats first.",)
+    if not re.search(r"\btools\b", chat.template):
+        notes += (
+            "This chat template has no place for tools, and leaves out any that a conversation "
+            "has. For tools, choose chat=qwen3, llama3 or mistral.",
+        )
     return replace(
         change,
         tokenizer=replace(tokenizer, templates={"default": chat.template}, settings=settings),
@@ -173,13 +196,17 @@ def _with_wrapping(
     return spec.replace(post_processors=[*offsets, *built])
 
 
-def _notes(old: LoadedTokenizer, new: LoadedTokenizer, changes: SpecialsChanges) -> Iterator[str]:
-    for text in added_since(old.spec, new.spec):
-        if text in old.spec.model.vocabulary and text.isalnum():
+def _ordinary_before(old: TokenizerSpec, new: TokenizerSpec) -> Iterator[str]:
+    for text in added_since(old, new):
+        if text in old.model.vocabulary and text.isalnum():
             yield (
                 f"{text} was an ordinary token. It keeps its id, and is now cut out of any text "
                 "that has it, even from inside a word."
             )
+
+
+def _notes(old: LoadedTokenizer, new: LoadedTokenizer, changes: SpecialsChanges) -> Iterator[str]:
+    yield from _ordinary_before(old.spec, new.spec)
     if changes.rename:
         yield "Renamed tokens keep their rows. A spare token's row needs training like a new one."
     eos = new.roles.get("eos_token")

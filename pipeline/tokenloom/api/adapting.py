@@ -1,7 +1,7 @@
 """The functions that change a pretrained model's vocabulary."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from tokenloom.api.calling import (
     AnyTokenizer,
@@ -12,9 +12,6 @@ from tokenloom.api.calling import (
     call,
 )
 
-if TYPE_CHECKING:
-    pass
-
 
 class _AdaptKeys(TypedDict, total=False):
     base: AnyTokenizer
@@ -24,6 +21,7 @@ class _AdaptKeys(TypedDict, total=False):
     mix: Section
     weights: bool
     pad_to_multiple_of: int | None
+    measure: bool
     threads: int | None
     out: Location | None
     overwrite: bool
@@ -33,6 +31,9 @@ class ExtendKeys(_AdaptKeys, total=False):
     new_tokens: int
     scripts: str | Sequence[str]
     words: Location | Sequence[str] | None
+    markers: str | Sequence[str]
+    tokens_from: Location | None
+    keep_size: bool
     repair_split: bool
     specials: Section
     chat: str | Section | None
@@ -40,12 +41,18 @@ class ExtendKeys(_AdaptKeys, total=False):
 
 
 class PruneKeys(_AdaptKeys, total=False):
-    vocab_size: int
+    vocab_size: int | None
+    scripts: str | Sequence[str]
     keep: Location | Sequence[str] | None
 
 
 class TransplantKeys(_AdaptKeys, total=False):
     tokenizer: AnyTokenizer
+    tune: Section
+
+
+class TuneKeys(_AdaptKeys, total=False):
+    against: Location | None
     tune: Section
 
 
@@ -81,3 +88,13 @@ def transplant(
     >>> transplant(base="openai-community/gpt2", tokenizer=train(texts)).path
     """
     return AdaptResult(call("transplant", data, config, keys))
+
+
+def tune(
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[TuneKeys]
+) -> AdaptResult:
+    """Train the rows that `extend` or `transplant` gave a model. Every other weight stays.
+
+    >>> tune(texts, base="wider", tune={"minutes": 10}, out="wider-tuned").path
+    """
+    return AdaptResult(call("tune", data, config, keys))

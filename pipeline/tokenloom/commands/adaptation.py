@@ -1,16 +1,17 @@
-"""The stages that `extend`, `prune` and `transplant` share: all but making the new vocabulary."""
+"""The stages that the commands which adapt a model share: all but making the new vocabulary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tokenloom.adapt.change import Change, write_id_map
 from tokenloom.adapt.corpus import CountedCorpus, open_corpus
+from tokenloom.adapt.history import RowHistory, read_history
+from tokenloom.adapt.trial import Trial
 from tokenloom.adapt.weights.model import AdaptableModel, open_model
 from tokenloom.adapt.weights.writer import WrittenModel, verify_model, write_model
 from tokenloom.commands.counting import Inputs, check_inputs, obtain_counts, open_given_counts
+from tokenloom.commands.model_stages import ModelResult, RowsToTune, measure_model, tune_model
 from tokenloom.commands.run import Run
 from tokenloom.config.adapting import AdaptConfig, TuneConfig
 from tokenloom.config.files import stored_config
@@ -19,10 +20,13 @@ from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES
 from tokenloom.errors import UserError
 from tokenloom.folder.card import adapted_card
 from tokenloom.folder.configured import ConfiguredTokenizer, with_settings, write_configured
-from tokenloom.folder.manifest import AdaptedManifest, ReadingRecord
+from tokenloom.folder.manifest import ReadingRecord
+from tokenloom.folder.model_manifest import ModelManifest
 from tokenloom.folder.verify import AdaptedFrom, Expected, Verified, classes_of, verify
 from tokenloom.folder.writer import finish_folder
+from tokenloom.modelling.encoding import Reader
 from tokenloom.modelling.launch import require_libraries
+from tokenloom.modelling.passages import MeasuredText
 from tokenloom.pretrained.config import generation_stop_ids
 from tokenloom.protocol.specials import IMPLICIT_UNK
 from tokenloom.runtime.budget import Budget, plan_budget, release_memory
@@ -32,9 +36,6 @@ from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.pipeline import TextPipeline, named_splits, pipeline_of
 from tokenloom.views.summary import AdaptationSummary
-
-if TYPE_CHECKING:
-    from tokenloom.modelling.tuning import TuningResult
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,26 @@ class Base:
     tokenizer: ConfiguredTokenizer
     model: AdaptableModel | None
     """None with `weights=false`."""
+    history: RowHistory
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What a command has to say about measuring and tuning, beyond its `Change`."""
+
+    terms: Sequence[str] = ()
+    """The user's terms, which a corpus may lack."""
+    trial: Trial | None = None
+    """Measured in place of the folder, where the folder has learned from nearly all the text."""
+    teacher: Reader | None = None
+    """In place of the base."""
+    pieces: Mapping[int, tuple[int, ...]] | None = None
+    """The rows to tune, in place of those that the change makes."""
 
 
 @dataclass(frozen=True)
 class AdaptationRun:
-    """A run of one of the three commands that is past its checks, and has its workspace."""
+    """A run of one of these commands that is past its checks, and has its workspace."""
 
     command: str
     config: AdaptConfig
@@ -79,7 +95,7 @@ def require_text(config: AdaptConfig, needing: str) -> None:
 def check_keys(config: AdaptConfig, run: Run) -> None:
     """Refuse keys that contradict each other, and an `out` inside an input."""
     target = run.target
-    for key in ("base", "tokenizer"):
+    for key in ("base", "tokenizer", "against", "tokens_from"):
         name = getattr(config, key, None)
         if name and (folder := Files(name).folder) and target.is_relative_to(folder.resolve()):
             raise UserError(
@@ -100,20 +116,25 @@ def open_base(config: AdaptConfig, run: Run) -> Base:
     assert run.base is not None
     files = None if config.base in run.loaded else Files(config.base)
     tokenizer = with_settings(run.base, files)
+    history = read_history(files, tokenizer.size)
     if not config.weights:
-        return Base(config.base if files else None, tokenizer, None)
+        return Base(config.base if files else None, tokenizer, None, history)
     if not files:
         raise UserError(
             "A loaded tokenizer has no weights. Give the model's folder or id as base, or pass "
             "weights=false."
         )
     model = open_model(files, run.base)
+    if config.pad_to_multiple_of and model.first_control_id is not None:
+        raise UserError(
+            f"{config.base} would take padding for timestamps. Leave pad_to_multiple_of out."
+        )
     if tuning_of(config):
         require_libraries()
-        from tokenloom.modelling.causal_model import causal_class
+        from tokenloom.modelling.frozen import require_tunable
 
-        causal_class(model.config)
-    return Base(config.base, tokenizer, model)
+        require_tunable(files)
+    return Base(config.base, tokenizer, model, history)
 
 
 def check_corpus(
@@ -156,18 +177,24 @@ def read_corpus(inputs: Inputs, job: AdaptationRun) -> CountedCorpus:
 
 
 def write_model_folder(
-    base: Base, change: Change, corpus: CountedCorpus | None, job: AdaptationRun, verifier: Child
+    base: Base,
+    change: Change,
+    corpus: CountedCorpus | None,
+    job: AdaptationRun,
+    verifier: Child,
+    comparison: Comparison = Comparison(),
 ) -> AdaptationSummary:
-    """Write the tokenizer and the weights, verify them, tune the new rows, and add the card."""
+    """Write the tokenizer and the weights, verify, tune and measure them, and add the card."""
     config, progress, tokenizer = job.config, job.run.progress, change.tokenizer
     release_memory()
     folder = job.workspace.scratch / "model"
     folder.mkdir()
 
     write_configured(folder, tokenizer)
-    if job.command != "extend":
+    stayed = sum(new == old for new, old in change.kept.items()) == base.tokenizer.size
+    if moved := job.command in ("prune", "transplant") or not stayed:
         write_id_map(folder, change, base.tokenizer.size)
-    written = tuned = None
+    written, ran, history = None, ModelResult(), base.history.after(change)
     if base.model:
         multiple = config.pad_to_multiple_of
         written = write_model(
@@ -177,25 +204,39 @@ def write_model_folder(
         texts = corpus.test_texts if corpus else {}
         verified: Verified = verifier.call(verify, folder, _expected(base, change), texts)
     if written:
-        tuned = _tune(folder, base, change, corpus, written, job) if corpus else None
         verify_model(folder)
+        ran = _run_model(
+            Reader(str(folder), tokenizer), base, change, corpus, written, job, comparison
+        )
+    if ran.tuning:
+        history = history.tuned(ran.tuned_ids, ran.tuning["steps"])
+    if job.command == "transplant":
+        history = replace(history, original=history.original or base.name)
+    groups = corpus.groups(verified) if corpus else {}
+    if comparison.trial:
+        groups = comparison.trial.with_its_figures(groups, base.tokenizer.spec)
 
-    notes = [note for part in (change, verified, written, tuned) if part for note in part.notes]
+    notes = [note for part in (change, verified, written, ran) if part for note in part.notes]
     reading = corpus.reading() if corpus else ReadingRecord()
-    manifest: AdaptedManifest = {
+    manifest: ModelManifest = {
         "command": job.command,
         "model": tokenizer.spec.model.kind.lower(),
         "vocab_size_before": base.tokenizer.size,
         "vocab_size": tokenizer.size,
-        "groups": corpus.groups(verified) if corpus else {},
+        "groups": groups,
         "weights": written.record if written else None,
-        "tuning": tuned.record() if tuned else None,
+        "effect": ran.effect if config.measure else None,
+        "effect_before_tuning": ran.untuned if config.measure else None,
+        "tuning": ran.tuning,
         "checks": [*verified.checks, "weights"] if written else verified.checks,
         **reading,
         "stop_ids": generation_stop_ids(Files(str(folder))) or change.stop_ids(base.tokenizer),
         "notes": notes,
         "seconds": progress.seconds,
-        "new_ids": sorted(change.pieces),
+        "new_ids": sorted(history.new),
+        "new_rows": history.record(made=len(change.pieces), tuned=len(ran.tuned_ids)),
+        "trial_groups": list(comparison.trial.texts) if comparison.trial else [],
+        "moved_ids": moved,
     }
     stored = stored_config(config)
     card = adapted_card(tokenizer, stored, manifest, Files(base.name) if base.name else None)
@@ -218,32 +259,43 @@ def _expected(base: Base, change: Change) -> Expected:
     )
 
 
-def _tune(
-    folder: Path,
+def _run_model(
+    new: Reader,
     base: Base,
     change: Change,
-    corpus: CountedCorpus,
+    corpus: CountedCorpus | None,
     written: WrittenModel,
     job: AdaptationRun,
-) -> "TuningResult | None":
-    """Tune the new rows in `folder`, if the config asks for that."""
-    if not (tune := tuning_of(job.config)):
-        return None
-    from tokenloom.modelling.tuning import TuningJob, tune_rows
+    comparison: Comparison,
+) -> ModelResult:
+    """Tune and measure the written model, as far as the config asks for that."""
+    old = comparison.teacher or Reader(job.config.base, base.tokenizer)
+    threads, progress = job.budget.threads, job.run.progress
+    if corpus and (tune := tuning_of(job.config)):
+        job.workspace.worth_keeping = True
+        goes_on = comparison.pieces is not None and not base.history.untuned - _specials(new)
+        rows = RowsToTune(
+            pieces=comparison.pieces or change.pieces,
+            tensors=written.tensors,
+            config=tune,
+            saved=job.workspace.saved,
+            earlier_steps=base.history.steps if goes_on else 0,
+            terms=comparison.terms,
+        )
+        return tune_model(old, new, corpus, rows, threads, progress)
+    if not job.config.measure:
+        return ModelResult()
+    text = MeasuredText(terms=comparison.terms)
+    if corpus and (trial := comparison.trial):
+        new = replace(old, without=trial.dropped)
+        text = MeasuredText(trial.texts, corpus.shares)
+    elif corpus:
+        # Only learned tokens owe anything to the corpus.
+        learned = getattr(job.config, "new_tokens", 0) or getattr(job.config, "vocab_size", 0)
+        source = "training" if learned and not corpus.is_held_out else "held-out"
+        text = MeasuredText(corpus.test_texts, corpus.shares, source, comparison.terms)
+    return measure_model(old, new, text, threads, progress)
 
-    job.workspace.worth_keeping = True
-    texts, held_out = corpus.for_tuning()
-    tuning = TuningJob(
-        folder=folder,
-        base=job.config.base,
-        change=change,
-        old_tokenizer=base.tokenizer,
-        texts=texts,
-        shares={group: corpus.shares[group] for group in texts},
-        held_out=held_out,
-        config=tune,
-        saved=job.workspace.saved,
-        threads=job.budget.threads,
-        tensors=written.tensors,
-    )
-    return tune_rows(tuning, job.run.progress)
+
+def _specials(reader: Reader) -> set[int]:
+    return {token.id for token in reader.tokenizer.spec.added_tokens if token.special}

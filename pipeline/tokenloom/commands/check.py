@@ -3,9 +3,11 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from tokenloom.commands.model_stages import ModelResult, measure_model
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import CheckConfig
 from tokenloom.config.schema import CorpusConfig
+from tokenloom.counts.samples import HELD_OUT_BYTES, Sampler, Sampling
 from tokenloom.encode.shards.folder import open_shards
 from tokenloom.errors import UserError, first_line, how_to_install, redact
 from tokenloom.measure.checks.examine import can_encode, examine_in_child
@@ -14,13 +16,16 @@ from tokenloom.measure.checks.shards import shard_findings
 from tokenloom.measure.checks.undertrained import Repeat, rank_tokens, under_trained
 from tokenloom.measure.checks.vocabulary import unseen_tokens
 from tokenloom.measure.comparison import compare, fingerprints
-from tokenloom.runtime.budget import total_size
+from tokenloom.modelling.encoding import Reader
+from tokenloom.modelling.passages import MeasuredText
+from tokenloom.runtime.budget import plan_budget, total_size
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.pipeline import pipeline_of
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.views.findings import CheckReport
 
 if TYPE_CHECKING:
+    from tokenloom.corpus.batches import Batch
     from tokenloom.corpus.shards import Shard
 
 
@@ -40,19 +45,22 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
         with progress.stage("Verifying the shards"):
             findings += shard_findings(encoded, pretrained.spec)
 
-    skipped = []
+    skipped, ran, sample = [], ModelResult(), _Sample()
     if pretrained and can_encode(findings):
         spec, labels = pretrained.spec, TokenLabels(pretrained.spec.tokens)
         if shards:
             splits_cleanly = pipeline_of(spec).splits_cleanly
             shards = [shard.cutting_where(splits_cleanly) for shard in shards]
             with progress.stage("Encoding", total_size(s.size for s in shards), "bytes") as report:
-                findings += unseen_tokens(spec, labels, shards, report)
+                findings += unseen_tokens(spec, labels, shards, report, sample.add)
         if config.weights:
             with progress.stage("Probing the weights"):
                 files = Files(config.tokenizer)
                 ranked = rank_tokens(files, spec.tokens, findings)
                 findings.append(under_trained(ranked, labels, _repeat_test(files, spec)))
+            if other and isinstance(against, str):
+                readers = Reader(against, other), Reader(config.tokenizer, pretrained)
+                ran = _effect(*readers, sample.text(), run)
     else:
         asked = {"corpus": shards, "weights": config.weights, "against": other and not pretrained}
         skipped = [key for key, wanted in asked.items() if wanted]
@@ -64,7 +72,28 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
         [fingerprints(source, pretrained), fingerprints(against, other)] if config.json else [],
         skipped,
         config.json,
+        ran.effect,
+        ran.notes,
     )
+
+
+class _Sample:
+    """Documents from all through a corpus, whatever the order of its files."""
+
+    def __init__(self) -> None:
+        self._sampler = Sampler(Sampling(0, HELD_OUT_BYTES))
+
+    def add(self, batch: "Batch") -> None:
+        self._sampler.add_texts(batch.texts)
+
+    def text(self) -> MeasuredText:
+        return MeasuredText({"": self._sampler.table()["text"].to_pylist()}, {"": 1}, "corpus")
+
+
+def _effect(base: Reader, new: Reader, text: MeasuredText, run: Run) -> ModelResult:
+    if not find_spec("torch"):
+        return ModelResult(notes=(f"Comparing the models needs torch: {how_to_install('adapt')}.",))
+    return measure_model(base, new, text, plan_budget(None, None).threads, run.progress)
 
 
 def _find_corpus(corpus: CorpusConfig, run: Run) -> "list[Shard]":

@@ -1,12 +1,21 @@
 """`tokenloom extend`: a pretrained model in, the same with more tokens out."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from tokenloom.adapt.change import Change
-from tokenloom.adapt.corpus import first_documents
-from tokenloom.adapt.extension import check_extendable, with_learned_tokens, with_terms_joined
-from tokenloom.adapt.specials import change_specials
+from tokenloom.adapt.corpus import CountedCorpus, first_documents
+from tokenloom.adapt.extension import (
+    check_extendable,
+    with_learned_tokens,
+    with_terms_joined,
+    with_tokens_from,
+)
+from tokenloom.adapt.slots import with_last_ids_moved, with_size_kept
+from tokenloom.adapt.specials import change_specials, with_markers
 from tokenloom.adapt.split_repair import split_warning, with_repair_note, with_repaired_split
+from tokenloom.adapt.weights.model import protected_ids
+from tokenloom.adapt.word_ids import token_counts
 from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
 from tokenloom.config.adapting import ExtendConfig
@@ -23,13 +32,15 @@ _COUNT_REPAIRED = (
 
 
 def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
-    """Special tokens take the first new ids, then learned tokens, then the user's terms."""
-    terms = read_terms(config.words, "words")
-    config = replace(config, words=terms or None)
+    """New ids go to special tokens, markers, another tokenizer's tokens, learned ones and terms."""
+    terms, markers = read_terms(config.words, "words"), read_terms(config.markers, "markers")
+    config = replace(config, words=terms or None, markers=markers)
+    if config.tokens_from and (local := Path(config.tokens_from).expanduser()).exists():
+        config = replace(config, tokens_from=str(local.resolve()))  # a repeat may run elsewhere
     adaptation.check_keys(config, run)
     if config.new_tokens:
         adaptation.require_text(config, "new_tokens")
-    elif config.scripts:
+    elif config.scripts and not config.tokens_from:
         raise UserError("scripts limits the tokens that are learned. Set new_tokens too.")
     base = adaptation.open_base(config, run)
     check_extendable(base.tokenizer.spec, config.scripts)
@@ -39,15 +50,17 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
         config = replace(config, chat=replace(config.chat, template=change.chat.template))
     if config.repair_split:
         change = with_repaired_split(change)
+    change = with_markers(change, base.tokenizer, markers)
+    if config.tokens_from:
+        change = with_tokens_from(change, run.load([config.tokens_from])[0].spec, config.scripts)
     if not config.new_tokens:
         _require_change(base, with_terms_joined(change, terms), config)
     if base.model:
         check_loadable(base.tokenizer, change.tokenizer, base.model.config, _REPAIR_UNDONE)
     spec = change.tokenizer.spec
     remedy = "" if spec.has_pipeline_of(base.tokenizer.spec) else _COUNT_REPAIRED
-    inputs = adaptation.check_corpus(
-        config, run, change.tokenizer if config.new_tokens else None, remedy
-    )
+    counted_by = change.tokenizer if config.new_tokens or config.keep_size else None
+    inputs = adaptation.check_corpus(config, run, counted_by, remedy)
 
     with adaptation.start_adapting("extend", config, run, inputs) as job:
         # A split that caps the gain is named before counting, if the first documents show it.
@@ -67,8 +80,27 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
                 change = with_learned_tokens(
                     change, corpus, config, job.budget.threads, run.progress
                 )
-            change = with_terms_joined(change, terms)
-            return adaptation.write_model_folder(base, change, corpus, job, verifier)
+            change = _in_place(with_terms_joined(change, terms), base, corpus, terms, job)
+            comparison = adaptation.Comparison(terms=(*terms, *markers))
+            return adaptation.write_model_folder(base, change, corpus, job, verifier, comparison)
+
+
+def _in_place(
+    change: Change,
+    base: adaptation.Base,
+    corpus: CountedCorpus | None,
+    terms: tuple[str, ...],
+    job: adaptation.AdaptationRun,
+) -> Change:
+    """Give the new tokens their final ids, where those are not the ones after all others."""
+    if getattr(job.config, "keep_size", False):
+        spec, named = change.tokenizer.spec, protected_ids(base.model) if base.model else ()
+        with job.run.progress.stage("Freeing slots"):
+            words = corpus and corpus.words(spec.added_texts, job.budget.threads)
+            return with_size_kept(change, token_counts(spec, words) if words else {}, terms, named)
+    if base.model and (first := base.model.first_control_id) is not None:
+        return with_last_ids_moved(change, first)
+    return change
 
 
 def _require_change(base: adaptation.Base, change: Change, config: ExtendConfig) -> None:
@@ -78,6 +110,8 @@ def _require_change(base: adaptation.Base, change: Change, config: ExtendConfig)
     why = ""
     if config.words:
         why = f" {change.notes[-1] if change.notes else 'Each of words is one token.'}"
+    elif config.tokens_from:
+        why = " The base has every token of tokens_from that its text pipeline can give."
     elif config.repair_split:
         why = " The base's split needs no repair."
     raise UserError(

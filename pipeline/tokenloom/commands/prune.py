@@ -2,11 +2,17 @@
 
 from dataclasses import replace
 
-from tokenloom.adapt.pruning import check_size, protected_tokens, prune_vocabulary, token_counts
+from tokenloom.adapt.change import Change
+from tokenloom.adapt.corpus import CountedCorpus
+from tokenloom.adapt.pruning import PruningPlan, plan_pruning
+from tokenloom.adapt.script_tokens import AUTO, check_scripts, scripts_of
+from tokenloom.adapt.trial import Trial
 from tokenloom.adapt.weights.model import protected_ids
+from tokenloom.adapt.word_ids import token_counts
 from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
 from tokenloom.config.adapting import PruneConfig
+from tokenloom.errors import UserError
 from tokenloom.runtime.child import Child
 from tokenloom.trainers.terms import read_terms
 from tokenloom.views.summary import AdaptationSummary
@@ -15,20 +21,48 @@ from tokenloom.views.summary import AdaptationSummary
 def prune(config: PruneConfig, run: Run) -> AdaptationSummary:
     keep = read_terms(config.keep, "keep")
     config = replace(config, keep=keep or None)
+    if not (config.vocab_size or config.scripts):
+        raise UserError(
+            "prune needs vocab_size (exactly len(tokenizer) afterwards), or scripts to keep."
+        )
+    check_scripts(config.scripts)
     adaptation.check_keys(config, run)
-    adaptation.require_text(config, "prune")
+    if config.scripts in ((), AUTO):
+        adaptation.require_text(config, "scripts=auto" if config.scripts else "prune")
     base = adaptation.open_base(config, run)
-    tokenizer = base.tokenizer
-    reasons = protected_tokens(tokenizer, keep, protected_ids(base.model) if base.model else ())
-    check_size(config.vocab_size, tokenizer.size, reasons)
-    inputs = adaptation.check_corpus(config, run, tokenizer)
-    assert inputs
+    named = protected_ids(base.model) if base.model else ()
+    plan = plan_pruning(
+        base.tokenizer, config.vocab_size, keep, named, by_script=bool(config.scripts)
+    )
+    if config.scripts not in ((), AUTO):
+        plan = plan.keeping(config.scripts)
+    inputs = adaptation.check_corpus(config, run, base.tokenizer if config.vocab_size else None)
 
     with adaptation.start_adapting("prune", config, run, inputs) as job:
-        corpus = adaptation.read_corpus(inputs, job)
+        corpus = adaptation.read_corpus(inputs, job) if inputs else None
         with Child() as verifier:  # its imports use a core that pruning leaves idle
             with run.progress.stage("Pruning"):
-                added, protected = tokenizer.spec.added_texts, set().union(*reasons.values())
-                counts = token_counts(tokenizer, corpus.words(added, job.budget.threads))
-                change = prune_vocabulary(tokenizer, counts, protected, config.vocab_size)
-            return adaptation.write_model_folder(base, change, corpus, job, verifier)
+                change, trial = _pruned(plan, corpus, config, job.budget.threads)
+            comparison = adaptation.Comparison(trial=trial)
+            return adaptation.write_model_folder(base, change, corpus, job, verifier, comparison)
+
+
+def _pruned(
+    plan: PruningPlan, corpus: CountedCorpus | None, config: PruneConfig, threads: int
+) -> tuple[Change, Trial | None]:
+    if not corpus:
+        return plan.prune({}), None
+    written_in = scripts_of(corpus.samples(), corpus.shares)
+    if config.scripts == AUTO:
+        plan = plan.keeping(written_in)
+    if not config.vocab_size:
+        return plan.prune({}), None
+    spec = plan.base.spec
+    change = plan.prune(token_counts(spec, corpus.words(spec.added_texts, threads)))
+    if not config.scripts:
+        change = replace(change, notes=(*change.notes, *plan.suggestions(change, written_in)))
+    if not (spared := corpus.spared()):
+        return change, None
+    tried = plan.prune(token_counts(spec, corpus.words(spec.added_texts, threads, spared)))
+    dropped = frozenset(range(plan.base.size)).difference(tried.kept.values())
+    return change, Trial(tried.tokenizer.spec, dropped, corpus.unseen_beside(spared))

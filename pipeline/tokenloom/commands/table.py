@@ -77,6 +77,11 @@ COMMANDS = {
     "transplant": Command(
         "Give a pretrained model another tokenizer.", adapting.TransplantConfig, writes="model"
     ),
+    "tune": Command(
+        "Train the new rows of an adapted model, and nothing else.",
+        adapting.TuneRowsConfig,
+        writes="model",
+    ),
     "export": Command("Write a tokenizer for llama.cpp or tiktoken.", keys.ExportConfig),
     "publish": Command(
         "Send a tokenizer or model folder to the Hub, as one commit.", keys.PublishConfig

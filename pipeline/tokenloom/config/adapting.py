@@ -65,7 +65,7 @@ class SpecialsChanges:
 
 @dataclass(frozen=True)
 class AdaptConfig:
-    """The keys that the three share."""
+    """The keys that all of them share."""
 
     base: str = key("", "the pretrained model, as a folder or Hub id", required=True)
     base_revision: str | None = same_key(TrainConfig, "base_revision")
@@ -76,6 +76,7 @@ class AdaptConfig:
     pad_to_multiple_of: int | None = key(
         None, "round the matrices' rows up to a multiple of this", low=1, high=65_536
     )
+    measure: bool = key(True, "run the model before and after, and report how much it changed")
     threads: int | None = same_key(TrainConfig, "threads")
     out: str | None = same_key(TrainConfig, "out")
     overwrite: bool = same_key(TrainConfig, "overwrite")
@@ -91,6 +92,13 @@ class ExtendConfig(AdaptConfig):
     )
     scripts: tuple[str, ...] = key((), "the Unicode scripts that new tokens keep to, as [Cyrillic]")
     words: str | tuple[str, ...] | None = same_key(TrainConfig, "words")
+    markers: tuple[str, ...] = key(
+        (), "strings that are never cut, and that survive skip_special_tokens"
+    )
+    tokens_from: str | None = key(
+        None, "a tokenizer whose ordinary tokens are added: a folder, file or Hub id"
+    )
+    keep_size: bool = key(False, "give new tokens the ids of the least used, so no matrix grows")
     repair_split: bool = key(False, "let combining marks stay with their letters")
     specials: SpecialsChanges = key(SpecialsChanges, "")
     chat: ChatConfig = key(lambda: ChatConfig("base"), "")
@@ -99,12 +107,14 @@ class ExtendConfig(AdaptConfig):
 
 @dataclass(frozen=True)
 class PruneConfig(AdaptConfig):
-    vocab_size: int = key(
-        0,
-        "exactly len(tokenizer) afterwards, specials included",
+    vocab_size: int | None = key(
+        None,
+        "exactly len(tokenizer) afterwards, specials included; without one, what scripts needs",
         low=1,
         high=MAX_VOCAB_SIZE,
-        required=True,
+    )
+    scripts: tuple[str, ...] = key(
+        (), "the Unicode scripts whose tokens go last, as [Latin]; auto takes the corpus's"
     )
     keep: str | tuple[str, ...] | None = key(
         None, "a list of texts, or a file with one a line, whose tokens all stay"
@@ -115,5 +125,14 @@ class PruneConfig(AdaptConfig):
 class TransplantConfig(AdaptConfig):
     tokenizer: str = key(
         "", "the tokenizer to give it: a folder, tokenizer.json or Hub id", required=True
+    )
+    tune: TuneConfig = key(TuneConfig, "")
+
+
+@dataclass(frozen=True)
+class TuneRowsConfig(AdaptConfig):
+    base: str = key("", "a model that extend or transplant wrote, or one made of it", required=True)
+    against: str | None = key(
+        None, "the model to fit the rows to and to measure against; without one, the first base"
     )
     tune: TuneConfig = key(TuneConfig, "")

@@ -10,18 +10,20 @@ from typing import Any
 
 import yaml
 
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, plural
 from tokenloom.folder import card_parts as parts
 from tokenloom.folder.card_parts import cell, code, plain, table
-from tokenloom.folder.manifest import AdaptedManifest
+from tokenloom.folder.model_manifest import ModelManifest
 from tokenloom.folder.public import hub_metadata, is_language, languages_of, public_config
+from tokenloom.folder.verdict import FigureRow, effect_rows, next_step, verdict
 from tokenloom.protocol.specials import Specials
 from tokenloom.runtime.budget import format_size
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import LoadedTokenizer
 
-FigureRow = tuple[str, float, float]
-"""What was measured, and its value before and after adapting."""
+# Of the base's metadata, what holds for any part of it, and what holds only with its weights.
+_LICENCE = ("license", "license_name", "license_link")
+_USE = ("pipeline_tag", "library_name")
 
 
 def render_card(
@@ -46,7 +48,7 @@ def render_card(
 def adapted_card(
     tokenizer: LoadedTokenizer,
     config: Mapping[str, Any],
-    manifest: AdaptedManifest,
+    manifest: ModelManifest,
     base: Files | None,
 ) -> str:
     """The card of an adapted model or tokenizer. `config` is the stored config."""
@@ -62,39 +64,59 @@ def adapted_card(
     ]
     if manifest["new_ids"]:
         sentences.append("`new_ids` in `manifest.json` lists the ids whose rows are new.")
-    if manifest["command"] != "extend":
+    if manifest["moved_ids"]:
         sentences.append("`id_map.json` gives the new id of each old one, or null.")
     model_class = weights["architecture"] if weights else None
     notes = [*filter(None, [training_advice(manifest)]), *manifest["notes"]]
     # Extending loses no language. Otherwise the corpus says which remain, if it names any.
-    languages = languages_of(groups)
-    if base and (manifest["command"] == "extend" or not languages):
-        languages = sorted({*languages, *_stated_languages(base)})
+    languages, stated = languages_of(groups), _stated_metadata(base)
+    if manifest["command"] in ("extend", "tune") or not languages:
+        languages = sorted({*languages, *filter(is_language, _texts(stated.get("language")))})
+    effect = manifest["effect"]
+    step = next_step(manifest, ".")
     return parts.write_card(
-        hub_metadata(config, languages),
+        hub_metadata(config, languages) | _carried_over(stated, config, has_weights=bool(weights)),
         [
             f"# An adapted {'model' if weights else 'tokenizer'} of {tokenizer.size:,} tokens",
             " ".join(sentences),
+            plain(verdict(effect)) if effect else "",
             parts.usage(chat=bool(template), model_class=model_class),
             parts.special_tokens_of(tokenizer, manifest["stop_ids"]),
             parts.chat_template(template),
             f"## Figures\n\n{table(['', 'before:', 'after:', 'change:'], rows)}",
+            "{}: {}".format(step.partition(": ")[0], code(step.partition(": ")[2])) if step else "",
             parts.limits(notes, config),
             parts.repeating(manifest["command"], config),
         ],
     )
 
 
-def _stated_languages(files: Files) -> list[str]:
-    """The languages in the metadata of a folder's card. A card that can't be read states none."""
+def _stated_metadata(files: Files | None) -> Mapping[str, object]:
+    """The metadata of a folder's card. A card that can't be read states none."""
     from huggingface_hub import metadata_load
 
     with suppress(UserError, ValueError, OSError, yaml.YAMLError):
-        if card := files.fetch("README.md"):
-            stated = (metadata_load(card) or {}).get("language")
-            codes = stated if isinstance(stated, list) else [stated]
-            return [each for each in codes if isinstance(each, str) and is_language(each)]
-    return []
+        if card := files and files.fetch("README.md"):
+            return metadata_load(card) or {}
+    return {}
+
+
+def _texts(value: object) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if type(each) is str]
+
+
+def _carried_over(
+    stated: Mapping[str, object], config: Mapping[str, Any], *, has_weights: bool
+) -> dict[str, object]:
+    """What a base's card says that holds for the adapted folder too. Nothing is guessed."""
+    ours = hub_metadata(config)
+    keys = [*_LICENCE, *(_USE if has_weights else ())]
+    if "base_model" not in ours:  # a local folder, which may know where it came from
+        keys.append("base_model")
+    carried: dict[str, object] = {key: stated[key] for key in keys if _texts(stated.get(key))}
+    if has_weights and "sentence-transformers" in _texts(stated.get("tags")):
+        carried["tags"] = [*ours["tags"], "sentence-transformers"]
+    return carried
 
 
 def is_training_record(config: Mapping[str, Any], manifest: Mapping[str, Any]) -> bool:
@@ -132,34 +154,40 @@ def planned_tokens(specials: Specials, ids: Mapping[str, int]) -> str:
     return parts.special_tokens(ids, parts.roles_by_token(named, specials.stop_tokens))
 
 
-def what_changed(manifest: AdaptedManifest) -> str:
+def what_changed(manifest: ModelManifest) -> str:
     before, after = manifest["vocab_size_before"], manifest["vocab_size"]
-    new = len(manifest["new_ids"])
+    new = manifest["new_rows"]["made"]
+    if manifest["command"] == "tune":
+        tuned = manifest["new_rows"]["tuned"]
+        return f"Tuned the rows of {plural(tuned, 'token')}; every one of the {after:,} ids stays"
     if manifest["command"] == "extend" and not new:
         return f"Changed without a new token; every one of the {after:,} ids stays"
+    if manifest["command"] == "extend" and before == after:
+        return f"Gave {new:,} of the {after:,} ids to new tokens"
     if manifest["command"] == "extend":
-        return f"Extended from {before:,} to {after:,} tokens; every old id stays"
+        ids = "the control tokens have new ids" if manifest["moved_ids"] else "every old id stays"
+        return f"Extended from {before:,} to {after:,} tokens; {ids}"
     if manifest["command"] == "prune":
         return f"Pruned from {before:,} to {after:,} tokens"
     return f"Transplanted {after:,} tokens for {before:,}: {after - new:,} keep their rows"
 
 
-def model_rows(manifest: AdaptedManifest) -> list[FigureRow]:
-    """The size of the vocabulary and of the model, and the bits per byte if it was tuned."""
+def model_rows(manifest: ModelManifest) -> list[FigureRow]:
+    """The size of the vocabulary and of the model, and the effect on it if that was measured."""
     rows: list[FigureRow] = [("vocabulary", manifest["vocab_size_before"], manifest["vocab_size"])]
     if weights := manifest["weights"]:
         rows.append(("parameters", weights["parameters_before"], weights["parameters_after"]))
-    if (tuning := manifest["tuning"]) and (base := tuning["base_bits_per_byte"]) is not None:
-        rows.append(("bits per byte, mean rows", base, tuning["mean_bits_per_byte"] or 0.0))
-        rows.append(("bits per byte, tuned rows", base, tuning["tuned_bits_per_byte"] or 0.0))
+    if effect := manifest["effect"]:
+        rows += effect_rows(effect, manifest["effect_before_tuning"])
     return rows
 
 
-def token_rows(manifest: AdaptedManifest) -> list[FigureRow]:
+def token_rows(manifest: ModelManifest) -> list[FigureRow]:
     """The tokens that each group's text takes, the largest group first."""
     rows: list[FigureRow] = []
     for name, group in sorted(manifest["groups"].items(), key=lambda row: -row[1]["bytes"]):
-        text = "held-out" if group["held_out_documents"] else "training"
+        unseen = group["held_out_documents"] or name in manifest["trial_groups"]
+        text = "held-out" if unseen else "training"
         of = f" {name}" if len(manifest["groups"]) > 1 else ""
         before, after = group["before"], group["after"]
         rows.append((f"tokens of{of} {text} text", before["tokens"], after["tokens"]))
@@ -171,14 +199,15 @@ def token_rows(manifest: AdaptedManifest) -> list[FigureRow]:
 def cells(before: float, after: float) -> tuple[str, str, str]:
     """Two figures and the change between them, as text."""
     shown = [f"{each:,}" if isinstance(each, int) else f"{each:.3f}" for each in (before, after)]
-    return shown[0], shown[1], f"{after / before - 1:+.1%}" if before and after != before else ""
+    change = f"{after / before - 1:+.1%}" if before and shown[0] != shown[1] else ""
+    return shown[0], shown[1], change
 
 
-def training_advice(manifest: AdaptedManifest) -> str | None:
+def training_advice(manifest: ModelManifest) -> str | None:
     """What the user has still to do before the model is usable, if anything."""
-    new, tuning = len(manifest["new_ids"]), manifest["tuning"]
+    new, history = len(manifest["new_ids"]), manifest["new_rows"]
     if not manifest["weights"]:
-        moved = new or manifest["command"] != "extend"
+        moved = new or manifest["moved_ids"]
         return (
             "No weights were written, and the base's don't fit this tokenizer." if moved else None
         )
@@ -186,10 +215,11 @@ def training_advice(manifest: AdaptedManifest) -> str | None:
         return None
     rows = "The new row" if new == 1 else f"The {new:,} new rows"
     need = "needs" if new == 1 else "need"
-    if tuning and tuning["steps"]:
+    if (untuned := len(history["untuned_ids"])) < new:
+        others = f", all but {untuned:,}," if untuned else ""
         return (
-            f"{rows} had {tuning['steps']:,} steps of tuning, and still {need} training with the "
-            "rest of the model before it is as good as it was."
+            f"{rows}{others} had {plural(history['steps'], 'step')} of tuning. To gain from them, "
+            "the model still needs training as a whole."
         )
     return f"{rows} {need} training before the model is as good as it was."
 

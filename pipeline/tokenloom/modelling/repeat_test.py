@@ -6,7 +6,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from tokenloom.modelling.causal_model import no_progress_bars
+from tokenloom.modelling.frozen import no_progress_bars
 from tokenloom.tokenizer.files import Files
 
 # Each has the token wherever it has {}, and the token should come next. A model that isn't tuned

@@ -1,90 +1,82 @@
-"""Train the new embedding rows of a causal model, and nothing else. This imports torch."""
+"""Train a model's new embedding rows, and nothing else. This imports torch."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
 
-from tokenloom.adapt.change import Change, TokenTensor
-from tokenloom.adapt.weights.rows import write_rows
+from tokenloom.adapt.change import TokenTensor
+from tokenloom.adapt.weights.rows import read_token_rows, write_rows
 from tokenloom.config.adapting import TuneConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.manifest import TuningRecord
-from tokenloom.modelling.causal_model import NewRows, context_length, load_frozen, total_bits
+from tokenloom.folder.model_manifest import EffectRecord
+from tokenloom.modelling.effect import Gauge, loss_of
+from tokenloom.modelling.encoding import DocumentEncoder, Reader
+from tokenloom.modelling.frozen import ModelKind, context_length, parsed_config_of
+from tokenloom.modelling.matching import StateMatching
+from tokenloom.modelling.new_rows import NewRows
+from tokenloom.modelling.next_token import NextToken, cut_blocks, needed_outputs
+from tokenloom.modelling.optimizer import Optimizer, TokenFamilies
+from tokenloom.modelling.passages import Texts
 from tokenloom.modelling.processes import Processes, current_processes
-from tokenloom.modelling.tuning_loop import (
-    Checkpoint,
-    Effort,
-    GradientTask,
-    Optimizer,
-    TokenFamilies,
-    run_steps,
-)
-from tokenloom.modelling.tuning_text import DocumentEncoder, cut_blocks, sample_passages
+from tokenloom.modelling.snippets import find_snippets
+from tokenloom.modelling.tuning_loop import Checkpoint, Effort, GradientTask, Lesson, run_steps
 from tokenloom.runtime.progress import Progress
-from tokenloom.tokenizer.loading import LoadedTokenizer
 
-# A sample this small can't broadcast_message rows apart that differ by less.
+# A sample of seconds can't tell rows apart that differ by less.
 NOISE = 0.01
 MANY_PASSES = 4
+_LOSSES = {
+    "causal": "the bits per byte",
+    "seq2seq": "the change in bits per byte",
+    "embedder": "the loss in cosine",
+    "classifier": "the change in probabilities",
+    "tagger": "the change in probabilities",
+}
 
 
 @dataclass(frozen=True)
 class TuningJob:
     """What tuning is given."""
 
-    folder: Path
-    """A loadable model whose rows for `change.pieces` are to be tuned, in place."""
-    base: str
-    change: Change
-    old_tokenizer: LoadedTokenizer
-    texts: Mapping[str, list[str]]
-    """Documents to train on, by group."""
+    model: Reader
+    """A folder whose rows for `pieces` are to be tuned, in place."""
+    teacher: Reader
+    pieces: Mapping[int, tuple[int, ...]]
+    """From each id to tune to the teacher's ids for its text."""
+    tensors: Sequence[TokenTensor]
+    texts: Texts
+    """Documents to train on."""
     shares: Mapping[str, float]
     """Each group's share of the bytes."""
-    held_out: Mapping[str, list[str]]
     config: TuneConfig
     saved: Path
     """For checkpoints: a folder that outlives a kill."""
     threads: int
-    tensors: Sequence[TokenTensor]
+    earlier_steps: int = 0
 
 
 @dataclass(frozen=True)
 class TuningResult:
-    """What tuning did. With nothing to train, there are no steps and a note says why."""
-
-    steps: int = 0
-    tokens: int = 0
-    seconds: float = 0.0
-    device: str = "cpu"
-    processes: int = 1
-    resumed_step: int = 0
-    measured_bytes: int = 0
-    """How much text the bits per byte were measured on."""
-    base_bits_per_byte: float | None = None
-    mean_bits_per_byte: float | None = None
-    tuned_bits_per_byte: float | None = None
-    """With the rows that were written."""
-    notes: tuple[str, ...] = ()
+    record: TuningRecord
+    effect: EffectRecord
+    """With the rows that the folder is left with."""
+    notes: tuple[str, ...]
     """Warnings, for the summary."""
+    ids: Sequence[int] = ()
+    """Those whose rows it changed."""
+    untuned: EffectRecord | None = None
 
-    def record(self) -> TuningRecord:
-        return cast(TuningRecord, {k: v for k, v in vars(self).items() if k != "notes"})
 
-
-def tune_rows(job: TuningJob, progress: Progress) -> TuningResult:
-    """Measure the base, train the new rows, measure them, and write them unless they got worse."""
-    if not job.change.pieces:
-        return TuningResult(notes=("Nothing was tuned: every token keeps its rows from the base.",))
+def tune_rows(job: TuningJob, gauge: Gauge, progress: Progress) -> TuningResult:
+    """Measure the rows, train them, measure them again, and put them back if they got worse."""
     processes = current_processes()
     try:
-        with processes.using(job.threads):
-            return _tune(job, processes, progress)
+        return _tune(job, gauge, processes, progress)
     except torch.OutOfMemoryError as error:
         raise UserError(
             f"Tuning ran out of memory on {processes.device}. Lower tune.batch_tokens; "
@@ -92,82 +84,103 @@ def tune_rows(job: TuningJob, progress: Progress) -> TuningResult:
         ) from error
 
 
-def _tune(job: TuningJob, processes: Processes, progress: Progress) -> TuningResult:
-    notes = []
-    if not (passages := sample_passages(job.held_out, job.shares)):
-        passages = sample_passages(job.texts, job.shares)
-        notes.append("No text was held out, so the bits per byte are of text that was tuned on.")
-    if not passages:
-        return TuningResult(notes=("Nothing was tuned: there is no running text to tune on.",))
-    size = sum(len(passage.encode()) for passage in passages)
-    encode, encode_old = DocumentEncoder(job.change.tokenizer), DocumentEncoder(job.old_tokenizer)
+def _tune(job: TuningJob, gauge: Gauge, processes: Processes, progress: Progress) -> TuningResult:
+    with progress.stage("Measuring the model"):
+        untuned = gauge.measure()
+    with progress.stage("Preparing to tune"):
+        task = _gradient_task(job, gauge.kind, processes.device) if job.pieces else None
+    if not task:
+        why = "there is no running text with the new tokens to tune on"
+        why = why if job.pieces else "every token keeps its rows from the base"
+        record = _record(Effort(0, 0.0, 0), 0, untuned, untuned, processes)
+        return TuningResult(record, untuned, (f"Nothing was tuned: {why}.",))
 
-    with progress.stage("measuring the base"):
-        model = load_frozen(job.base, processes.device)
-        base = total_bits(model, encode_old(passages), encode_old.start) / size
-        del model  # so that two are never held at once
-    with progress.stage("preparing to tune"):
-        model = load_frozen(str(job.folder), processes.device)
-        if not (task := _gradient_task(job, encode, context_length(model), processes.device)):
-            return TuningResult(notes=("Nothing was tuned: there is no running text to tune on.",))
-        mean = total_bits(model, encode(passages), encode.start) / size
-    new = NewRows(model, job.tensors, task.ids)
-    rows, effort = _train(job, processes, task, new, progress)
-    with progress.stage("measuring the tuned rows"):
-        new.put(rows)
-        tuned = total_bits(model, encode(passages), encode.start) / size
-
-    if tuned <= mean * (1 + NOISE):
-        _write(job, new, rows)
-        if tuned >= mean:
-            notes.append("Tuning didn't lower the bits per byte. Give it more time or more text.")
-    else:
+    first, rows, effort = _train(job, processes, task, progress)
+    _write(task, rows)
+    with progress.stage("Measuring the model"):
+        effect, ids, notes = gauge.measure(), task.ids, []
+    before, after, name = loss_of(untuned), loss_of(effect), _LOSSES[effect["task"]]
+    if after > before * (1 + NOISE):
+        _write(task, first)
+        effect, ids = untuned, []
         notes.append(
-            f"Tuning raised the bits per byte from {mean:.3f} to {tuned:.3f}, so the mean rows "
-            "were kept. Give it more text."
+            f"Tuning raised {name} from {before:.3g} to {after:.3g}, so the "
+            f"{'earlier' if job.earlier_steps else 'mean'} rows were kept. Give it more text."
         )
-        tuned = mean
-    blocks = effort.steps * task.blocks_per_step * processes.size
-    if (passes := blocks // len(task.blocks.ids)) >= MANY_PASSES:
+    elif after >= before and effect["changed"]:
+        notes.append(f"Tuning didn't lower {name}. Give it more time or more text.")
+    if effect["text"] == "training":
+        notes.append("No text was held out, so the figures are of text that was tuned on.")
+    batches = effort.steps * processes.size
+    if (passes := int(batches / task.lesson.steps_per_pass)) >= MANY_PASSES:
         notes.append(f"Tuning read its text {passes} times over. More text would help it more.")
-    return TuningResult(
-        steps=effort.steps,
-        tokens=blocks * (task.blocks.ids.shape[1] - 1),
-        seconds=round(effort.seconds, 1),
-        device=processes.device.type,
-        processes=processes.size,
-        resumed_step=effort.resumed_step,
-        measured_bytes=size,
-        base_bits_per_byte=base,
-        mean_bits_per_byte=mean,
-        tuned_bits_per_byte=tuned,
-        notes=tuple(notes),
+    record = _record(effort, batches * task.lesson.tokens_per_step, untuned, effect, processes)
+    return TuningResult(record, effect, tuple(notes), ids, untuned)
+
+
+def _record(
+    effort: Effort,
+    tokens: int,
+    untuned: EffectRecord,
+    tuned: EffectRecord,
+    processes: Processes,
+) -> TuningRecord:
+    in_bits = effort.steps and tuned["measure"] == "bits_per_byte"
+    return {
+        "steps": effort.steps,
+        "tokens": tokens,
+        "seconds": round(effort.seconds, 1),
+        "device": processes.device.type,
+        "processes": processes.size,
+        "resumed_step": effort.resumed_step,
+        "measured_bytes": tuned["bytes"],
+        "base_bits_per_byte": tuned["before"] if in_bits else None,
+        "mean_bits_per_byte": untuned["after"] if in_bits else None,
+        "tuned_bits_per_byte": tuned["after"] if in_bits else None,
+    }
+
+
+def _gradient_task(job: TuningJob, kind: ModelKind, device: torch.device) -> GradientTask | None:
+    tokens = job.config.batch_tokens or (256 if device.type == "cpu" else 2048)
+    encode, spec = DocumentEncoder(job.model), job.model.tokenizer.spec
+    specials = {token.id for token in spec.added_tokens if token.special}
+    lesson: Lesson
+    if kind.task == "causal":
+        length = min(tokens // 4, 256, context_length(parsed_config_of(job.model.name)))
+        if not (blocks := cut_blocks(job.texts, job.shares, encode, job.pieces.keys(), length)):
+            return None
+        # From a special token's absence, tuning could only learn never to write it.
+        ids = sorted(job.pieces.keys() - (specials - set(np.unique(blocks.ids).tolist())))
+        lesson = NextToken(blocks, tokens // length, needed_outputs(blocks, ids))
+    else:
+        wanted = {index: spec.tokens[index].data for index in sorted(job.pieces.keys() - specials)}
+        if not (snippets := find_snippets(job.texts, job.shares, encode, wanted)):
+            return None
+        ids, lesson = list(wanted), StateMatching(kind, job.teacher, job.model, snippets, tokens)
+    folder = Path(job.model.name)
+    return (
+        GradientTask(folder, job.tensors, ids, lesson, job.earlier_steps, job.threads)
+        if ids
+        else None
     )
 
 
-def _gradient_task(
-    job: TuningJob, encode: DocumentEncoder, context: int, device: torch.device
-) -> GradientTask | None:
-    tokens = job.config.batch_tokens or (256 if device.type == "cpu" else 2048)
-    length = min(tokens // 4, 256, context)
-    blocks = cut_blocks(job.texts, job.shares, encode, job.change.pieces.keys(), length)
-    if not blocks:
-        return None
-    # From a special token's absence, tuning could only learn never to write it.
-    specials = {token.id for token in job.change.tokenizer.spec.added_tokens if token.special}
-    absent = specials - set(np.unique(blocks.ids).tolist())
-    if not (ids := sorted(job.change.pieces.keys() - absent)):
-        return None
-    return GradientTask(job.folder, job.tensors, ids, blocks, tokens // length, job.threads)
-
-
 def _train(
-    job: TuningJob, processes: Processes, task: GradientTask, new: NewRows, progress: Progress
-) -> tuple[list[torch.Tensor], Effort]:
-    families = TokenFamilies([job.change.pieces[id] for id in task.ids], processes.device)
-    start = new.read()
+    job: TuningJob, processes: Processes, task: GradientTask, progress: Progress
+) -> tuple[dict[TokenTensor, np.ndarray], dict[TokenTensor, np.ndarray], Effort]:
+    """The rows of each stored tensor before and after, and how long it took."""
+    with progress.stage("Preparing to tune"):
+        new = task.open(processes)
+    first = {
+        tensor: read_token_rows(task.folder, tensor, task.ids)
+        for table in new.tables
+        for tensor in table.stored
+    }
+    # The loaded model may hold them rounded.
+    start = [first[table.stored[0]].reshape(len(task.ids), -1) for table in new.tables]
+    families = TokenFamilies([job.pieces[index] for index in task.ids], processes.device)
     optimizers = [
-        Optimizer(rows, table.spread(), families)
+        Optimizer(torch.tensor(rows, device=processes.device), table.spread(), families)
         for rows, table in zip(start, new.tables, strict=True)
     ]
     state = {
@@ -175,20 +188,23 @@ def _train(
         for index, optimizer in enumerate(optimizers)
         for name, tensor in optimizer.state.items()
     }
-    digest = hashlib.sha256(
-        repr((job.base, job.config, task.ids, task.blocks_per_step, processes.size)).encode()
-    )
-    digest.update(task.blocks.ids.data)
-    digest.update(task.blocks.chances.data)
-    for rows in start:
-        digest.update(rows.cpu().numpy().data)
+    settings = job.teacher.name, job.config, task.ids, task.earlier_steps, processes.size
+    digest = hashlib.sha256(repr(settings).encode())
+    for part in (*task.lesson.contents(), *(rows.tobytes() for rows in start)):
+        digest.update(part)
     checkpoint = Checkpoint(job.saved, digest.hexdigest()[:32], state)
     effort = run_steps(processes, task, new, optimizers, checkpoint, job.config, progress)
-    return [optimizer.average for optimizer in optimizers], effort
+    return first, _by_tensor(new, optimizers), effort
 
 
-def _write(job: TuningJob, new: NewRows, rows: list[torch.Tensor]) -> None:
-    for table, each in zip(new.tables, rows, strict=True):
-        shaped = each.view(-1, *table.weight.shape[1:]).cpu().numpy()
-        for tensor in table.stored:
-            write_rows(job.folder, tensor, new.ids.tolist(), shaped)
+def _by_tensor(new: NewRows, optimizers: Sequence[Optimizer]) -> dict[TokenTensor, np.ndarray]:
+    return {
+        tensor: optimizer.average.cpu().numpy()
+        for table, optimizer in zip(new.tables, optimizers, strict=True)
+        for tensor in table.stored
+    }
+
+
+def _write(task: GradientTask, rows: Mapping[TokenTensor, np.ndarray]) -> None:
+    for tensor, each in rows.items():
+        write_rows(task.folder, tensor, task.ids, each)

@@ -21,6 +21,8 @@ _LANGUAGE_PARTS = (
     *("text_config", "llm_config", "language_config", "decoder"),
     *("thinker_config", "vlm_config"),
 )
+_ID_TABLES = ("lang_to_id", "task_to_id")
+_QUANTIZATION = ("quantization_config", "quantization")
 _TEXT_PARTS = {*_LANGUAGE_PARTS, "encoder", "text_encoder", "generator"}
 _SIZE = re.compile(r"_?(decoder_|src_|tgt_|text_|padded_)?vocab_size(_per_layer_input)?")
 _IDS = re.compile(
@@ -50,7 +52,25 @@ def stated_ids(config: Mapping[str, object], key: str) -> list[int]:
 
 def stated_dtype(config: Mapping[str, object]) -> object:
     """The name of the type that the weights were saved in, such as `bfloat16`, or None."""
-    return config.get("dtype") or config.get("torch_dtype")
+    parts = [config, *_language_parts(config)]
+    return _first(parts, "dtype") or _first(parts, "torch_dtype")
+
+
+def is_quantized(config: ConfigJson) -> bool:
+    return any(entry.value and entry.key in _QUANTIZATION for entry in entries(config))
+
+
+def sentence_pooling(files: Files) -> tuple[str, ...]:
+    """The pooling modes of a sentence-transformers folder, such as `mean`. Empty for any other."""
+    modules: Any = files.read_json("modules.json") or ()
+    for module in modules:
+        if str(module.get("type")).endswith(".Pooling") and re.fullmatch(r"\w+", module["path"]):
+            config = files.read_json(f"{module['path']}/config.json") or {}
+            flags = [key for key, value in config.items() if value is True and "_mode_" in key]
+            modes = config.get("pooling_mode") or flags or "mean"
+            names = [modes] if isinstance(modes, str) else modes
+            return tuple(re.sub(r"^pooling_mode_|_tokens?$", "", name) for name in names)
+    return ()
 
 
 def generation_stop_ids(files: Files) -> list[int]:
@@ -83,7 +103,8 @@ class ConfigEntry:
 
     @property
     def names_tokens(self) -> bool:
-        return not self.foreign and bool(_IDS.fullmatch(self.key))
+        in_table = len(self.path) > 1 and self.path[-2] in _ID_TABLES
+        return not self.foreign and (in_table or bool(_IDS.fullmatch(self.key)))
 
     def ids(self) -> Iterator[int]:
         """The ids in a value that names tokens."""
@@ -113,6 +134,15 @@ def with_values(config: ConfigJson, values: Mapping[KeyPath, object]) -> ConfigJ
         else:
             edited[rest[-1] if rest else first] = value
     return edited
+
+
+def without_key(config: ConfigJson, key: str) -> ConfigJson:
+    """A copy without that key, at any depth."""
+    return {
+        name: without_key(value, key) if isinstance(value, dict) else value
+        for name, value in config.items()
+        if name != key
+    }
 
 
 def _language_parts(config: Mapping[str, object]) -> Iterator[Mapping[str, object]]:

@@ -16,6 +16,7 @@ from tokenloom.tokenizer.files import Files
 
 SINGLE = "model.safetensors"
 INDEX = "model.safetensors.index.json"
+_PICKLED, _PICKLED_INDEX = "pytorch_model.bin", "pytorch_model.bin.index.json"
 # NumPy has no bfloat16, which is the upper half of a float32.
 FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _INPUT = re.compile(
@@ -45,21 +46,32 @@ def weight_files(files: Files) -> list[str]:
         if files.fetch(SINGLE):  # the Hub serves files, but failed to list them
             return [SINGLE]
         raise UserError(
-            f"{files.name} has no {SINGLE}, and other formats are not read. "
+            f"{files.name} has no {SINGLE}, and its other files can't be read here. "
             "Load the model with transformers and call save_pretrained, which writes one."
         )
+    return _shards(files, INDEX, index, ".safetensors")
+
+
+def pickled_files(files: Files) -> list[str]:
+    """The `.bin` files of a model that has no safetensors. Empty for any other."""
+    names = files.names()
+    if names & {SINGLE, INDEX} or not names & {_PICKLED, _PICKLED_INDEX}:
+        return []
+    if _PICKLED in names:
+        return [_PICKLED]
+    return _shards(files, _PICKLED_INDEX, files.read_json(_PICKLED_INDEX), ".bin")
+
+
+def _shards(files: Files, name: str, index: object, ending: str) -> list[str]:
     shards = index.get("weight_map") if isinstance(index, dict) else None
     names = list(shards.values()) if isinstance(shards, dict) else []
-    if not names or not all(_is_shard_name(name) for name in names):
+    beside = (isinstance(n, str) and Path(n).name == n and n.endswith(ending) for n in names)
+    if not names or not all(beside):
         raise UserError(
-            f"{INDEX} of {files.name} must map each tensor to a .safetensors file beside it. "
+            f"{name} of {files.name} must map each tensor to a {ending} file beside it. "
             "Download or save the model again."
         )
     return sorted(set(names))
-
-
-def _is_shard_name(name: object) -> bool:
-    return isinstance(name, str) and Path(name).name == name and name.endswith(".safetensors")
 
 
 def stored_tensors(files: Files) -> dict[str, StoredTensor]:

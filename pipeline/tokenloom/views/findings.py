@@ -9,9 +9,12 @@ from rich.segment import Segment
 from rich.text import Text
 
 from tokenloom.errors import plural, printable
+from tokenloom.folder.model_manifest import EffectRecord
+from tokenloom.folder.verdict import effect_rows, verdict
 from tokenloom.measure.checks.finding import SEVERITIES, Finding, Listed
 from tokenloom.measure.comparison import TokenizerComparison
-from tokenloom.views.outcome import Outcome
+from tokenloom.views.outcome import Outcome, note_lines
+from tokenloom.views.summary import figure_table
 
 JSON_VERSION = 1
 _WIDEST = 100
@@ -28,6 +31,10 @@ class CheckReport(Outcome):
     skipped: Sequence[str]
     """The keys that were asked for, but that an error made impossible."""
     as_json: bool
+    effect: EffectRecord | None = None
+    """How the model differs from the other one."""
+    notes: Sequence[str] = ()
+    """Why there is no effect, where one was asked for."""
 
     @property
     def failed(self) -> bool:  # type: ignore[override]
@@ -46,6 +53,8 @@ class CheckReport(Outcome):
             "ok": not self.failed,
             "findings": [vars(f) | {"tokens": list(map(_stated, f.tokens))} for f in self.findings],
             "comparison": compared,
+            "effect": self.effect,
+            "notes": self.notes,
             "skipped": self.skipped,
         }
 
@@ -69,6 +78,11 @@ class CheckReport(Outcome):
         if self.comparison:
             yield Text()
             yield from self._compared(console, self.comparison)
+        if self.effect:
+            yield Text()
+            yield figure_table(effect_rows(self.effect), ("B", "A"))
+            yield Text(verdict(self.effect), "bold")
+        yield from note_lines(list(map(printable, self.notes)))
 
     def _compared(self, console: Console, comparison: TokenizerComparison) -> Iterator[Text]:
         larger, smaller = "BA" if comparison.extension == "b" else "AB"

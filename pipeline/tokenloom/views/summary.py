@@ -12,7 +12,8 @@ from rich.text import Text
 from tokenloom.errors import listed, plural, printable, shown_name
 from tokenloom.export.format import Export
 from tokenloom.folder.card import cells, model_rows, token_rows, training_advice, what_changed
-from tokenloom.folder.manifest import AdaptedManifest
+from tokenloom.folder.model_manifest import ModelManifest
+from tokenloom.folder.verdict import FigureRow, grade, next_step, verdict
 from tokenloom.measure.tokens import Span
 from tokenloom.runtime.budget import format_size
 from tokenloom.views.outcome import Outcome, coloured_tokens, has_colour, note_lines, unwrapped
@@ -152,7 +153,7 @@ def _group_table(groups: Mapping[str, Mapping[str, Any]], *, trained: bool) -> R
 
 
 class AdaptationSummary(Outcome):
-    def __init__(self, path: Path, manifest: AdaptedManifest) -> None:
+    def __init__(self, path: Path, manifest: ModelManifest) -> None:
         self.path, self._manifest = path, manifest
 
     def _notes(self) -> list[str]:
@@ -162,7 +163,9 @@ class AdaptationSummary(Outcome):
         return [printable(note) for note in notes if note]
 
     def warnings(self) -> list[str]:
-        return skipped_records(self._manifest.get("read")) + self._notes()
+        effect = self._manifest["effect"]
+        harm = [verdict(effect)] if effect and grade(effect) else []
+        return skipped_records(self._manifest.get("read")) + harm + self._notes()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         manifest = self._manifest
@@ -170,7 +173,11 @@ class AdaptationSummary(Outcome):
         if "read" in manifest:
             yield from (Text(printable(line)) for line in reading_lines(manifest))
         yield _table(manifest)
+        if effect := manifest["effect"]:
+            yield Text(verdict(effect), "bold")
         yield from note_lines(self._notes())
+        if step := next_step(manifest, self.shown_path):
+            yield unwrapped(step)
         loaders = ["AutoTokenizer"]
         if weights := manifest["weights"]:
             loaders.append(weights["architecture"])
@@ -178,13 +185,17 @@ class AdaptationSummary(Outcome):
             yield unwrapped(f"{label} {loader}.from_pretrained({self.shown_path!r})")
 
 
-def _table(manifest: AdaptedManifest) -> Table:
-    numbers = (
-        Column(name, justify="right", no_wrap=True) for name in ("before", "after", "change")
-    )
-    table, tokens = Table("", *numbers, box=None), token_rows(manifest)
-    for name, before, after in tokens[:_SHOWN_ROWS] + model_rows(manifest):
+def figure_table(rows: Sequence[FigureRow], sides: tuple[str, str] = ("before", "after")) -> Table:
+    numbers = (Column(name, justify="right", no_wrap=True) for name in (*sides, "change"))
+    table = Table("", *numbers, box=None)
+    for name, before, after in rows:
         table.add_row(Text(shown_name(name)), *cells(before, after))
+    return table
+
+
+def _table(manifest: ModelManifest) -> Table:
+    tokens = token_rows(manifest)
+    table = figure_table(tokens[:_SHOWN_ROWS] + model_rows(manifest))
     if len(tokens) > _SHOWN_ROWS:
         table.caption = "The other groups are in manifest.json."
     return table

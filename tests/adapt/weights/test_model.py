@@ -57,7 +57,7 @@ def test_a_model_that_cannot_be_adapted_right_is_refused(tmp_path, config, messa
 
 @pytest.mark.parametrize(
     ("file", "message"),
-    [("pytorch_model.bin", "no model.safetensors"), ("adapter_config.json", "merge_and_unload")],
+    [("flax_model.msgpack", "no model.safetensors"), ("adapter_config.json", "merge_and_unload")],
 )
 def test_other_kinds_of_folder_are_refused(tmp_path, file, message):
     with pytest.raises(UserError, match=message):

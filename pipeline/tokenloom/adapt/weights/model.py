@@ -16,9 +16,11 @@ from tokenloom.pretrained.config import (
     ConfigEntry,
     ConfigJson,
     entries,
+    is_quantized,
     with_values,
+    without_key,
 )
-from tokenloom.pretrained.tensors import weight_files
+from tokenloom.pretrained.tensors import pickled_files, weight_files
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import LoadedTokenizer
 
@@ -30,11 +32,17 @@ _KINDS = (
     *("FOR_SEQ_TO_SEQ_CAUSAL_LM_", "FOR_IMAGE_TEXT_TO_TEXT_", "FOR_MASKED_LM_", "FOR_CAUSAL_LM_"),
     *("FOR_PRETRAINING_", ""),
 )
+_REMOTE_CODE_LEFT_OUT = (
+    "The base's auto_map is left out, as transformers has this model itself. The folder runs with "
+    "that code, as the base does without trust_remote_code."
+)
 TOKENIZER_ALONE = "Pass weights=false to adapt the tokenizer alone."
 # Keys of models that compute with ids: ranges for images or sounds, hashes of n-grams.
 _ARITHMETIC = re.compile(r"\w*(vocab|token)_offset|vocabulary_map|(ngram|unpadded)_vocab_size\w*")
-# Whisper takes the highest ids for timestamps; the others take the highest for the end of a text.
-_ORDERED = re.compile(r"whisper|(x?clip|clipseg|groupvit|owlvit|owlv2)_text_model")
+# These take the highest id for the end of a text.
+_ORDERED = re.compile(r"(x?clip|clipseg|groupvit|owlvit|owlv2)_text_model")
+# These leave the embeddings and the head as they were, and every other tensor's shape.
+_PLAIN_EMBEDDINGS = ("mxfp4", "fp8")
 
 
 class Skeleton:
@@ -193,7 +201,7 @@ class AdaptableModel:
     files: Files
     tokenizer: LoadedTokenizer
     config: ConfigJson
-    """`config.json`, as it is written."""
+    """`config.json`, as it is written, but for any `auto_map`."""
     resolved: ConfigJson
     """The same with its class's defaults."""
     generation: ConfigJson | None
@@ -203,12 +211,21 @@ class AdaptableModel:
     rows: int
     tokens: int
     """One more than the tokenizer's highest id. Rows from here on are padding."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def first_control_id(self) -> int | None:
+        """For Whisper, which takes every id from its end token on for a control token."""
+        return self.resolved["eos_token_id"] if self.config["model_type"] == "whisper" else None
 
 
 def open_model(files: Files, tokenizer: LoadedTokenizer) -> AdaptableModel:
     """Read and check a model's configs. `tokenizer` is its own."""
-    config = _read_config(files)
-    weight_files(files)
+    stated = _read_config(files)
+    config = _without_remote_code(files.name, stated)
+    _check_known(files.name, config)
+    if not pickled_files(files):
+        weight_files(files)
     try:
         resolved = resolve(config)
         _check_ids_are_labels(files.name, resolved)
@@ -232,9 +249,14 @@ def open_model(files: Files, tokenizer: LoadedTokenizer) -> AdaptableModel:
     if not isinstance(generation, dict | None):
         raise UserError(f"generation_config.json of {files.name} is not a JSON object. Mend it.")
     tokens = max(ids.values()) + 1
-    return AdaptableModel(
-        files, tokenizer, config, resolved, generation, skeleton, axes, rows, tokens
+    notes = () if config == stated else (_REMOTE_CODE_LEFT_OUT,)
+    model = AdaptableModel(
+        files, tokenizer, config, resolved, generation, skeleton, axes, rows, tokens, notes
     )
+    if (first := model.first_control_id) is not None and not first < tokens == rows:
+        cause = "it gives its highest ids a meaning, and its tokenizer has no tokens for them"
+        raise unsupported(files.name, cause)
+    return model
 
 
 def vocabulary_rows(config: ConfigJson) -> int:
@@ -262,7 +284,7 @@ def protected_ids(model: AdaptableModel) -> set[int]:
 
 
 def _read_config(files: Files) -> ConfigJson:
-    """The `config.json` of a whole, unquantized model that transformers itself implements."""
+    """The `config.json` of a whole model whose embeddings aren't quantized."""
     if "adapter_config.json" in files.names():
         raise UserError(
             f"{files.name} is a PEFT adapter, not a whole model. "
@@ -274,13 +296,8 @@ def _read_config(files: Files) -> ConfigJson:
             f"{files.name} holds no model: it has no config.json with a model_type. "
             + TOKENIZER_ALONE
         )
-    stated = {entry.key for entry in entries(config) if entry.value}
-    if "auto_map" in stated:
-        raise UserError(
-            f"{files.name} asks for remote code (auto_map in config.json), which is never run.\n"
-            "If transformers has this model itself, delete that key in a local copy."
-        )
-    if stated & {"quantization_config", "quantization"}:
+    methods = [entry.value for entry in entries(config) if entry.key == "quant_method"]
+    if is_quantized(config) and not (methods and all(m in _PLAIN_EMBEDDINGS for m in methods)):
         raise UserError(
             f"{files.name} is quantized. Adapt the unquantized model, then quantize the result."
         )
@@ -288,8 +305,24 @@ def _read_config(files: Files) -> ConfigJson:
         raise UserError(
             f"Adapting weights needs torch: {how_to_install('adapt')}. {TOKENIZER_ALONE}"
         )
-    _check_known(files.name, config)
     return config
+
+
+def _without_remote_code(name: str, config: ConfigJson) -> ConfigJson:
+    """The config without its `auto_map`, if transformers has each class that this names."""
+    import transformers
+
+    maps = [entry for entry in entries(config) if entry.key == "auto_map" and entry.value]
+    for entry in maps:
+        named = entry.value.values() if isinstance(entry.value, dict) else [entry.value]
+        with quietly():
+            known = all(hasattr(transformers, str(each).rpartition(".")[2]) for each in named)
+        if not known:
+            raise UserError(
+                f"{name} asks for remote code (auto_map in config.json), which is never run.\n"
+                "If transformers has this model itself, delete that key in a local copy."
+            )
+    return without_key(config, "auto_map") if maps else config
 
 
 def _check_known(name: str, config: ConfigJson) -> None:

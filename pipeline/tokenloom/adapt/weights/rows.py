@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenloom.adapt.change import Change, TokenTensor
-from tokenloom.adapt.weights.model import AdaptableModel, named_ids, token_ids
+from tokenloom.adapt.weights.model import AdaptableModel, named_ids, token_ids, unsupported
 from tokenloom.errors import UserError
 from tokenloom.pretrained.tensors import (
     FLOATS,
     StoredTensor,
     from_float32,
     read_header,
+    read_rows,
     read_stored_rows,
     to_float32,
 )
@@ -61,7 +62,21 @@ class RowLayout:
         return sources
 
 
+def check_control_ids(model: AdaptableModel, change: Change) -> None:
+    """Refuse a vocabulary that doesn't end in the control tokens of a model that needs that."""
+    if (first := model.first_control_id) is None:
+        return
+    last = range(change.tokenizer.size - (model.tokens - first), change.tokenizer.size)
+    if [change.kept.get(index) for index in last] != list(range(first, model.tokens)):
+        raise unsupported(
+            model.files.name,
+            f"its last {len(last):,} ids are control tokens, and the new tokenizer must end in the "
+            "same, in order",
+        )
+
+
 def lay_out_rows(model: AdaptableModel, change: Change, multiple: int | None) -> RowLayout:
+    check_control_ids(model, change)
     ids = set(token_ids(change.tokenizer).values())
     if strays := ids ^ change.kept.keys() ^ change.pieces.keys():
         raise ValueError(f"id {min(strays)} must be a token, and either kept or new")
@@ -114,6 +129,11 @@ def shard_chunks(
             yield from (block.data for block in _new_blocks(tensor, axes[name], layout))
         else:
             yield from _copied(source, tensor.offset, tensor.size)
+
+
+def read_token_rows(folder: Path, tensor: TokenTensor, ids: Sequence[int]) -> NDArray[np.float32]:
+    """The rows of `ids` in a tensor whose first axis they run along."""
+    return read_rows(read_header(folder / tensor.file)[0][tensor.name], ids)
 
 
 def write_rows(folder: Path, tensor: TokenTensor, ids: Sequence[int], rows: np.ndarray) -> None:

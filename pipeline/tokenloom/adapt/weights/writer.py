@@ -1,5 +1,6 @@
 """Write the model for a changed vocabulary. The base is only read, and nothing is linked to it."""
 
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from tokenloom.adapt.weights.model import (
     unsupported,
     vocabulary_rows,
 )
+from tokenloom.adapt.weights.pickled import as_safetensors
 from tokenloom.adapt.weights.rows import RowLayout, lay_out_rows, resized_shape, shard_chunks
 from tokenloom.errors import UserError
 from tokenloom.folder.manifest import WeightsRecord
@@ -32,6 +34,8 @@ from tokenloom.pretrained.tensors import (
 from tokenloom.runtime.budget import format_size
 from tokenloom.runtime.progress import Progress
 from tokenloom.tokenizer.files import Files
+
+_MTP_TABLE = re.compile(r"(mtp|nextn|layers\.\d+\.).*(embed_tokens|head)\.weight$")
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ def write_model(
     after = Skeleton(type(model.skeleton.model), config).count_parameters()
 
     with progress.stage("Fetching weights"):
-        stored = stored_tensors(model.files)
+        weights = as_safetensors(model.files, model.skeleton, folder.with_name("converted"))
+        stored = stored_tensors(weights)
     tensors = _find_token_tensors(model, stored)
     axes = {tensor.name: tensor.axis for tensor in tensors}
     total = sum(resized_shape(tensor, axes.get(name), layout)[1] for name, tensor in stored.items())
@@ -70,16 +75,17 @@ def write_model(
             f"The model takes {format_size(total)}, and {folder.parent} has {format_size(free)} "
             "free. Make room, or set out to another disk."
         )
-    shards = weight_files(model.files)
+    shards = weight_files(weights)
     if shards != [SINGLE]:
-        contents[INDEX] = _index(model, total, after - before)
+        contents[INDEX] = _index(weights, total, after - before)
     with progress.stage("Writing weights", total, "bytes") as report:
         done = 0
-        for source in filter(None, map(model.files.fetch, shards)):
+        for source in filter(None, map(weights.fetch, shards)):
             with (folder / source.name).open("wb") as file:
                 for chunk in shard_chunks(source, axes, layout):
                     done += file.write(chunk)
                     report(min(done, total))
+    shutil.rmtree(folder.with_name("converted"), ignore_errors=True)
     for name, content in contents.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
@@ -91,7 +97,7 @@ def write_model(
         rows_before=model.rows,
         rows_after=layout.rows,
     )
-    return WrittenModel(tensors, record, (*ids.notes, *_notes(model, layout)))
+    return WrittenModel(tensors, record, (*model.notes, *ids.notes, *_notes(model, layout)))
 
 
 def verify_model(folder: Path) -> None:
@@ -106,8 +112,8 @@ def verify_model(folder: Path) -> None:
         raise RuntimeError(f"The model that was written is not sound: {fault}")
 
 
-def _index(model: AdaptableModel, total: int, more_parameters: int) -> bytes:
-    index = model.files.read_json(INDEX) or {}
+def _index(weights: Files, total: int, more_parameters: int) -> bytes:
+    index = weights.read_json(INDEX) or {}
     metadata = (index.get("metadata") or {}) | {"total_size": total}
     if "total_parameters" in metadata:
         metadata["total_parameters"] += more_parameters
@@ -161,12 +167,24 @@ def _find_token_tensors(
         left = [n for n in left if not loaded[n][0] and _may_be_by_token(model, n, stored[n])]
         if not left:
             break
+    for name in [name for name in left if _is_of_mtp_layer(model, name, stored[name])]:
+        found.append(TokenTensor(name, stored[name].path.name, 0, ()))
+        left.remove(name)
     if left:
         shape = list(stored[left[0]].shape)
         raise unsupported(base, f"{left[0]} {shape} may be indexed by token, but no class loads it")
     if not any(tensor.parameters for tensor in found):
         raise unsupported(base, f"its files lack {next(iter(model.axes))}")
     return found
+
+
+def _is_of_mtp_layer(model: AdaptableModel, name: str, tensor: StoredTensor) -> bool:
+    """Whether it is the embedding or head of a layer for multi-token prediction.
+
+    Only servers load those, to draft tokens ahead.
+    """
+    shapes = {model.skeleton.shapes[each] for each, axis in model.axes.items() if axis == 0}
+    return bool(_MTP_TABLE.search(name)) and tensor.dtype in FLOATS and tensor.shape in shapes
 
 
 def _may_be_by_token(model: AdaptableModel, name: str, tensor: StoredTensor) -> bool:

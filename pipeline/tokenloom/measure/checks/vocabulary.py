@@ -1,7 +1,7 @@
 """Checks of the vocabulary: text that it can't give back, and tokens that are of no use."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 from unicodedata import normalize
@@ -21,6 +21,7 @@ from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import METASPACE, pretokens
 
 if TYPE_CHECKING:
+    from tokenloom.corpus.batches import Batch
     from tokenloom.corpus.shards import Shard
 
 NEVER_IN_UTF8 = frozenset({0xC0, 0xC1, *range(0xF5, 0x100)})
@@ -142,12 +143,17 @@ def suspicious_tokens(checked: CheckedTokenizer) -> Iterator[Finding]:
 
 
 def unseen_tokens(
-    spec: TokenizerSpec, labels: TokenLabels, shards: "Sequence[Shard]", report: Report
+    spec: TokenizerSpec,
+    labels: TokenLabels,
+    shards: "Sequence[Shard]",
+    report: Report,
+    on_batch: "Callable[[Batch], None]" = lambda batch: None,
 ) -> Iterator[Finding]:
-    """The learned tokens that never occur in a corpus."""
+    """The learned tokens that never occur in a corpus. `on_batch` may sample it on the way."""
     tokenizer, tally = spec.replace(model=spec.model.without_dropout()).backend(), ReadTally()
     seen, size, total = np.zeros(max(labels.tokens) + 1, bool), 0, 0
     for batch in chain.from_iterable(shard.batches(tally) for shard in shards):
+        on_batch(batch)
         texts = batch.texts.to_pylist()
         encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         ids = np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int64)
