@@ -15,6 +15,7 @@ from tokenloom import UserError
 from tokenloom.adapt.pruning import protected_tokens, prune_vocabulary
 from tokenloom.adapt.word_ids import token_counts
 from tokenloom.counts.words import Words
+from tokenloom.encode import encoder
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.reachable import unreachable_ids
@@ -194,7 +195,7 @@ def test_counts_stand_in_for_the_corpus_and_a_mix_steers_the_choice(adapt, count
 @pytest.mark.parametrize("engine", ["tokenizers", "native"])
 def test_tokens_are_counted_as_encoding_gives_them(each_small, engine, monkeypatch):
     if engine == "native":
-        monkeypatch.setattr("tokenloom.encode.encoder.SMALL_TEXT_BYTES", 0)
+        monkeypatch.setattr(encoder, "SMALL_TEXT_BYTES", 0)
     described, own = TokenizerSpec(spec(each_small)), backend(each_small)
     as_bytes = to_bytes if described.maps_bytes else str.encode
     table = Counter(as_bytes(piece) for piece in pretokens(own, SMALL[20]))

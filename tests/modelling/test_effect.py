@@ -64,6 +64,22 @@ def outputs(folder, texts, start=()):
     return [model(ids, **({"labels": ids} if start else {})) for ids in batches], batches
 
 
+def states_of_new_tokens(extended):
+    """Gives a folder's state for the text of each new token that is whole letters."""
+    texts = AutoTokenizer.from_pretrained(extended).batch_decode([[i] for i in range(320, 340)])
+
+    @torch.no_grad()
+    def states(folder):
+        model, tokenizer = load_model(folder), AutoTokenizer.from_pretrained(folder)
+        encoder = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
+        batches = [tokenizer(f".{t}.", return_tensors="pt") for t in texts if t.strip().isalpha()]
+        found = [encoder(each.input_ids).last_hidden_state[0, 1:-1] for each in batches]
+        is_tagger = "TokenClassification" in type(model).__name__
+        return torch.stack([each[0] if is_tagger else each.mean(0) for each in found])
+
+    return states
+
+
 def test_bits_per_byte_are_those_of_plain_transformers(extended):
     base, new = extended("causal")
     texts, bits = RUSSIAN + ENGLISH, []
@@ -157,18 +173,21 @@ def test_check_sees_other_weights_under_the_same_ids_and_names_models_of_two_kin
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_model_is_tuned_later_and_only_in_its_new_rows(extended, kind, tmp_path):
-    _, new = extended(kind)
-    tuned = tokenloom.tune(MORE_RUSSIAN, base=new, tune={"steps": 15}, out=tmp_path / "tuned")
+def test_every_kind_of_model_is_tuned_later_and_only_in_its_new_rows(
+    extended, kind, tmp_path, monkeypatch
+):
+    # A random model's predictions are too erratic to judge rows by, so its states do.
+    monkeypatch.setattr("tokenloom.modelling.tuning.NOISE", math.inf)
+    base, new = extended(kind)
+    tuned = tokenloom.tune(
+        MORE_RUSSIAN, base=new, tune={"steps": 15}, threads=1, out=tmp_path / "t"
+    )
     stored = manifest(tuned)
-    first, last = stored["effect_before_tuning"]["changed"], stored["effect"]["changed"]
-    harms = [
-        each["after"]
-        if kind == "causal"
-        else each.get("probability_change", abs(each["after"] - each["before"]))
-        for each in (first, last)
-    ]
-    assert harms[1] < harms[0] and stored["effect"]["text"] == "held-out"
+    if kind == "causal":
+        assert stored["effect"]["after"] < stored["effect_before_tuning"]["after"]
+    else:
+        wanted, first, last = map(states_of_new_tokens(new.path), (base, new.path, tuned.path))
+        assert (last - wanted).norm() < (first - wanted).norm()
     assert (stored["new_ids"], stored["new_rows"]["untuned_ids"]) == (list(range(320, 340)), [])
     before, after = (load_file(each.path / "model.safetensors") for each in (new, tuned))
     for name, tensor in after.items():
