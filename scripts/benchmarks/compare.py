@@ -11,10 +11,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
-from corpora import Corpora
+from corpora import TOKENIZERS, Corpora, corpus_key, text_bytes
+
+# GPT-2's split with digits in pairs, which no named split has.
+OWN_PATTERN = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}{1,2}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
 @dataclass(frozen=True)
@@ -22,12 +26,40 @@ class Case:
     command: Callable[[], list[str]]
     against: str = "gpt2"
     """The case whose time this one's is divided by."""
+    share: float = 1
+    """How much text it reads, as a multiple of what that case does."""
+
+
+def plan_encoding(corpora: Corpora, peers: str, work: Path) -> dict[str, Case]:
+    def ours(name: str, files: list[Path], *keys: str) -> list[str]:
+        fixed = [f"tokenizer={corpora.tokenizer(name)}", f"out={work}/shards", "overwrite=true"]
+        return [sys.executable, "-m", "tokenloom", "encode", corpus_key(files), *fixed, *keys]
+
+    def peer(encoder: str, name: str, files: list[Path]) -> list[str]:
+        script = str(Path(__file__).with_name("peer_encoders.py"))
+        folder = str(corpora.tokenizer(name))
+        return [peers, script, encoder, folder, f"{work}/ids.bin", *map(str, files)]
+
+    whole, one, raw = corpora.parquet, corpora.parquet[:1], "format=megatron"
+    cases = {}
+    for name in TOKENIZERS:
+        case = f"encode-{name}"
+        cases[case] = Case(partial(ours, name, whole, raw), case)
+        for encoder in ("gigatoken", "fastokens", "tiktoken") if name in ("gpt2", "default") else ():
+            cases[f"{case}-{encoder}"] = Case(partial(peer, encoder, name, whole), case)
+        slow = partial(peer, "tokenizers", name, one)
+        cases[f"{case}-tokenizers"] = Case(slow, case, text_bytes(one) / text_bytes(whole))
+    case = "encode-default"
+    return cases | {
+        "encode-parquet": Case(lambda: ours("default", whole), case),
+        "encode-shuffled": Case(lambda: ours("default", whole, raw, "shuffle=0"), case),
+        "encode-ten-copies": Case(lambda: ours("default", corpora.ten_copies(), raw), case, 10),
+    }
 
 
 def plan_cases(corpora: Corpora, peers: str, work: Path) -> dict[str, Case]:
     def ours(files: list[Path], *keys: str) -> list[str]:
-        paths = ",".join(f"'{file}'" for file in files)
-        fixed = [f"corpus.path=[{paths}]", "vocab_size=32000", f"out={work}/out", "overwrite=true"]
+        fixed = [corpus_key(files), "vocab_size=32000", f"out={work}/out", "overwrite=true"]
         return [sys.executable, "-m", "tokenloom", "train", *fixed, *keys]
 
     def peer(name: str, files: list[Path]) -> list[str]:
@@ -38,6 +70,7 @@ def plan_cases(corpora: Corpora, peers: str, work: Path) -> dict[str, Case]:
         "gpt2": Case(lambda: ours(whole, gpt2)),
         "gigabpe": Case(lambda: peer("gigabpe", corpora.plain_text())),
         "default": Case(lambda: ours(whole)),
+        "own-pattern": Case(lambda: ours(whole, f"pre_tokenizer.pattern={OWN_PATTERN}")),
         "gigatoken": Case(lambda: peer("gigatoken", whole)),
         "jsonl.zst": Case(lambda: ours(corpora.jsonl(), gpt2)),
         "ffbpe": Case(lambda: peer("ffbpe", whole)),
@@ -71,7 +104,7 @@ def measure(command: list[str], may_refuse: bool = False) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder of Parquet files with a text column")
-    parser.add_argument("cases", nargs="*", help="the cases to run; all by default")
+    parser.add_argument("cases", nargs="*", help="the cases to run, or encode for all of its own; all by default")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--work", type=Path, help="keep the corpus's other forms here, for next time"
@@ -88,9 +121,11 @@ def main() -> None:
         work = options.work or Path(scratch)
         work.mkdir(parents=True, exist_ok=True)
         corpora = Corpora(options.corpus, work)
-        cases = plan_cases(corpora, options.peers, work)
         if not corpora.parquet:
             parser.error(f"{options.corpus} holds no Parquet file")
+        encoding = plan_encoding(corpora, options.peers, work)
+        cases = plan_cases(corpora, options.peers, work) | encoding
+        options.cases = [n for case in options.cases for n in (encoding if case == "encode" else [case])]
         if set(options.cases) - set(cases):
             parser.error(f"the cases are {', '.join(cases)}")
         commands = {name: cases[name].command() for name in options.cases or cases}
@@ -102,16 +137,18 @@ def main() -> None:
     for name, runs in results.items():
         seconds, peaks = zip(*runs, strict=True)
         against = cases[name].against if cases[name].against in medians else name
+        share = 1 if against == name else cases[name].share
         print(
             f"| {name} | {len(runs)} | {medians[name]:.1f} | {min(seconds):.1f}–{max(seconds):.1f} "
-            f"| {medians[name] / medians[against]:.2f} | {against} | {max(peaks) / 1e6:,.0f} |"
+            f"| {medians[name] / share / medians[against]:.2f} | {against} | {max(peaks) / 1e6:,.0f} |"
         )
 
 
 def run_rounds(
     commands: dict[str, list[str]], rounds: int, patience: float
 ) -> dict[str, list[tuple[float, int]]]:
-    for name in {"quarter", "gpt2", "default", "256000", "nfc"} & set(commands):
+    first = {"quarter", "gpt2", "default", "256000", "nfc", "own-pattern"}
+    for name in (first | {f"encode-{name}" for name in TOKENIZERS}) & set(commands):
         measure(commands[name])  # compiles and caches the kernels that these need
     results: dict[str, list[tuple[float, int]]] = {name: [] for name in commands}
     for number in range(1, rounds + 1):

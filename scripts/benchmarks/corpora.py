@@ -1,4 +1,4 @@
-"""The other forms of the benchmark corpus. Each is made once, before any clock starts."""
+"""The benchmark corpus's other forms, and tokenizers. Each is made before any clock starts."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -9,6 +9,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zstandard
+
+import tokenloom
+
+TOKENIZERS = {
+    "gpt2": None,
+    "default": {},
+    "unigram": {"model": "unigram"},
+    "wordpiece": {"model": "wordpiece"},
+    "superbpe": {"model": "superbpe"},
+}
+"""The keys that each is trained with. The first is the real GPT-2."""
+
+
+def corpus_key(files: list[Path]) -> str:
+    return "corpus.path=[{}]".format(",".join(f"'{file}'" for file in files))
+
+
+def text_bytes(files: list[Path]) -> int:
+    return sum(pq.read_table(file, columns=["text"]).nbytes for file in files)
 
 
 class Corpora:
@@ -55,6 +74,23 @@ class Corpora:
             pq.write_table(pa.table({"text": texts}), target, row_group_size=800)
 
         return [self._made(f"random-{seed}.parquet", partial(write, seed)) for seed in range(8)]
+
+    def tokenizer(self, name: str) -> Path:
+        """Ours learn 32,000 tokens from 100 MB, an equal part of each file."""
+
+        def write(target: Path) -> None:
+            from transformers import AutoTokenizer
+
+            if (keys := TOKENIZERS[name]) is None:
+                AutoTokenizer.from_pretrained("openai-community/gpt2").save_pretrained(target)
+            else:
+                corpus = {"path": self.parquet, "max_bytes": "100MB", "sample": "spread"}
+                tokenloom.train(corpus=corpus, vocab_size=32_000, out=target, **keys)
+            if not keys:
+                ranks = self._work / f"{name}.tiktoken"
+                tokenloom.export(tokenizer=target, format="tiktoken", out=ranks, overwrite=True)
+
+        return self._made(name, write)
 
     def _made(self, name: str, write: Callable[[Path], object]) -> Path:
         path = self._work / name

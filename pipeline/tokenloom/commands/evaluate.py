@@ -1,6 +1,7 @@
 """`tokenloom evaluate`: tokenizers and text in, `metrics.json` and `report.html` out."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tokenloom.commands.run import Run
@@ -32,7 +33,8 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
 
     names = expand_sweeps(config.tokenizers)
     with hold_libraries_to(budget):  # the first encoding sizes the pool of threads
-        tokenizers = list(map(prepare_tokenizer, names, run.load(names)))
+        size = total_size(shard.text_bytes for shard in shards)
+        tokenizers = list(map(partial(prepare_tokenizer, text_bytes=size), names, run.load(names)))
         splits_cleanly = shared_cut_test(tokenizers)
     shards = [shard.cutting_where(splits_cleanly) for shard in shards]
 

@@ -6,10 +6,9 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass
-from itertools import accumulate, chain, pairwise
 
 import numpy as np
-from tokenizers import Encoding
+import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from tokenloom.corpus.batches import Batch, buffers_of, check_group_count, lengths_of, text_array
@@ -26,8 +25,7 @@ from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 from tokenloom.runtime.progress import Report
 
 MOST_GROUPS_WITH_HISTOGRAMS = 256
-# An encoding takes some 100 bytes a token, so little text is in flight at once.
-_CHUNK_BYTES = 256_000
+_CHUNK_BYTES = 1_000_000
 
 _TRAITS = ("unknown_tokens", "special_tokens", "fallback_tokens", "partial_tokens", "cut_chars")
 _TRAITS_OF_MASK = np.arange(2 ** len(_TRAITS))[:, None] >> np.arange(len(_TRAITS)) & 1
@@ -128,15 +126,21 @@ class TokenCounts:
         """By group. Empty where there are too many groups to keep one for each."""
 
     def add(self, group: str, ids: np.ndarray) -> None:
-        traits = np.bincount(self._masks[ids], minlength=len(_TRAITS_OF_MASK)) @ _TRAITS_OF_MASK
-        self.sums[group].update(dict(zip(_TRAITS, traits.tolist(), strict=True)), tokens=len(ids))
-        np.add.at(self.histogram, ids, 1)
+        used: np.ndarray | slice
+        if len(ids) > len(self.histogram):
+            used, times = slice(None), np.bincount(ids, minlength=len(self.histogram))
+        else:
+            used, times = np.unique(ids, return_counts=True)
+        by_mask = np.bincount(self._masks[used], times, len(_TRAITS_OF_MASK)).astype(np.int64)
+        traits = (by_mask @ _TRAITS_OF_MASK).tolist()
+        self.sums[group].update(dict(zip(_TRAITS, traits, strict=True)), tokens=len(ids))
+        self.histogram[used] += times
         if len(self.sums) > MOST_GROUPS_WITH_HISTOGRAMS:
             self.histograms.clear()
             return
         if group not in self.histograms:
             self.histograms[group] = np.zeros(len(self.histogram), np.int64)
-        np.add.at(self.histograms[group], ids, 1)
+        self.histograms[group][used] += times
 
 
 @dataclass(frozen=True)
@@ -187,6 +191,7 @@ class _Slice:
 
     group: str
     texts: list[str]
+    array: pa.Array
 
 
 class _PassageSample:
@@ -234,7 +239,7 @@ def _chunks(batches: Iterable[Batch], sums: dict[str, Sums]) -> Iterator[list[_S
             end = min(full, len(batch.texts))
             texts = batch.texts[start:end].to_pylist()
             own.update(chars=sum(map(len, texts)), words=sum(map(len, map(str.split, texts))))
-            chunk.append(_Slice(batch.group, texts))
+            chunk.append(_Slice(batch.group, texts, batch.texts[start:end]))
             size += offsets[end] - offsets[start]
             start = end
             if size >= _CHUNK_BYTES:
@@ -245,12 +250,9 @@ def _chunks(batches: Iterable[Batch], sums: dict[str, Sums]) -> Iterator[list[_S
 
 
 def _encode(tokenizer: EvaluatedTokenizer, chunk: list[_Slice]) -> list[tuple[str, np.ndarray]]:
-    encodings = tokenizer.encode([text for part in chunk for text in part.texts])
-    edges = pairwise(accumulate((len(part.texts) for part in chunk), initial=0))
-    return [
-        (part.group, _flat_ids(encodings[start:end]))
-        for part, (start, end) in zip(chunk, edges, strict=True)
-    ]
+    ids, ends = tokenizer.encoder.encode(pa.concat_arrays([part.array for part in chunk]))
+    edges = ends[np.cumsum([len(part.texts) for part in chunk]) - 1]
+    return list(zip((part.group for part in chunk), np.split(ids, edges[:-1]), strict=True))
 
 
 def _trait_masks(tokenizer: EvaluatedTokenizer) -> np.ndarray:
@@ -268,8 +270,3 @@ def _trait_masks(tokenizer: EvaluatedTokenizer) -> np.ndarray:
             )
             masks[index] = sum(trait << bit for bit, trait in enumerate(traits))
     return masks
-
-
-def _flat_ids(encodings: Sequence[Encoding]) -> np.ndarray:
-    ids = chain.from_iterable(encoding.ids for encoding in encodings)
-    return np.fromiter(ids, np.int64, sum(map(len, encodings)))

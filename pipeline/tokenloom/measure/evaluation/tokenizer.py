@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from tokenloom.encode.encoder import Encoder, LibraryEncoder, choose_encoder, id_type
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.spec import Token, TokenizerSpec
@@ -20,6 +21,8 @@ class EvaluatedTokenizer:
     name: str
     spec: TokenizerSpec
     backend: Tokenizer
+    encoder: Encoder
+    """For the whole text. The sampled metrics need offsets and decoding, so use `backend`."""
     tokens: Mapping[int, Token]
     unknown: int | None
     id_limit: int
@@ -44,17 +47,24 @@ class EvaluatedTokenizer:
         return first.ids + second.ids == whole.ids
 
 
-def prepare_tokenizer(name: str, pretrained: LoadedTokenizer) -> EvaluatedTokenizer:
-    """Turn off its truncation, padding, dropout and post-processor, which would skew counts."""
+def prepare_tokenizer(name: str, pretrained: LoadedTokenizer, text_bytes: int | None = 0) -> EvaluatedTokenizer:
+    """Turn off its truncation, padding, dropout and post-processor, which would skew counts.
+
+    `text_bytes` is about how much it will encode, or None if that isn't known.
+    """
     spec = pretrained.spec
     spec = spec.replace(model=spec.model.without_dropout(), post_processors=())
-    backend = spec.backend()
+    library = LibraryEncoder(spec, name)
+    backend = library.backend
     # Loading renumbers added tokens whose ids leave a gap or collide.
     loaded = ((token, backend.token_to_id(token.text)) for token in spec.added_tokens)
     spec = spec.replace(added_tokens=[token.with_id(i) for token, i in loaded if i is not None])
     if not (tokens := spec.tokens):
         raise UserError(f"{name} has no tokens. Train it, or leave it out of tokenizers.")
-    return EvaluatedTokenizer(name, spec, backend, tokens, spec.model.unknown_id, max(tokens) + 1)
+    library.dtype = id_type(spec)
+    encoder, _ = choose_encoder(spec, name, "auto", text_bytes, library)
+    unknown = spec.model.unknown_id
+    return EvaluatedTokenizer(name, spec, backend, encoder, tokens, unknown, max(tokens) + 1)
 
 
 def shared_cut_test(tokenizers: Sequence[EvaluatedTokenizer]) -> Callable[[str, str], bool]:
