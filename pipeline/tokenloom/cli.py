@@ -1,6 +1,8 @@
 """`tokenloom COMMAND key=value …`. Heavy imports wait until the config has proved sound."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import shutil
@@ -26,6 +28,8 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if argv is None:
+        _spare_the_collector()
     try:
         with explained_failures():
             return _run(sys.argv[1:] if argv is None else argv)
@@ -41,6 +45,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
         return 141
+
+
+def _spare_the_collector() -> None:
+    """Imports make millions of objects and little garbage, and searching them takes a second."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _run(argv: Sequence[str]) -> int:

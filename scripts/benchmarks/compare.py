@@ -45,7 +45,9 @@ def plan_encoding(corpora: Corpora, peers: str, work: Path) -> dict[str, Case]:
     for name in TOKENIZERS:
         case = f"encode-{name}"
         cases[case] = Case(partial(ours, name, whole, raw), case)
-        for encoder in ("gigatoken", "fastokens", "tiktoken") if name in ("gpt2", "default") else ():
+        for encoder in (
+            ("gigatoken", "fastokens", "tiktoken") if name in ("gpt2", "default") else ()
+        ):
             cases[f"{case}-{encoder}"] = Case(partial(peer, encoder, name, whole), case)
         slow = partial(peer, "tokenizers", name, one)
         cases[f"{case}-tokenizers"] = Case(slow, case, text_bytes(one) / text_bytes(whole))
@@ -104,7 +106,9 @@ def measure(command: list[str], may_refuse: bool = False) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder of Parquet files with a text column")
-    parser.add_argument("cases", nargs="*", help="the cases to run, or encode for all of its own; all by default")
+    parser.add_argument(
+        "cases", nargs="*", help="the cases to run; all by default, and encode for its own"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--work", type=Path, help="keep the corpus's other forms here, for next time"
@@ -125,7 +129,9 @@ def main() -> None:
             parser.error(f"{options.corpus} holds no Parquet file")
         encoding = plan_encoding(corpora, options.peers, work)
         cases = plan_cases(corpora, options.peers, work) | encoding
-        options.cases = [n for case in options.cases for n in (encoding if case == "encode" else [case])]
+        options.cases = [
+            n for case in options.cases for n in (encoding if case == "encode" else [case])
+        ]
         if set(options.cases) - set(cases):
             parser.error(f"the cases are {', '.join(cases)}")
         commands = {name: cases[name].command() for name in options.cases or cases}

@@ -2,16 +2,21 @@
 
 from functools import cache
 
+import numba
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from support.bpes import edge_texts, ids_of, on_bytes
+from support.runs import backend
 from support.texts import SMALL, any_text
+from tokenloom.config.groups import choices
 from tokenloom.corpus.batches import text_array
 from tokenloom.encode.encoder import CheckedEncoder, LibraryEncoder, choose_encoder
 from tokenloom.encode.native import NativeEncoder
+from tokenloom.encode.pairs import ABSENT, build_table, look_up
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.spec import TokenizerSpec
 
@@ -21,8 +26,8 @@ REAL += ["google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-
 
 @cache
 def encoders(name):
-    backend = AutoTokenizer.from_pretrained(name).backend_tokenizer
-    return NativeEncoder(TokenizerSpec.from_backend(backend)), backend
+    library = AutoTokenizer.from_pretrained(name).backend_tokenizer
+    return NativeEncoder(TokenizerSpec.from_backend(library)), library
 
 
 def rows(encoder, texts, **options):
@@ -32,17 +37,17 @@ def rows(encoder, texts, **options):
 
 @pytest.mark.parametrize("name", REAL)
 def test_documents_get_the_librarys_ids(name):
-    native, backend = encoders(name)
+    native, library = encoders(name)
     texts = [*SMALL, "", *edge_texts(2000)]
-    assert rows(native, texts) == ids_of(backend, texts)
-    assert rows(native, texts, wrap=(1, 2)) == [[1, *ids, 2] for ids in ids_of(backend, texts)]
+    assert rows(native, texts) == ids_of(library, texts)
+    assert rows(native, texts, wrap=(1, 2)) == [[1, *ids, 2] for ids in ids_of(library, texts)]
 
 
 @pytest.mark.parametrize("name", REAL)
 @given(texts=st.lists(any_text, min_size=1, max_size=20))
 def test_any_text_gets_the_librarys_ids(name, texts):
-    native, backend = encoders(name)
-    assert rows(native, texts) == ids_of(backend, texts)
+    native, library = encoders(name)
+    assert rows(native, texts) == ids_of(library, texts)
 
 
 def test_a_difference_from_the_library_stops_the_run():
@@ -57,3 +62,38 @@ def test_a_part_that_is_not_known_goes_through_the_library():
     encoder, why = choose_encoder(spec, "A", "auto", None)
     assert encoder.engine == "tokenizers"
     assert "dropout" in why
+
+
+DESIGNS = [{"recipe": name} for name in choices("recipe")]
+DESIGNS += [{"model": name} for name in choices("model") if name not in ("parity_bpe", "word")]
+DESIGNS += [{"model": {"alphabet": "chars", "byte_fallback": False}}]
+
+
+@pytest.mark.parametrize("keys", DESIGNS, ids=str)
+def test_each_recipe_and_method_gets_the_librarys_ids(train, keys):
+    folder = train(SMALL, vocab_size=1000, allow_smaller=True, **keys)
+    native, library = (
+        NativeEncoder(TokenizerSpec.read(folder.path / "tokenizer.json")),
+        backend(folder),
+    )
+
+    @settings(max_examples=25)
+    @given(st.lists(any_text, min_size=5, max_size=20))
+    @example([*SMALL, *edge_texts(300)])
+    def check(texts):
+        assert rows(native, texts) == ids_of(library, texts)
+
+    check()
+
+
+@given(st.lists(st.tuples(st.integers(0, 2**42 - 2), st.integers(0, 1000)), max_size=200))
+def test_a_table_of_pairs_is_a_dictionary(entries):
+    keys, values = np.array(entries, np.int64).reshape(-1, 2).T
+    table, expected = build_table(keys, values), dict(entries)
+    for key in (*expected, *(key ^ 1 for key in expected if key < 2**42 - 2), 0):
+        assert _looked_up(table, key) == expected.get(key, ABSENT)
+
+
+@numba.njit
+def _looked_up(table, key):
+    return look_up(table, key)

@@ -72,6 +72,7 @@ class WordCache:
         self._slots = room[-room.ctypes.data // 8 % _LINE :][: _LINE << _LINE_BITS]
         self._arena, self._arena_used = np.empty(_ARENA_BYTES + _SLACK, np.uint8), 0
         self._scratch = np.empty(4 * STRETCH, np.int64)
+        self._known, self._lists = np.empty(0, np.uint8), np.empty((3, 0, 2), np.int64)
 
     def encode(
         self, text: Text, marks: Bytes, opening: int, closing: int
@@ -80,8 +81,10 @@ class WordCache:
         if self._arena_used > 0.9 * _ARENA_BYTES:
             self._slots[:], self._arena_used = 0, 0
         data, width, cache = text.data, self._width, (self._slots, self._arena)
-        known = np.empty(len(data) * width, np.uint8)
-        holes, spans, keys = np.empty((3, len(data), 2), np.int64)  # only their starts are touched
+        if len(data) > len(self._lists[0]):  # kept, as fresh pages cost more than filling them
+            self._known = np.empty(2 * len(data) * width, np.uint8)
+            self._lists = np.empty((3, 2 * len(data), 2), np.int64)  # only the starts are touched
+        known, (holes, spans, keys) = self._known, self._lists
         gaps, new = _copy_known(
             data, marks, *cache, self._dropped, _SEEDS, self._scratch, known, holes, spans, keys
         )

@@ -1,23 +1,41 @@
 """Applies a BPE's merges to words of symbols: the lowest rank first, then the leftmost.
 
-The ranks of a word's pairs are the leaves of a tree in which each node is the least of BLOCK below
-it. Most words need one block, which the processor searches at once, and a long word costs little
-more for each merge. Each merge waits for the one before, so several words take turns.
+The ranks of most words' pairs fit one block, which the processor searches at once. Those of a long
+word are the leaves of a tree in which each node is the least of BLOCK below it. Each merge waits
+for the one before, so several words take turns, each in a *lane*.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tokenloom.encode.pairs import ABSENT, MOST_VALUES, empty_table, look_up, store
+from tokenloom.encode.pairs import ABSENT, MOST_VALUES, PairTable, build_table, look_up
 from tokenloom.runtime.kernels import borrowing_inline, borrowing_kernel
 from tokenloom.scan.pattern import NotNative
-from tokenloom.scan.text import BLOCK, Integers, find_in_block, least_of_block, pointer
+from tokenloom.scan.text import (
+    BLOCK,
+    Integers,
+    copy_block,
+    count_bits,
+    find_in_block,
+    highest_bit,
+    least_of_block,
+    lowest_bit,
+    move_bytes,
+    pointer,
+    without_lowest_bit,
+)
 
 _ID_BITS = 21
 _EDGE = (1 << _ID_BITS) - 1  # stands before and after a word, and is in no merge
 _BLOCK_BITS = BLOCK.bit_length() - 1
-_LANES = 32
+_LAST = BLOCK - 1
+_NO_PAIR = ABSENT << _BLOCK_BITS
+_SHORT_LANES, _LANES = 64, 32
+# For short words, the work array has a stretch for each of these.
+_WORDS, _ALIVE, _BUSY, _BESTS, _LEFTS, _GONE, _JOINED, _END = range(
+    0, 8 * _SHORT_LANES, _SHORT_LANES
+)
 # A lane's row has its word's number, then the start of each level of its tree.
 _WORD, _LEAVES, _LANE = 0, 1, 8
 # A symbol's row has its id, and the places of its neighbours.
@@ -25,7 +43,7 @@ _ID, _AFTER, _BEFORE, _NODE = 0, 1, 2, 4
 
 
 class Merges(NamedTuple):
-    slots: Integers  # from a pair to its rank
+    ranks: PairTable
     joined: np.ndarray  # by rank
 
 
@@ -34,34 +52,125 @@ def index_merges(rows: np.ndarray) -> Merges:
     rows = rows.astype(np.int64).reshape(-1, 3)
     if len(rows) >= MOST_VALUES or rows.max(initial=0) >= _EDGE:
         raise NotNative("the vocabulary is too large")
-    slots = empty_table(len(rows))
-    while not _fill(slots, rows[:, 0] << _ID_BITS | rows[:, 1]):
-        slots = empty_table(len(slots) // 2)
-    return Merges(slots, rows[:, 2].astype(np.int32))
+    ranks = build_table(rows[:, 0] << _ID_BITS | rows[:, 1], np.arange(len(rows)))
+    return Merges(ranks, rows[:, 2].astype(np.int32))
 
 
 def apply_merges(
     merges: Merges, symbols: np.ndarray, lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """From words end to end and the length of each, to the same in tokens."""
-    ids, lengths = symbols.astype(np.int32), lengths.astype(np.int32)
+    ids, lengths = np.zeros(len(symbols) + BLOCK, np.int32), lengths.astype(np.int32)
+    ids[: len(symbols)] = symbols
     starts = np.cumsum(lengths, dtype=np.int64) - lengths
-    room = 2 * int(lengths.max(initial=0)) + _LANES * _LANE * BLOCK
-    work = np.empty(room, np.int32), np.empty(room * _NODE, np.int32)
-    lanes = np.empty(_LANES * _LANE, np.int64), np.empty(_LANES, np.int64)
-    return ids[: _merge_words(merges, ids, starts, lengths, *work, *lanes)], lengths
+    long = np.flatnonzero(lengths >= BLOCK)
+    blocks, lanes = np.empty((2, _SHORT_LANES * BLOCK), np.int32), np.empty(_END, np.int64)
+    _merge_short(merges, ids, starts, lengths, np.empty_like(ids), *blocks, lanes)
+    if len(long):
+        long_lengths = lengths[long]
+        room = 2 * int(long_lengths.max()) + _LANES * _LANE * BLOCK
+        work = np.empty(room, np.int32), np.empty(room * _NODE, np.int32)
+        rows = np.empty(_LANES * _LANE, np.int64), np.empty(_LANES, np.int64)
+        _merge_long(merges, ids, starts[long], long_lengths, *work, *rows)
+        lengths[long] = long_lengths
+    return ids[: _close_up(ids, starts, lengths)], lengths
 
 
 @borrowing_kernel
-def _fill(slots: Integers, keys: Integers) -> bool:
-    stored = True
-    for rank in range(len(keys)):
-        stored &= store(pointer(slots), len(slots) - 1, keys[rank], rank)
-    return stored
+def _merge_short(
+    merges: Merges,
+    symbols: np.ndarray,
+    starts: Integers,
+    lengths: np.ndarray,
+    pair_ranks: np.ndarray,
+    rank_blocks: np.ndarray,
+    token_blocks: np.ndarray,
+    lanes: Integers,
+) -> None:
+    """Merge, in place, the words of under BLOCK symbols.
+
+    A lane has a block of tokens, and one of ranks with each pair's place in the lowest bits. The
+    bits of `alive` tell the places that still have a token, and the one where the word ends.
+    """
+    ids, first_ranks = pointer(symbols), pointer(pair_ranks)
+    ranks, tokens, work = pointer(rank_blocks), pointer(token_blocks), pointer(lanes)
+    for at in range(len(symbols) - BLOCK):
+        first_ranks[at] = _rank(merges, ids[at], ids[at + 1]) << _BLOCK_BITS
+    word = 0
+    while word < len(lengths):
+        filled = 0
+        while word < len(lengths) and filled < _SHORT_LANES:
+            start, length, block = starts[word], lengths[word], filled * BLOCK
+            copy_block(ranks, block, first_ranks, start, length - 1, _NO_PAIR, 1)
+            copy_block(tokens, block, ids, start, length, _EDGE, 0)
+            work[_WORDS + filled], work[_BUSY + filled] = word, filled
+            work[_ALIVE + filled] = (2 << (length & _LAST)) - 1
+            filled, word = filled + ((length > 1) & (length < BLOCK)), word + 1
+
+        count = filled
+        while count:
+            count = _merge_once_each(merges, ranks, tokens, work, count)
+
+        for lane in range(filled):
+            left_over, done = np.uint64(work[_ALIVE + lane]), work[_WORDS + lane]
+            start = starts[done]
+            length = lengths[done] = count_bits(left_over) - 1
+            for at in range(start, start + length):
+                ids[at] = tokens[lane * BLOCK + lowest_bit(left_over)]
+                left_over = without_lowest_bit(left_over)
+
+
+@borrowing_inline
+def _merge_once_each(
+    merges: Merges, ranks: np.ndarray, tokens: np.ndarray, work: np.ndarray, count: int
+) -> int:
+    """One round for the first `count` busy lanes. Returns how many had a merge to make.
+
+    Each step is a loop of its own. In virtual machines a load often waits until the places of all
+    earlier stores are known, so no slow step has a store whose place depends on it.
+    """
+    for turn in range(count):
+        work[_BESTS + turn] = least_of_block(ranks, work[_BUSY + turn] * BLOCK)
+    still = 0
+    for turn in range(count):
+        best = work[_BESTS + turn]
+        work[_BUSY + still], work[_BESTS + still] = work[_BUSY + turn], best
+        still += best < _NO_PAIR
+    for turn in range(still):
+        lane, best = work[_BUSY + turn], work[_BESTS + turn]
+        block, at, places = lane * BLOCK, best & _LAST, work[_ALIVE + lane]
+        later = np.uint64(places & -2 << at)
+        # Where no token is before it, this is the last place, which is beyond the word.
+        left = highest_bit(np.uint64(places & (1 << at) - 1)) & _LAST
+        right, token = (
+            lowest_bit(without_lowest_bit(later)),
+            pointer(merges.joined)[best >> _BLOCK_BITS],
+        )
+        work[_GONE + turn], work[_JOINED + turn] = lowest_bit(later), token
+        work[_LEFTS + turn] = _rank(merges, tokens[block + left], token) << _BLOCK_BITS | left
+        work[_BESTS + turn] = _rank(merges, token, tokens[block + right]) << _BLOCK_BITS | at
+    for turn in range(still):
+        lane, gone = work[_BUSY + turn], work[_GONE + turn]
+        block, before, after = lane * BLOCK, work[_LEFTS + turn], work[_BESTS + turn]
+        token, places = work[_JOINED + turn], work[_ALIVE + lane]
+        work[_ALIVE + lane], tokens[block + (after & _LAST)] = places ^ 1 << gone, token
+        ranks[block + (before & _LAST)], ranks[block + (after & _LAST)] = before, after
+        ranks[block + gone] = _NO_PAIR
+    return still
 
 
 @borrowing_kernel
-def _merge_words(
+def _close_up(symbols: np.ndarray, starts: Integers, lengths: np.ndarray) -> int:
+    """Move the words together. Returns how many of `symbols` are then in use."""
+    ids, written = pointer(symbols), 0
+    for word in range(len(lengths)):
+        move_bytes(ids, written, ids, starts[word], lengths[word] * symbols.itemsize)
+        written += lengths[word]
+    return written
+
+
+@borrowing_kernel
+def _merge_long(
     merges: Merges,
     ids: np.ndarray,
     starts: Integers,
@@ -70,15 +179,15 @@ def _merge_words(
     symbols: np.ndarray,
     lane_rows: Integers,
     busy: Integers,
-) -> int:
-    """In place. Returns how many of `ids` are then in use."""
+) -> None:
+    """Merge the words in place."""
     word_ids, ranks, nodes, lanes = (
         pointer(ids),
         pointer(tree),
         pointer(symbols),
         pointer(lane_rows),
     )
-    top, shortest, longer = 0, 2, True
+    top, shortest, longer = 1, 2, True
     while longer:  # words whose trees are equally high go together
         longest, longer, word = (BLOCK << top * _BLOCK_BITS) - 2, False, 0
         while word < len(lengths):
@@ -103,12 +212,6 @@ def _merge_words(
                     written, at = written + 1, nodes[at * _NODE + _AFTER]
                 lengths[done] = written - starts[done]
         top, shortest = top + 1, longest + 1
-
-    written = 0
-    for word in range(len(lengths)):
-        for at in range(starts[word], starts[word] + lengths[word]):
-            word_ids[written], written = word_ids[at], written + 1
-    return written
 
 
 @borrowing_inline
@@ -187,4 +290,4 @@ def _take_turns(
 
 @borrowing_inline
 def _rank(merges: Merges, left: int, right: int) -> int:
-    return look_up(pointer(merges.slots), len(merges.slots) - 1, left * (_EDGE + 1) | right)
+    return look_up(merges.ranks, left * (_EDGE + 1) | right)

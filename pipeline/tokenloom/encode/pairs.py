@@ -1,56 +1,84 @@
-"""A fixed hash table from a pair of numbers to a third: a BPE's merges, or a trie's edges.
+"""A fixed table from a pair of numbers to a third: a BPE's merges, or a trie's edges.
 
-A slot is one integer, with the key above the value. A key has two possible slots (cuckoo hashing),
-so a lookup has no branch to mispredict.
+Its hash is perfect: keys fall into small buckets, and each bucket has a seed that sends its keys to
+free slots. So a lookup reads one slot and has no branch, and the table is small enough for the
+processor's cache. A slot is one integer, with the key above the value.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 
-from tokenloom.runtime.kernels import borrowing_inline
-from tokenloom.scan.text import Integers, folded_product
+from tokenloom.runtime.kernels import borrowing_inline, borrowing_kernel
+from tokenloom.scan.text import Integers, pointer
 
 VALUE_BITS = 22
 MOST_VALUES = (1 << VALUE_BITS) - 1
 ABSENT = MOST_VALUES
-_KEY_MASK = (1 << 64 - VALUE_BITS) - 1
-_MOST_MOVES = 500
 _EMPTY = -1
-_SPREAD = 0x5851F42D4C957F2D
+_KEYS_A_BUCKET = 3
+_SEEDS = 1 << 16
+_SPREAD, _MIX = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 
 
-def empty_table(keys: int) -> Integers:
-    """Room for so many keys. A cuckoo table must stay well under half full."""
-    return np.full(1 << (5 * keys // 2 + 64).bit_length(), _EMPTY, np.int64)
+class PairTable(NamedTuple):
+    seeds: np.ndarray  # by bucket
+    slots: Integers
 
 
-@borrowing_inline
-def look_up(slots: np.ndarray, mask: int, key: int) -> Any:
-    """The value of a key of up to 42 bits, or ABSENT. `mask` is the number of slots less one."""
-    one, other = _places(key, mask)
-    wanted = key << VALUE_BITS
-    found = min(np.uint64(slots[one] ^ wanted), np.uint64(slots[other] ^ wanted))
-    return np.int64(min(found, np.uint64(ABSENT)))
-
-
-@borrowing_inline
-def store(slots: np.ndarray, mask: int, key: int, value: int) -> bool:
-    """Set a key's value, moving other keys to their second slots. False if that doesn't end."""
-    entry = key << VALUE_BITS | value
-    slot, other = _places(key, mask)
-    if (slots[other] ^ entry) >> VALUE_BITS == 0:
-        slot = other
-    for _ in range(_MOST_MOVES):
-        slots[slot], entry = entry, slots[slot]
-        if entry == _EMPTY or (entry ^ slots[slot]) >> VALUE_BITS == 0:
-            return True
-        one, other = _places(entry >> VALUE_BITS & _KEY_MASK, mask)
-        slot = one ^ other ^ slot
-    return False
+def build_table(keys: Integers, values: Integers) -> PairTable:
+    """Keys have up to 42 bits. Of equal ones, the last counts."""
+    keys, last = np.unique(keys[::-1], return_index=True)
+    entries = keys << VALUE_BITS | values[::-1][last]
+    seeds = np.zeros(len(keys) // _KEYS_A_BUCKET + 1, np.uint16)
+    hashes = keys.astype(np.uint64) * _SPREAD
+    buckets = ((hashes >> 32) * len(seeds) >> 32).astype(np.int64)
+    sizes = np.bincount(buckets)[buckets]
+    order = np.argsort(buckets - sizes * len(seeds))  # the largest first, while there is room
+    rows, room = (hashes[order], entries[order], buckets[order], sizes[order]), len(keys) * 5 // 4
+    while not _place(table := PairTable(seeds, np.full(room + 1, _EMPTY, np.int64)), *rows):
+        room = 2 * room + 1
+    return table
 
 
 @borrowing_inline
-def _places(key: int, mask: int) -> tuple[int, int]:
-    digest = folded_product(folded_product(key, _SPREAD), _SPREAD + mask)
-    return digest & mask, digest >> 32 & mask
+def look_up(table: PairTable, key: int) -> Any:
+    """The key's value, or ABSENT."""
+    digest = uint64(key) * _SPREAD
+    seed = pointer(table.seeds)[_scaled(digest, len(table.seeds))]
+    found = pointer(table.slots)[_slot_of(digest, seed, len(table.slots))] ^ key << VALUE_BITS
+    return int64(min(uint64(found), uint64(ABSENT)))
+
+
+@borrowing_kernel
+def _place(
+    table: PairTable, hashes: np.ndarray, entries: Integers, buckets: Integers, sizes: Integers
+) -> bool:
+    """False if some bucket has no seed that fits."""
+    slots, first = table.slots, 0
+    while first < len(entries):
+        stop, seed, row = first + sizes[first], 0, first
+        while row < stop:
+            slot = _slot_of(hashes[row], seed, len(slots))
+            if slots[slot] == _EMPTY:
+                slots[slot], row = entries[row], row + 1
+                continue
+            for placed in range(first, row):
+                slots[_slot_of(hashes[placed], seed, len(slots))] = _EMPTY
+            seed, row = seed + 1, first
+            if seed == _SEEDS:
+                return False
+        table.seeds[buckets[first]], first = seed, stop
+    return True
+
+
+@borrowing_inline
+def _slot_of(digest: Any, seed: int, slots: int) -> Any:
+    return _scaled((digest ^ uint64(seed)) * _MIX, slots)
+
+
+@borrowing_inline
+def _scaled(digest: Any, size: int) -> Any:
+    """A number under `size`, from the hash's upper half."""
+    return int64((digest >> uint64(32)) * uint64(size) >> uint64(32))

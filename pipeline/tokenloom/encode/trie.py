@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenloom.encode.pairs import ABSENT, MOST_VALUES, empty_table, look_up, store
+from tokenloom.encode.pairs import ABSENT, MOST_VALUES, PairTable, build_table, look_up
 from tokenloom.runtime.kernels import borrowing_inline, borrowing_kernel
 from tokenloom.scan.pattern import NotNative
 from tokenloom.scan.text import Bytes, Integers, pointer
@@ -17,7 +17,7 @@ NO_ID = -1
 
 
 class Trie(NamedTuple):
-    edges: Integers  # from a node and a byte to a node
+    edges: PairTable  # from a node and a byte to a node
     ids: np.ndarray  # by node: the token that ends there, or NO_ID
 
 
@@ -26,16 +26,16 @@ def build_trie(vocabulary: Mapping[str, int], *, on_bytes: bool) -> Trie:
         by_bytes = {to_bytes(text): index for text, index in vocabulary.items() if is_mapped(text)}
     else:
         by_bytes = {text.encode(): index for text, index in vocabulary.items()}
-    data = np.frombuffer(bytearray().join(by_bytes), np.uint8)
-    ends = np.cumsum(np.fromiter(map(len, by_bytes), np.int64))
-    ids, room = np.fromiter(by_bytes.values(), np.int64), len(data) // 4
-    while True:
-        trie = Trie(empty_table(room), np.full(min(len(data) + 1, MOST_VALUES), NO_ID, np.int32))
-        if nodes := _insert(trie, data, ends, ids):
-            return Trie(trie.edges, trie.ids[:nodes].copy())
-        if room > MOST_VALUES:
-            raise NotNative("the vocabulary is too large")
-        room = len(trie.edges) // 2
+    tokens = sorted(by_bytes)
+    data = np.frombuffer(bytearray().join(tokens), np.uint8)
+    ends = np.cumsum(np.fromiter(map(len, tokens), np.int64))
+    edges, path = np.empty((2, len(data) + 1), np.int64)
+    last_nodes = np.empty(len(tokens), np.int64)
+    if (nodes := _number_nodes(data, ends, edges, path, last_nodes)) >= MOST_VALUES:
+        raise NotNative("the vocabulary is too large")
+    ids = np.full(nodes, NO_ID, np.int32)
+    ids[last_nodes] = [by_bytes[token] for token in tokens]
+    return Trie(build_table(edges[1:nodes], np.arange(1, nodes)), ids)
 
 
 def fallback_ids(model: Model) -> np.ndarray:
@@ -47,7 +47,7 @@ def fallback_ids(model: Model) -> np.ndarray:
 @borrowing_inline
 def child(trie: Trie, node: int, byte: int) -> int:
     """The node that this byte leads to, or ABSENT."""
-    return look_up(pointer(trie.edges), len(trie.edges) - 1, node << 8 | byte)
+    return look_up(trie.edges, node << 8 | byte)
 
 
 @borrowing_inline
@@ -78,18 +78,17 @@ def write_fallback(
 
 
 @borrowing_kernel
-def _insert(trie: Trie, data: Bytes, ends: Integers, ids: Integers) -> int:
-    """Returns the number of nodes, or 0 if they need more room."""
-    nodes = 1
+def _number_nodes(
+    data: Bytes, ends: Integers, edges: Integers, path: Integers, last_nodes: Integers
+) -> int:
+    """For sorted tokens, write the edge that leads to each node. Returns the number of nodes."""
+    nodes, start, before, path[0] = 1, 0, 0, ROOT
     for token in range(len(ends)):
-        node = ROOT
-        for at in range(ends[token - 1] if token else 0, ends[token]):
-            following = child(trie, node, data[at])
-            if following == ABSENT:
-                following, nodes, edge = nodes, nodes + 1, node << 8 | data[at]
-                stored = store(pointer(trie.edges), len(trie.edges) - 1, edge, following)
-                if not stored or nodes > len(trie.ids):
-                    return 0
-            node = following
-        trie.ids[node] = ids[token]
+        size, shared = ends[token] - start, 0
+        while shared < min(size, start - before) and data[before + shared] == data[start + shared]:
+            shared += 1
+        for depth in range(shared, size):
+            edges[nodes] = path[depth] << 8 | data[start + depth]
+            path[depth + 1], nodes = nodes, nodes + 1
+        last_nodes[token], before, start = path[size], start, ends[token]
     return nodes

@@ -3,6 +3,7 @@
 `AutoTokenizer` imports torch wherever it is installed, which costs seconds and 200 MB.
 """
 
+import gc
 import importlib
 import os
 import pickle
@@ -98,6 +99,7 @@ def serve(parent: int, loads_transformers: bool) -> None:
         end_with_parent(parent)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library's print must not land in the reply
+    gc.set_threshold(200_000)  # imports make many objects, and little garbage
     sys.modules["torch"] = None  # type: ignore[assignment]
     if loads_transformers:
         importlib.import_module("transformers").AutoTokenizer  # noqa: B018 (a lazy import)

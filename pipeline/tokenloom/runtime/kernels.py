@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,7 +28,7 @@ def kernel(function: Function) -> Function:
     """Compile `function` on its first call, once for all processes. It runs without the GIL."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # Numba's way to say that no folder is writable
-        cache = FunctionCache(function)
+        cache = _QuickCache(function)
         cache._cache_file = _FilePerBuild(Path(cache.cache_path), function)
         compiled._cache = cache
     return compiled
@@ -86,6 +87,14 @@ def prefetch(_context: Any, array: Any, flat_index: Any) -> Any:
         builder.call(hint, [address, for_writing, keep_close, as_data])
 
     return numba.void(array, numba.intp), emit
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own prepares to compile before it loads anything, which takes half a second."""
+
+    def load_overload(self, signature: object, target_context: object) -> Any:
+        rtsys.initialize(target_context)  # all that compiled code needs
+        return self._load_overload(signature, target_context)
 
 
 class _FilePerBuild:

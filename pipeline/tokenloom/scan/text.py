@@ -197,6 +197,35 @@ def find_in_block(_context: object, base: Type, index: Type, wanted: Type) -> _I
 
 
 @intrinsic
+def copy_block(
+    _: object, into: Type, to: Type, source: Type, at: Type, size: Type, filler: Type, step: Type
+) -> _Intrinsic:
+    """Write BLOCK 32-bit integers: `source[at + k] + k * step` for k < `size`, then `filler`."""
+
+    def emit(builder: IRBuilder, *values: Value) -> None:
+        vector = ir.VectorType(_INT32, BLOCK)
+        size, filler, step = (_spread(builder, value, vector) for value in values[4:])
+        places = vector(list(range(BLOCK)))
+        read = builder.load(_address(builder, values[2], values[3], vector), align=1)
+        stepped = builder.add(read, builder.mul(places, step))
+        chosen = builder.select(builder.icmp_signed("<", places, size), stepped, filler)
+        builder.store(chosen, _address(builder, values[0], values[1], vector), align=1)
+
+    numbers = (types.int32,) * 3
+    return _typed(types.void(into, types.int64, source, types.int64, *numbers), emit)
+
+
+@intrinsic
+def highest_bit(_context: object, mask: Type) -> _Intrinsic:
+    """The index of the highest bit that is set, or -1."""
+
+    def emit(builder: IRBuilder, mask: Value) -> Value:
+        return builder.sub(_INT64(63), builder.ctlz(mask, ir.IntType(1)(0)))
+
+    return _typed(types.int64(types.uint64), emit)
+
+
+@intrinsic
 def lowest_bit(_context: object, mask: Type) -> _Intrinsic:
     """The index of the lowest bit that is set, or 64."""
     return _typed(types.int64(types.uint64), lambda builder, m: builder.cttz(m, ir.IntType(1)(0)))

@@ -69,23 +69,23 @@ def _in_subwords(
     """The running text as the finished tokenizer will cut it, when it has made these merges."""
     import numpy as np
 
-    from tokenloom.counts.counter import Counting
+    from tokenloom.counts.counter import Counting, why_not_native
     from tokenloom.counts.words import as_model_sees
-    from tokenloom.trainers import replay
+    from tokenloom.encode.merges import apply_merges, index_merges
     from tokenloom.trainers.symbols import Symbols, in_alphabet
 
     running = request.running_text
     assert running is not None
-    counting = Counting(split_by_lines(running.pipeline), tuple(request.added), native=False)
+    pipeline = split_by_lines(running.pipeline)
+    counting = Counting(pipeline, tuple(request.added), native=not why_not_native(pipeline))
     lines = in_alphabet(
         alphabet, as_model_sees(running.count(counting), request.layout, ()), request.layout
     )
     tokens = list(dict.fromkeys([*alphabet, *(left + right for left, right in merges)]))
     number = {token: index for index, token in enumerate(tokens)}
-    model = replay.bpe_model(lines, [(number[left], number[right]) for left, right in merges])
-    cut = list(replay.encoded(model, lines))
-    ids = np.concatenate([np.empty(0, np.int32), *(ids for _, ids, _ in cut)])
-    offsets = np.cumsum(np.concatenate([[0], *(lengths for *_, lengths in cut)]))
+    rows = [(number[left], number[right], number[left + right]) for left, right in merges]
+    ids, lengths = apply_merges(index_merges(np.array(rows)), lines.ids, np.diff(lines.offsets))
+    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
     return Symbols(tokens, ids, offsets, lines.counts, lines.real_counts)
 
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokenloom.trainers.native import learn
+from tokenloom.trainers.native import learn, shared
 from tokenloom.trainers.native.learn import learn_merges
 from tokenloom.trainers.native.memory import Sizes, memory_needed
 from trainers.native.bpe_oracles import arrays, naive, native, stock
@@ -29,6 +29,10 @@ def cramped(**changes):
         yield
 
 
+def shared_from(seams):
+    return mock.patch.object(shared, "LEAST_PART", seams)
+
+
 def spy(step):
     return mock.patch.object(learn, step, wraps=getattr(learn, step))
 
@@ -39,6 +43,22 @@ def test_any_room_gives_the_same_merges(case, kept_pairs, spare_seams, threads):
     table, options = case
     with cramped(kept_pairs=kept_pairs, spare_seams=spare_seams):
         assert native(table, threads=threads, **options) == naive(table, **options)
+
+
+@settings(max_examples=150)
+@given(cases(), st.sampled_from([3, 1000]), st.sampled_from([0, 100, 10_000]), st.integers(2, 5))
+def test_threads_that_share_each_merge_change_nothing(case, kept_pairs, spare_seams, threads):
+    table, options = case
+    with cramped(kept_pairs=kept_pairs, spare_seams=spare_seams), shared_from(1):
+        assert native(table, threads=threads, **options) == naive(table, **options)
+
+
+@pytest.mark.parametrize("letters", [1, 2, 26])
+def test_threads_share_the_merges_of_long_words(letters):
+    table = random_table(words=500, letters=letters, longest=300)
+    with shared_from(20), mock.patch.object(shared, "_add", wraps=shared._add) as added:
+        learned = native(table, alphabet_size=256, merges=300, threads=4)
+    assert added.called and learned == native(table, alphabet_size=256, merges=300)
 
 
 @pytest.mark.parametrize(

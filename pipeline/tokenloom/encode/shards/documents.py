@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokenloom.corpus.batches import Documents, lengths_of, text_array
+from tokenloom.corpus.batches import Documents, text_array
 from tokenloom.counts.samples import hashes_of
 from tokenloom.counts.table import splitmix
 from tokenloom.encode.conversations import encode_conversations, reply_mark
@@ -116,7 +116,7 @@ class DocumentEncoder:
             columns |= {"conversations": rows["closes"], "assistant_tokens": replies}
             columns["without_reply"] = replies == 0
         else:
-            columns["bytes"] = lengths_of(documents.texts)
+            columns["bytes"] = np.diff(documents.offsets())
         if (unknown := self._encoding.spec.model.unknown_id) not in (None, self._encoding.eod):
             columns["unknown_tokens"] = _count_by_row(tokens.ids == unknown, edges)
         members: dict[str, list[int] | slice]

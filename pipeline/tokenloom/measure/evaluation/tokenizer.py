@@ -47,7 +47,9 @@ class EvaluatedTokenizer:
         return first.ids + second.ids == whole.ids
 
 
-def prepare_tokenizer(name: str, pretrained: LoadedTokenizer, text_bytes: int | None = 0) -> EvaluatedTokenizer:
+def prepare_tokenizer(
+    name: str, pretrained: LoadedTokenizer, text_bytes: int | None = 0
+) -> EvaluatedTokenizer:
     """Turn off its truncation, padding, dropout and post-processor, which would skew counts.
 
     `text_bytes` is about how much it will encode, or None if that isn't known.

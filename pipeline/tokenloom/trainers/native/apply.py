@@ -62,20 +62,20 @@ def apply_merge(
     left, right = tokens_of(pairs.keys[row])
     text.lengths[new] = text.lengths[left] + text.lengths[right]
     seams = pairs.pool[pairs.starts[row] : pairs.starts[row] + pairs.sizes[row]]
-    joined, met_before, met_after = _join(text, seams, left, right, new, before, after)
+    joined, met_before, met_after = join_seams(text, seams, left, right, new, before, after)
 
     has_room = 2 * joined <= pool_room(pairs)
     if has_room:
-        _recount(text, pairs, before, met_before, after, met_after, left, right, new)
+        recount(text, pairs, before, met_before, after, met_after, left, right, new)
         pairs.counts[row] = 0
-        _list_new_seams(text, pairs.pool, seams[:joined], left, right, before.sums, after.sums)
+        list_new_seams(text, pairs.pool, seams[:joined], left, right, before.sums, after.sums, BIN)
     reset_tally(before, met_before)
     reset_tally(after, met_after)
     return has_room
 
 
 @borrowing_kernel
-def _join(
+def join_seams(
     text: Text,
     seams: np.ndarray,
     left: int,
@@ -116,7 +116,7 @@ def _prefetch_neighbours(cells: np.ndarray, seam: int, left_length: int, right_l
 
 
 @borrowing_kernel
-def _recount(
+def recount(
     text: Text,
     pairs: Pairs,
     before: NeighbourSums,
@@ -152,7 +152,7 @@ def _take_from(pairs: Pairs, key: int, count: int) -> None:
 
 
 @borrowing_kernel
-def _list_new_seams(
+def list_new_seams(
     text: Text,
     pool: np.ndarray,
     joined: np.ndarray,
@@ -160,19 +160,21 @@ def _list_new_seams(
     right: int,
     before: np.ndarray,
     after: np.ndarray,
+    bin_entry: int,
 ) -> None:
+    """The seams of pairs that aren't tracked are all written to `pool[bin_entry]`."""
     cells = text.cells
     left_length, right_length = uint64(text.lengths[left]), uint64(text.lengths[right])
     for entry in range(len(joined)):
         if entry + _AHEAD < len(joined):
             prefetch(cells, joined[uint64(entry + _AHEAD)])
         start, end = joined[entry] - left_length, joined[entry] + right_length
-        _append(pool, before, cells[start - uint64(1)], start)
-        _append(pool, after, cells[end], end)
+        _append(pool, before, cells[start - uint64(1)], start, bin_entry)
+        _append(pool, after, cells[end], end, bin_entry)
 
 
 @inline
-def _append(pool: np.ndarray, sums: np.ndarray, token: int, seam: int) -> None:
+def _append(pool: np.ndarray, sums: np.ndarray, token: int, seam: int, bin_entry: int) -> None:
     entry = sums[token, SEAMS]
-    pool[uint64(entry)] = seam
+    pool[uint64(entry + bin_entry * (entry == BIN))] = seam
     sums[token, SEAMS] = entry + (entry != BIN)

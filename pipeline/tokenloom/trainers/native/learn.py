@@ -5,13 +5,16 @@ the bar drops when the heap empties. An entry's count is corrected when it gets 
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tokenloom.errors import UserError
 from tokenloom.runtime.kernels import borrowing_kernel, inline
+from tokenloom.trainers.native import shared
 from tokenloom.trainers.native.apply import NeighbourSums, apply_merge, new_tally
 from tokenloom.trainers.native.index import index_byte_pairs, index_pairs
 from tokenloom.trainers.native.memory import MAX_CELLS, Sizes
@@ -34,7 +37,7 @@ from tokenloom.trainers.native.text import Text, lay_out
 
 _SIZE, _ROWS_SEEN, _BAR = range(3)
 # Why the compiled loop came back.
-_PAUSED, _ROWS_FULL, _POOL_FULL, _TABLE_LOST, _NO_PAIR = range(5)
+_PAUSED, _ROWS_FULL, _POOL_FULL, _TABLE_LOST, _NO_PAIR, _MANY_SEAMS = range(6)
 
 _SEAMS_BETWEEN_PAUSES = 1 << 21  # well under a second
 
@@ -140,7 +143,7 @@ def learn_merges(
     Word `w` is `symbols[offsets[w]:offsets[w + 1]]` and occurs `counts[w]` times. Merge `k` makes
     the id `alphabet_size + k`. Each joins the commonest pair, and of several the one with the
     lowest ids. `max_token_length` is in symbols. `on_progress` gets the number of merges so far.
-    `threads` speeds up only the first count of pairs, for bytes; the merges run on one.
+    `threads` share the merges that have many seams, and for bytes the first count of pairs.
     """
     sizes = Sizes.for_table(len(counts), len(symbols), merges=merges, alphabet_size=alphabet_size)
     check_table(symbols, offsets, counts, alphabet_size, sizes)
@@ -157,17 +160,28 @@ def learn_merges(
 
     first_token = token = 1 + alphabet_size
     stop = _PAUSED
-    while True:
-        may_pack = stop in (_PAUSED, _ROWS_FULL)
-        token, stop = _merge_a_while(text, pairs, heap, before, after, parts, token, may_pack)
-        if on_progress:
-            on_progress(token - first_token)
-        if token == sizes.tokens or (stop == _NO_PAIR and is_complete(pairs)):
-            return parts[first_token:token] - 1
-        if stop != _PAUSED:
-            if not _make_room(pairs, sizes, stop):
-                index_pairs(text, pairs, before)
-            start_over(heap)
+    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+        merger = shared.SharedMerger(text, pairs, alphabet_size, threads, pool)
+        while True:
+            may_pack = stop in (_PAUSED, _ROWS_FULL)
+            many = 2 * shared.LEAST_PART if token < merger.tokens else MAX_CELLS
+            token, stop = _merge_a_while(
+                text, pairs, heap, before, after, parts, token, may_pack, many
+            )
+            if stop == _MANY_SEAMS:
+                apply = merger.apply if token < merger.tokens else partial(apply_merge, text, pairs)
+                stop = (
+                    _PAUSED if apply(before, after, best_row(heap, pairs), token) else _TABLE_LOST
+                )
+                token += 1
+            if on_progress:
+                on_progress(token - first_token)
+            if token == sizes.tokens or (stop == _NO_PAIR and is_complete(pairs)):
+                return parts[first_token:token] - 1
+            if stop != _PAUSED:
+                if not _make_room(pairs, sizes, stop):
+                    index_pairs(text, pairs, before)
+                start_over(heap)
 
 
 def _make_room(pairs: Pairs, sizes: Sizes, stop: int) -> bool:
@@ -211,10 +225,12 @@ def _merge_a_while(
     parts: np.ndarray,
     token: int,
     may_pack: bool,
+    many: int,
 ) -> tuple[int, int]:
     """Make tokens from `token` on, and note their `parts`. Returns the next, and why it stopped.
 
     Without `may_pack`, room was just made, and the first merge goes ahead with what there is.
+    A merge with `many` seams is noted, but left to the caller.
     """
     seams = 0
     while token < len(parts) and seams < _SEAMS_BETWEEN_PAUSES:
@@ -226,6 +242,8 @@ def _merge_a_while(
         if may_pack and pool_room(pairs) < 2 * pairs.sizes[row]:
             return token, _POOL_FULL
         parts[token, 0], parts[token, 1] = tokens_of(pairs.keys[row])
+        if pairs.sizes[row] >= many:
+            return token, _MANY_SEAMS
         token += 1
         if not apply_merge(text, pairs, before, after, row, token - 1):
             return token, _TABLE_LOST

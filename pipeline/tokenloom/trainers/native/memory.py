@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MAX_CELLS = 2**32 - 1  # places in the text are 32 bits; a table takes symbols + words + 1 cells
 MAX_THREADS = 4  # each has grids of its own, and `memory_needed` must hold for any machine
+GRID_BYTES = (2 * MAX_THREADS + 2) * 8 * 257**2
 
 
 @dataclass(frozen=True)
@@ -50,5 +51,4 @@ def memory_needed(words: int, symbols: int, *, merges: int, alphabet_size: int) 
     heap = 16 * sizes.pair_rows
     pruning = 10 * sizes.pair_rows
     by_token = 68 * sizes.tokens  # lengths, two tallies, groups, and the result with its copy
-    grids = (2 * MAX_THREADS + 2) * 8 * 257**2
-    return text + table + heap + pruning + by_token + grids + 2**19
+    return text + table + heap + pruning + by_token + GRID_BYTES + 2**19
