@@ -144,9 +144,10 @@ def main() -> None:
         seconds, peaks = zip(*runs, strict=True)
         against = cases[name].against if cases[name].against in medians else name
         share = 1 if against == name else cases[name].share
+        ratio = medians[name] / share / medians[against]
         print(
             f"| {name} | {len(runs)} | {medians[name]:.1f} | {min(seconds):.1f}–{max(seconds):.1f} "
-            f"| {medians[name] / share / medians[against]:.2f} | {against} | {max(peaks) / 1e6:,.0f} |"
+            f"| {ratio:.2f} | {against} | {max(peaks) / 1e6:,.0f} |"
         )
 
 

@@ -64,8 +64,10 @@ def test_a_part_that_is_not_known_goes_through_the_library():
     assert "dropout" in why
 
 
+# The first is a plain BPE that needs parallel text, and the library encodes the other two.
+_OTHERS = ("parity_bpe", "word", "sage")
 DESIGNS = [{"recipe": name} for name in choices("recipe")]
-DESIGNS += [{"model": name} for name in choices("model") if name not in ("parity_bpe", "word")]
+DESIGNS += [{"model": name} for name in choices("model") if name not in _OTHERS]
 DESIGNS += [{"model": {"alphabet": "chars", "byte_fallback": False}}]
 
 

@@ -106,7 +106,7 @@ class TaskMonitor:
         """The stored bytes and the bytes of text that all tasks have read."""
         for file in self._folder.iterdir():
             finished = self._parts[file.name].exists()
-            with suppress(ValueError):  # caught while it is being rewritten
+            with suppress(ValueError):  # caught before it was first written
                 stored, text = map(int, file.read_text().split())
                 self._readings[file.name] = stored, text
             if finished:
@@ -200,9 +200,15 @@ class _PartCounter:
             text_bytes += batch.texts.nbytes
             if time.monotonic() - shown > 0.1:
                 shown = time.monotonic()
-                self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
+                self._show(tally.stored_bytes, text_bytes)
             yield batch
-        self._task.progress_file.write_text(f"{tally.stored_bytes} {text_bytes}")
+        self._show(tally.stored_bytes, text_bytes)
+
+    def _show(self, stored_bytes: int, text_bytes: int) -> None:
+        # Not emptied first, which would make some file systems wait for the disk.
+        self._task.progress_file.touch()
+        with self._task.progress_file.open("r+") as file:
+            file.write(f"{stored_bytes:20} {text_bytes:20}")
 
     def _next(self) -> Batch | None:
         with self._reading:

@@ -65,7 +65,7 @@ def apply_merges(
     starts = np.cumsum(lengths, dtype=np.int64) - lengths
     long = np.flatnonzero(lengths >= BLOCK)
     blocks, lanes = np.empty((2, _SHORT_LANES * BLOCK), np.int32), np.empty(_END, np.int64)
-    _merge_short(merges, ids, starts, lengths, np.empty_like(ids), *blocks, lanes)
+    _merge_short(merges, ids, starts, lengths, np.empty_like(ids), blocks[0], blocks[1], lanes)
     if len(long):
         long_lengths = lengths[long]
         room = 2 * int(long_lengths.max()) + _LANES * _LANE * BLOCK

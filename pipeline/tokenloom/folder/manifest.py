@@ -42,6 +42,7 @@ class ReadingRecord(TypedDict, total=False):
     shards: int
     first_shards: list[str]
     counter: str
+    why_not_native: str | None
     rows: int
     max_pretoken_bytes: int
     long_pretokens: int
@@ -114,6 +115,7 @@ def reading_record(counts: "Counts", resumed_shards: int) -> ReadingRecord:
         "shards": stored["shards"],
         "first_shards": stored["first_shards"],
         "counter": stored["counter"],
+        "why_not_native": stored.get("why_not_native"),
         "rows": stored["rows"],
         "max_pretoken_bytes": stored["max_pretoken_bytes"],
         "long_pretokens": stored["long_pretokens"],

@@ -123,6 +123,8 @@ def reading_lines(manifest: Mapping[str, Any]) -> Iterator[str]:
     files = f" from {plural(read['files'], 'file')}" if read["files"] else ""
     counter = f"with the {manifest['counter']} counter"
     yield f"Read {plural(read['documents'], 'document')} ({size}){files} {counter}."
+    if reason := manifest.get("why_not_native"):
+        yield f"That is the slow counter, because {reason}."
     yield from column_lines(read)
     events = reading_events(read)
     if long := manifest["long_pretokens"]:

@@ -7,7 +7,6 @@ seams after those of the parts before it.
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,16 +22,24 @@ from tokenloom.trainers.native.apply import (
     reset_tally,
 )
 from tokenloom.trainers.native.memory import GRID_BYTES
-from tokenloom.trainers.native.pairs import BIN, Pairs, pool_room, tokens_of
+from tokenloom.trainers.native.pairs import BIN, POOL_END, Pairs
 from tokenloom.trainers.native.text import Text
-
-Result = TypeVar("Result")
 
 LEAST_PART = 10_000
 """In seams. Handing fewer to a thread takes longer than joining them."""
 _MOST_MERGES = 4096  # later ones have few seams
 _TALLY_BYTES_A_TOKEN = 40
 _CACHE_LINE = 16  # in entries of the pool
+
+
+class _Part:
+    """One thread's tallies, and its share of the merge at hand."""
+
+    def __init__(self, tokens: int, bin_entry: int) -> None:
+        self.before, self.after = new_tally(tokens), new_tally(tokens)
+        self.bin_entry = bin_entry  # its own, or all would fight for one line of the cache
+        self.seams = np.empty(0, np.uint32)
+        self.met_before = self.met_after = 0
 
 
 class SharedMerger:
@@ -45,59 +52,58 @@ class SharedMerger:
         tokens = min(1 + alphabet + _MOST_MERGES, len(text.lengths))
         threads = min(threads, GRID_BYTES // (_TALLY_BYTES_A_TOKEN * tokens))
         self.tokens = tokens if threads > 1 else 0
-        self._tallies = [(new_tally(self.tokens), new_tally(self.tokens)) for _ in range(threads)]
+        bins = (len(pairs.pool) - 1 - thread * _CACHE_LINE for thread in range(threads))
+        self._parts = [_Part(self.tokens, entry) for entry in bins]
 
     def apply(self, before: NeighbourSums, after: NeighbourSums, row: int, new: int) -> bool:
         text, pairs = self._text, self._pairs
-        left, right = tokens_of.py_func(int(pairs.keys[row]))  # type: ignore[attr-defined]
+        left, right = divmod(int(pairs.keys[row]), 2**32)
         text.lengths[new] = text.lengths[left] + text.lengths[right]
-        seams = pairs.pool[pairs.starts[row] :][: pairs.sizes[row]]
-        cuts = np.linspace(0, len(seams), min(len(self._tallies), len(seams) // LEAST_PART) + 1)
-        parts = np.split(
-            seams, [_apart(seams, int(at), int(text.lengths[new])) for at in cuts[1:-1]]
-        )
-        tallies = self._tallies[: len(parts)]
 
-        joins = self._each(
-            lambda at: join_seams(text, parts[at], left, right, new, *tallies[at]), parts
-        )
-        met = 0, 0
-        for (own_before, own_after), (_, met_before, met_after) in zip(tallies, joins, strict=True):
-            met = (
-                _add(before, met[0], own_before, met_before),
-                _add(after, met[1], own_after, met_after),
+        def join(part: _Part) -> None:
+            joined, part.met_before, part.met_after = join_seams(
+                text, part.seams, left, right, new, part.before, part.after
             )
-        needed = 2 * sum(joined for joined, _, _ in joins) + _CACHE_LINE * len(parts)
-        if has_room := needed <= pool_room.py_func(pairs):  # type: ignore[attr-defined]
-            recount(text, pairs, before, met[0], after, met[1], left, right, new)
+            part.seams = part.seams[:joined]
+
+        def list_seams(part: _Part) -> None:
+            sums = part.before.sums, part.after.sums
+            list_new_seams(text, pairs.pool, part.seams, left, right, *sums, part.bin_entry)
+
+        parts = self._divide(row, int(text.lengths[new]))
+        self._run(join, parts)
+        met_before = met_after = 0
+        for part in parts:
+            met_before = _add(before, met_before, part.before, part.met_before)
+            met_after = _add(after, met_after, part.after, part.met_after)
+        needed = sum(2 * len(part.seams) + _CACHE_LINE for part in parts)
+        if has_room := needed <= len(pairs.pool) - int(pairs.state[POOL_END]):
+            recount(text, pairs, before, met_before, after, met_after, left, right, new)
             pairs.counts[row] = 0
-            for (own_before, own_after), (_, met_before, met_after) in zip(
-                tallies, joins, strict=True
-            ):
+            for part in parts:
                 # Where two joins touch, the seam between them is listed once, by the second.
-                own_after.sums[left, SEAMS] -= own_before.sums[new, SEAMS]
-                _share(before, own_before, met_before)
-                _share(after, own_after, met_after)
+                part.after.sums[left, SEAMS] -= part.before.sums[new, SEAMS]
+                _share(before, part.before, part.met_before)
+                _share(after, part.after, part.met_after)
+            self._run(list_seams, parts)
+        _reset(before, met_before, after, met_after)
+        for part in parts:
+            _reset(part.before, part.met_before, part.after, part.met_after)
+        return has_room
 
-            def list_part(at: int) -> None:
-                # Each has a bin of its own, or they would fight for one line of the cache.
-                own_bin, sums = (
-                    len(pairs.pool) - 1 - at * _CACHE_LINE,
-                    [t.sums for t in tallies[at]],
-                )
-                list_new_seams(
-                    text, pairs.pool, parts[at][: joins[at][0]], left, right, *sums, own_bin
-                )
+    def _divide(self, row: int, span: int) -> list[_Part]:
+        seams = self._pairs.pool[self._pairs.starts[row] :][: self._pairs.sizes[row]]
+        parts = self._parts[: len(seams) // LEAST_PART]
+        cuts = [_apart(seams, at * len(seams) // len(parts), span) for at in range(1, len(parts))]
+        for part, own in zip(parts, np.split(seams, cuts), strict=True):
+            part.seams = own
+        return parts
 
-            self._each(list_part, parts)
-        for both, counts in zip([(before, after), *tallies], [(0, *met), *joins], strict=True):
-            for tally, distinct in zip(both, counts[1:], strict=True):
-                _reset(tally, distinct)
-        return bool(has_room)
-
-    def _each(self, work: Callable[[int], Result], parts: list[np.ndarray]) -> list[Result]:
-        others = [self._pool.submit(work, at) for at in range(1, len(parts))]
-        return [work(0), *(future.result() for future in others)]
+    def _run(self, work: Callable[[_Part], None], parts: list[_Part]) -> None:
+        others = [self._pool.submit(work, part) for part in parts[1:]]
+        work(parts[0])
+        for future in others:
+            future.result()
 
 
 @borrowing_kernel
@@ -129,5 +135,6 @@ def _share(total: NeighbourSums, part: NeighbourSums, met: int) -> None:
 
 
 @borrowing_kernel
-def _reset(tally: NeighbourSums, distinct: int) -> None:
-    reset_tally(tally, distinct)
+def _reset(before: NeighbourSums, met_before: int, after: NeighbourSums, met_after: int) -> None:
+    reset_tally(before, met_before)
+    reset_tally(after, met_after)
