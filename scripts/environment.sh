@@ -20,7 +20,8 @@ environment() {
 }
 
 development_environment() {
-  environment .venv-test --constraint scripts/constraints.txt --editable '.[adapt,cluster,gguf,dev]'
+  environment .venv-test --constraint scripts/constraints.txt \
+    --editable '.[adapt,cluster,gguf,sentencepiece,dev]'
 }
 
 # Puts llama.cpp's programs on PATH, from conda-forge, if they are missing and micromamba is there.
