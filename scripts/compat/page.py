@@ -18,7 +18,7 @@ from pathlib import Path
 
 import zstandard
 from formats import formats_table
-from runners import Cell, Texts, exports, libraries
+from runners import Cell, Texts, exports, has_export, libraries
 
 import tokenloom
 from tokenloom.config.groups import choices
@@ -115,8 +115,7 @@ def designs_table(data: Path, work: Path, root: Path) -> tuple[list[str], dict[s
 
 def corpus_table(data: Path, work: Path, root: Path) -> tuple[list[str], dict[str, list[Cell]]]:
     small = train_each(recipes(), data, work, **small_corpus(data, work))
-    rows = zip(recipes(), *exports(small, {}).values(), strict=True)
-    designs = [keys for keys, *cells in rows if any(cell.verdict != "refused" for cell in cells)]
+    designs = [keys for keys, folder in zip(recipes(), small, strict=True) if has_export(folder)]
     # Each has a split of its own, so they can't share counts.
     corpus = {"path": str(data / "corpus/train"), "group_by": "file"}
     folders = train_each(designs, data, work / "full", corpus=corpus, vocab_size=32000)

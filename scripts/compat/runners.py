@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -78,6 +79,14 @@ def exports(folders: list[Path], texts: Texts) -> dict[str, list[Cell]]:
     }
     rows = [judge_exports(folder, texts, list(names)) for folder in folders]
     return dict(zip(names.values(), map(list, zip(*rows, strict=True)), strict=True))
+
+
+def has_export(folder: Path) -> bool:
+    loaded = load_by_name(str(folder))
+    for format in ("tiktoken", "sentencepiece", "gguf"):
+        with suppress(Refusal):
+            return bool(EXPORT_FORMATS[format].plan(loaded, None))
+    return False
 
 
 def _llama_build() -> str:
