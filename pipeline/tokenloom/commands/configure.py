@@ -86,7 +86,17 @@ def configure(
         *idle_keys(command, config, switches, base_on_hub=bool(pinned)),
         *replaced_drop(own),
     ]
+    if command == "train" and config.runtimes and not counts:
+        _check_runtimes(config, base)
     return Setup(replace(config, **pinned), base, data, loaded, _stated(own), tuple(warnings))
+
+
+def _check_runtimes(config: TrainConfig, base: LoadedTokenizer | None) -> None:
+    """Here, since to import what reads a corpus takes longer than the check."""
+    from tokenloom.export.designs import check_design
+    from tokenloom.folder.design import plan_design
+
+    check_design(plan_design(config, base, None))
 
 
 def _load_base(

@@ -21,8 +21,9 @@ from tokenloom.counts.words import (
 )
 from tokenloom.errors import UserError, listed
 from tokenloom.export.designs import check_design, run_trained
+from tokenloom.folder.assembly import assemble
 from tokenloom.folder.design import Design, plan_design
-from tokenloom.folder.writer import Trained, assemble, write_folder
+from tokenloom.folder.writer import Trained, write_folder
 from tokenloom.runtime.budget import Budget, plan_budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
@@ -44,7 +45,8 @@ def train(config: TrainConfig, run: Run) -> Summary:
         raise UserError(f"model={method.name} is a baseline and takes no words. Leave them out.")
     budget, given = plan_budget(config.threads, config.memory), open_given_counts(config)
     design = plan_design(config, run.base, given[0].pipeline if given else None)
-    check_design(design)
+    if given:  # otherwise `configure` has done this
+        check_design(design)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
     method.check(config.model, inputs.groups)
 

@@ -9,8 +9,8 @@ from tokenloom.config.files import read_config
 from tokenloom.config.groups import choice_file
 from tokenloom.errors import UserError
 from tokenloom.export.runtimes import CantRun, require_runtimes
+from tokenloom.folder.assembly import assemble
 from tokenloom.folder.design import Design, plan_design
-from tokenloom.folder.writer import assemble
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.steps import pretokens, word_splitter
