@@ -10,7 +10,7 @@ from tokenloom.tokenizer.byte_level import to_bytes, to_chars
 
 CHARS = {"name": "bpe", "alphabet": "chars"}
 MODELS = {"bytes": "bpe", "chars": CHARS, "unigram": "unigram"}
-SPLITS = ["gpt2", "llama3", "qwen2", "qwen35", "o200k", "deepseek", {"pattern": r"\s+"}]
+SPLITS = ["gpt2", "llama3", "qwen2", "qwen35", "o200k", "deepseek", "clean", {"pattern": r"\s+"}]
 LOSSLESS = {
     **{
         f"{name}-{split}": {"model": model, "pre_tokenizer": split}

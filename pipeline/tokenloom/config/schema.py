@@ -16,6 +16,8 @@ Verbatim = NewType("Verbatim", str)
 Column = NewType("Column", str)
 """A column's name, which in a file without a header is a number."""
 
+Digits = Literal["single", "threes_left", "threes_right"]
+
 MAX_VOCAB_SIZE = 4_000_000
 AUTO_VOCAB_SIZE = 32_000
 GIVEN_IN_PYTHON = "<given in Python>"
@@ -131,6 +133,9 @@ class PreTokenizerConfig:
     name: str = key("qwen35", "how text is split into pre-tokens, which no token spans")
     pattern: Regex | tuple[str, ...] | None = key(
         None, "your own regular expression, or several that are applied in turn"
+    )
+    digits: Digits | None = key(
+        None, "cut numbers into single digits, or threes from either end; without one, as named"
     )
     add_prefix_space: bool = key(
         False, "put a space before a text that has none, as is_split_into_words needs"

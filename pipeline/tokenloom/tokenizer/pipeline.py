@@ -1,8 +1,10 @@
 """The normalizer and the split that decide what is counted."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from typing import Self
 
 from tokenizers import Tokenizer
@@ -10,7 +12,7 @@ from tokenizers import Tokenizer
 from tokenloom.config.convert import convert
 from tokenloom.config.files import read_config
 from tokenloom.config.groups import choice_file, choices
-from tokenloom.config.schema import NormalizerConfig, PreTokenizerConfig
+from tokenloom.config.schema import Digits, NormalizerConfig, PreTokenizerConfig
 from tokenloom.errors import UserError, suggest
 from tokenloom.runtime.manifest import Json
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -34,6 +36,14 @@ _NAMED_STEPS = {
 _STOCK_SPLITS = {"bert": "BertPreTokenizer", "whitespace": "WhitespaceSplit"}
 BYTE_SPLITS = ("gpt2", "llama3", "qwen2", "qwen35", "o200k", "tekken", "deepseek", "smollm")
 """The splits that other runtimes know too."""
+
+DIGIT_PATTERNS: dict[Digits, str] = {
+    "single": r"\p{N}",
+    "threes_left": r"\p{N}{1,3}",
+    # Exact for up to 42 digits. Without a limit, a long number would take quadratic time.
+    "threes_right": r"(?:\p{N}{1,2}(?=(?:\p{N}{3}){0,13}(?!\p{N}))|\p{N}{1,3})",
+}
+_DIGITS_OF_A_NAMED_PATTERN = re.compile(r"(?<![^|?])\\p\{N\}(?:\+|\{1,3\})?(?![^|])")
 
 
 @dataclass(frozen=True)
@@ -105,7 +115,8 @@ class TextPipeline:
     @property
     def untried_patterns(self) -> list[str]:
         """Its regular expressions, but for those of the named splits."""
-        known = {step.regex for name in choices("pre_tokenizer") for step in named_splits(name)}
+        named = product(map(named_splits, choices("pre_tokenizer")), (None, *DIGIT_PATTERNS))
+        known = {step.regex for splits, digits in named for step in with_digits(splits, digits)}
         steps = self.normalizers + self.splits
         return [step.regex for step in steps if step.regex and step.regex not in known]
 
@@ -126,13 +137,39 @@ def build_pipeline(
     """The pipeline that the keys describe. `base` supplies the parts that are named `base`."""
     if base is None and "base" in (normalizer.name, pre_tokenizer.name):
         raise UserError("The normalizer or pre_tokenizer is to be the base's. Name it with base=.")
+    if pre_tokenizer.digits:
+        _check_digits(pre_tokenizer)
     pipeline = TextPipeline(
         normalizer.name,
         base.normalizers if base and normalizer.name == "base" else _normalizers(normalizer),
         pre_tokenizer.name,
         base.splits if base and pre_tokenizer.name == "base" else _splits(pre_tokenizer),
     )
+    pipeline = replace(pipeline, splits=with_digits(pipeline.splits, pre_tokenizer.digits))
     return pipeline.with_prefix_space() if pre_tokenizer.add_prefix_space else pipeline
+
+
+def with_digits(splits: tuple[Step, ...], digits: Digits | None) -> tuple[Step, ...]:
+    """A named split that cuts numbers so. One pattern stays one, which tiktoken needs."""
+    if digits is None:
+        return splits
+    first, pattern = splits[0].regex or "", DIGIT_PATTERNS[digits]
+    if found := _DIGITS_OF_A_NAMED_PATTERN.search(first):
+        return split_step(first[: found.start()] + pattern + first[found.end() :]), *splits[1:]
+    return *splits, split_step(pattern)
+
+
+def _check_digits(config: PreTokenizerConfig) -> None:
+    if config.name in ("base", "custom") or _splits(config) != named_splits(config.name):
+        raise UserError(
+            "pre_tokenizer.digits changes a named split, not a base's or your own. Choose a "
+            "pre_tokenizer such as qwen35, or put the digits in pre_tokenizer.pattern."
+        )
+    if config.training_only and config.digits != "single":
+        raise UserError(
+            f"pre_tokenizer.digits={config.digits} needs a split when encoding, and this one is "
+            "for training only. Use pre_tokenizer.digits=single, or another pre_tokenizer."
+        )
 
 
 def pipeline_of(spec: TokenizerSpec) -> TextPipeline:

@@ -8,7 +8,7 @@ from tokenloom.config.schema import ModelConfig, key
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import MB, release_memory
 from tokenloom.tokenizer.byte_level import to_bytes
-from tokenloom.tokenizer.pipeline import TextPipeline
+from tokenloom.tokenizer.pipeline import DIGIT_PATTERNS, TextPipeline, named_splits, with_digits
 from tokenloom.tokenizer.steps import Step, pretokens, split_step, word_splitter
 from tokenloom.trainers.method import Method, Request, Vocabulary
 
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 
 MOST_WORDS = 4
+
+_WORD = "[\\p{L}\\p{M}\u200c\u200d]+"
+_BETWEEN_WORDS = "(?:[,،፣] |[ '’，、])"
+_PHRASE = f"{_BETWEEN_WORDS}?{_WORD}(?:{_BETWEEN_WORDS}{_WORD})*"
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,17 @@ def line_split(digits: str) -> Step:
     return split_step(rf"{digits}|[^\p{{N}}\r\n]+[\r\n]*|[\r\n]+")
 
 
-def split_by_lines(pipeline: TextPipeline) -> TextPipeline:
+def split_across_words(pipeline: TextPipeline) -> TextPipeline:
+    """The split of the finished tokenizer: by phrases over the clean split, and else by lines."""
+    for digits in DIGIT_PATTERNS:
+        (words,) = with_digits(named_splits("clean"), digits)
+        phrases = split_step(f"{_PHRASE}|{str(words.regex).partition('|')[2]}")
+        if (pipeline.unmapped_splits or ())[-1:] in ((words,), (phrases,)):
+            return replace(pipeline, split_name="custom", splits=(phrases,))
+    return _split_by_lines(pipeline)
+
+
+def _split_by_lines(pipeline: TextPipeline) -> TextPipeline:
     """Cut only after line ends and around digits, which are grouped as `pipeline` groups them."""
     splitter, words = word_splitter([], pipeline.unmapped_splits or ()), "one two, three"
     if pipeline.unmapped_splits is None or "".join(pretokens(splitter, words)) != words:
@@ -41,6 +55,8 @@ def split_by_lines(pipeline: TextPipeline) -> TextPipeline:
         )
     longest = max(map(len, pretokens(splitter, "1" * 12)))
     digits = {1: r"\p{N}", 12: r"\p{N}+"}.get(longest, rf"\p{{N}}{{1,{longest}}}")
+    if any(DIGIT_PATTERNS["threes_right"] in (step.regex or "") for step in pipeline.splits):
+        digits = DIGIT_PATTERNS["threes_right"]
     name = "metaspace" if pipeline.split_name == "metaspace" else "custom"
     return replace(pipeline, split_name=name, splits=(line_split(digits),))
 
@@ -76,7 +92,7 @@ def _in_subwords(
 
     running = request.running_text
     assert running is not None
-    pipeline = split_by_lines(running.pipeline)
+    pipeline = split_across_words(running.pipeline)
     counting = Counting(pipeline, tuple(request.added), native=not why_not_native(pipeline))
     lines = in_alphabet(
         alphabet, as_model_sees(running.count(counting), request.layout, ()), request.layout
@@ -125,10 +141,10 @@ SUPERBPE = Method(
     "superbpe",
     train_superbpe,
     SuperBpeKeys,
-    exported_split=split_by_lines,
+    exported_split=split_across_words,
     running_text=64 * MB,
     caveats=(
-        "Tokens span words, so word_ids() gives lines, and a prompt "
-        "that stops within a line may stop within a token.",
+        "Tokens span words, so word_ids() gives lines or phrases, and a prompt "
+        "that stops within one may stop within a token.",
     ),
 )
