@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -14,6 +15,7 @@ from tokenloom.export.format import Refusal
 from tokenloom.export.formats import EXPORT_FORMATS
 from tokenloom.export.gguf import write_keys
 from tokenloom.export.runtimes import require_runtimes
+from tokenloom.export.trial import tried
 from tokenloom.tokenizer.formats.gguf import IDLE_MERGE, PRE_NAMES
 
 TEXTS = [*SMALL[:6], "A café, a café.\n" * 9]
@@ -117,3 +119,14 @@ def test_each_refused_design_would_differ_on_ordinary_text(keys, text, train, tm
     path = nearest_gguf(folder, tmp_path / "nearest.gguf")
     assert ids_of(backend(folder), [text])[0]
     assert differing("gguf", path, backend(folder), [text]) == [text]
+
+
+def test_extend_holds_the_base_and_the_result_to_its_runtimes(train, tmp_path, llama_cpp):
+    base = train(TEXTS, vocab_size=420)
+    command = "extend", f"base={base}", "weights=false", "new_tokens=20", f"out={tmp_path}/out"
+    refused = cli(*command, "runtimes=[sentencepiece]", f"corpus.path={tmp_path}/absent")
+    assert_user_error(refused, "sentencepiece, which can't run this")
+    corpus = write_jsonl(tmp_path / "corpus.jsonl", SMALL[-5:])
+    with patch("tokenloom.export.runtimes.tried", wraps=tried) as trial:
+        cli(*command, "runtimes=[llama.cpp,tiktoken]", f"corpus.path={corpus}", check=True)
+    assert [call.args[2].model.size for call in trial.call_args_list] == [440, 440]

@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 
-import huggingface_hub
+import huggingface_hub.hf_api
 import numpy as np
 import pytest
 from huggingface_hub import constants

@@ -9,10 +9,17 @@ from typing import Any
 from tokenloom.adapt.change import BaseEncoder, Change
 from tokenloom.config.adapting import SpecialsChanges
 from tokenloom.config.schema import ChatConfig, SpecialsConfig
-from tokenloom.errors import UserError, suggest
+from tokenloom.errors import UserError, plural, suggest
 from tokenloom.folder.configured import ConfiguredTokenizer
 from tokenloom.folder.verify import added_since
-from tokenloom.protocol.specials import Specials, base_specials, plan_specials, wanted_wrapping
+from tokenloom.protocol.specials import (
+    Specials,
+    base_specials,
+    is_slot,
+    plan_specials,
+    spare_tokens,
+    wanted_wrapping,
+)
 from tokenloom.tokenizer.byte_level import guarded_decoders
 from tokenloom.tokenizer.classes import TEMPLATE_SETTINGS
 from tokenloom.tokenizer.loading import LoadedTokenizer
@@ -67,6 +74,19 @@ def change_specials(
     if roles.get("eos_token") != old.roles.get("eos_token") or "eod" in given:
         return replace(change, stop_tokens=specials.stop_tokens)
     return change
+
+
+def free_slots_hint(base: LoadedTokenizer, new: LoadedTokenizer) -> str | None:
+    """Say so if special tokens were appended that could have had the ids of free slots."""
+    appended = [t.text for t in new.spec.added_tokens if t.id >= base.size and not is_slot(t.text)]
+    spare = sorted(spare_tokens(new).items()) if appended else []
+    if not (slots := [text for index, text in spare if index < base.size and is_slot(text)]):
+        return None
+    pairs = ",".join(f"'{old}':'{text}'" for old, text in zip(slots, appended[:3], strict=False))
+    return (
+        f"The base has {plural(len(slots), 'free slot')}. To use those and not grow the "
+        f'vocabulary, add "specials.rename={{{pairs}}}".'
+    )
 
 
 def with_markers(change: Change, base: LoadedTokenizer, markers: Sequence[str]) -> Change:

@@ -23,6 +23,7 @@ class _AdaptKeys(TypedDict, total=False):
     pad_to_multiple_of: int | None
     measure: bool
     threads: int | None
+    memory: int | str | None
     out: Location | None
     overwrite: bool
 
@@ -35,6 +36,7 @@ class ExtendKeys(_AdaptKeys, total=False):
     tokens_from: Location | None
     keep_size: bool
     repair_split: bool
+    runtimes: str | Sequence[str]
     specials: Section
     chat: str | Section | None
     tune: Section

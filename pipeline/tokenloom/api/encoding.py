@@ -21,6 +21,7 @@ class EncodeKeys(TypedDict, total=False):
     match_specials: bool
     engine: Literal["auto", "tokenizers", "native"]
     threads: int | None
+    memory: int | str | None
     cluster: str | None
     out: Location | None
     overwrite: bool

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, cast
 
 from tokenloom.api.calling import (
     AnyTokenizer,
@@ -95,10 +95,12 @@ def inspect(
 class CheckKeys(TypedDict, total=False):
     tokenizer: AnyTokenizer
     against: AnyTokenizer
+    require: Literal["same_ids", "equivalent"] | None
     shards: Location | None
     corpus: Section | Location
     weights: bool
     json: bool
+    threads: int | None
 
 
 class CheckResult(Result["CheckReport"]):

@@ -161,7 +161,7 @@ def start_adapting(
     command: str, config: AdaptConfig, run: Run, inputs: Inputs | None
 ) -> Iterator[AdaptationRun]:
     """End the checks and begin the long work."""
-    budget = plan_budget(config.threads, None)
+    budget = plan_budget(config.threads, config.memory)
     with run.start((config, inputs and inputs.identity), budget) as workspace:
         config = replace(config, corpus=inputs.corpus) if inputs else config
         yield AdaptationRun(command, config, run, workspace, budget)

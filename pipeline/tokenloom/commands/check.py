@@ -15,10 +15,10 @@ from tokenloom.measure.checks.finding import TokenLabels, in_order
 from tokenloom.measure.checks.shards import shard_findings
 from tokenloom.measure.checks.undertrained import Repeat, rank_tokens, under_trained
 from tokenloom.measure.checks.vocabulary import unseen_tokens
-from tokenloom.measure.comparison import compare, fingerprints
+from tokenloom.measure.comparison import compare, fingerprints, unmet
 from tokenloom.modelling.encoding import Reader
 from tokenloom.modelling.passages import MeasuredText
-from tokenloom.runtime.budget import plan_budget, total_size
+from tokenloom.runtime.budget import hold_libraries_to, plan_budget, total_size
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.pipeline import pipeline_of
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -30,6 +30,14 @@ if TYPE_CHECKING:
 
 
 def check(config: CheckConfig, run: Run) -> CheckReport:
+    if config.require and not config.against:
+        raise UserError("require holds a tokenizer against another. Name that with against.")
+    budget = plan_budget(config.threads, None)
+    with hold_libraries_to(budget):
+        return _report(config, run, budget.threads)
+
+
+def _report(config: CheckConfig, run: Run, threads: int) -> CheckReport:
     progress = run.progress
     source, against = (run.loaded.get(n or "", n) for n in (config.tokenizer, config.against))
     if config.weights and not isinstance(source, str):
@@ -41,6 +49,9 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
         examined = examine_in_child(source, against or None, config.weights)
     findings, pretrained, other = list(examined.findings), examined.pretrained, examined.other
 
+    comparison = compare(pretrained, other) if pretrained and other else None
+    if comparison and config.require:
+        findings += unmet(config.require, comparison)
     if pretrained and encoded:
         with progress.stage("Verifying the shards"):
             findings += shard_findings(encoded, pretrained.spec)
@@ -60,7 +71,7 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
                 findings.append(under_trained(ranked, labels, _repeat_test(files, spec)))
             if other and isinstance(against, str):
                 readers = Reader(against, other), Reader(config.tokenizer, pretrained)
-                ran = _effect(*readers, sample.text(), run)
+                ran = _effect(*readers, sample.text(), threads, run)
     else:
         asked = {"corpus": shards, "weights": config.weights, "against": other and not pretrained}
         skipped = [key for key, wanted in asked.items() if wanted]
@@ -68,7 +79,7 @@ def check(config: CheckConfig, run: Run) -> CheckReport:
     return CheckReport(
         (redact(config.tokenizer), config.against and redact(config.against)),
         in_order(findings),
-        compare(pretrained, other) if pretrained and other else None,
+        comparison,
         [fingerprints(source, pretrained), fingerprints(against, other)] if config.json else [],
         skipped,
         config.json,
@@ -90,10 +101,10 @@ class _Sample:
         return MeasuredText({"": self._sampler.table()["text"].to_pylist()}, {"": 1}, "corpus")
 
 
-def _effect(base: Reader, new: Reader, text: MeasuredText, run: Run) -> ModelResult:
+def _effect(base: Reader, new: Reader, text: MeasuredText, threads: int, run: Run) -> ModelResult:
     if not find_spec("torch"):
         return ModelResult(notes=(f"Comparing the models needs torch: {how_to_install('adapt')}.",))
-    return measure_model(base, new, text, plan_budget(None, None).threads, run.progress)
+    return measure_model(base, new, text, threads, run.progress)
 
 
 def _find_corpus(corpus: CorpusConfig, run: Run) -> "list[Shard]":

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from tokenloom.commands.table import COMMANDS, TABLES
-from tokenloom.config.files import read_config
-from tokenloom.config.idle import idle_keys, replaced_drop
+from tokenloom.config.idle import discarded_limits, idle_keys, replaced_drop
+from tokenloom.config.job import left_out, read_for
 from tokenloom.config.keys import check_choices, meaning_of
 from tokenloom.config.layers import (
     Layer,
-    counts_apart,
     recipe_layer,
     resolve,
     resolve_corpus,
     stack,
     to_layer,
+    with_counts_apart,
 )
 from tokenloom.config.schema import GIVEN_IN_PYTHON, CorpusConfig, ModelConfig, TrainConfig
 from tokenloom.counts.origin import hold_against
@@ -65,14 +65,16 @@ def configure(
         given["corpus"] = given.get("corpus", {}) | {"path": GIVEN_IN_PYTHON, "sources": {}}
     loaded = _name_objects(given)
     paths = [files] if isinstance(files, str | PathLike) else files or []
-    read = [to_layer(read_config(Path(path)), root) for path in paths if path]
-    own = [*(part for layer in read for part in counts_apart(layer)), given]
+    schemas = {name: each.keys for name, each in COMMANDS.items()}
+    read = [read_for(command, Path(path), schemas) for path in paths if path]
+    own = with_counts_apart([layer for file in read for layer in file.layers], given)
+    warnings = list(left_out(command, read, own))
     config = resolve(command, root, stack(own))  # a mistake in these shows before a base is loaded
     check_choices(config, TABLES)
-    _require_keys(command, config, data, loaded)
+    _require_keys(command, config, data, loaded, warnings)
 
     counts = getattr(config, "counts", ())
-    warnings = _held_against_counts(config, own) if counts else []
+    warnings += _held_against_counts(config, own) if counts else []
     base, pinned = _load_base(config, loaded)
     lower = _lower_layers(config, base) if isinstance(config, TrainConfig) else []
     merged = stack([*lower, *own])
@@ -85,6 +87,7 @@ def configure(
     warnings += [
         *idle_keys(command, config, switches, base_on_hub=bool(pinned)),
         *replaced_drop(own),
+        *discarded_limits(own, config, schemas["extend"]),
     ]
     if command == "train" and config.runtimes and not counts:
         _check_runtimes(config, base)
@@ -162,10 +165,13 @@ def _name_objects(given: Layer) -> dict[str, object]:
     return loaded
 
 
-def _require_keys(command: str, config: Any, data: object, loaded: Mapping[str, object]) -> None:
+def _require_keys(
+    command: str, config: Any, data: object, loaded: Mapping[str, object], hints: Sequence[str]
+) -> None:
     for key in fields(config):
         if key.metadata["required"] and not getattr(config, key.name):
-            raise UserError(f"{command} needs {key.name} ({meaning_of(key, TABLES)}).")
+            needed = f"{command} needs {key.name} ({meaning_of(key, TABLES)})."
+            raise UserError("\n".join([needed, *hints[:1]]))
     corpus = getattr(config, "corpus", CorpusConfig())
     for name, value, given, argument in (
         ("corpus.path", corpus.path, data, "data"),

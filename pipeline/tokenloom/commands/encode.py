@@ -29,10 +29,11 @@ from tokenloom.views.shards import ShardSummary
 
 
 def encode(config: EncodeConfig, run: Run) -> ShardSummary:
-    budget, progress = plan_budget(config.threads, None), run.progress
+    budget, progress = plan_budget(config.threads, config.memory), run.progress
     if not (config.corpus.path or config.corpus.sources):
         raise UserError("encode needs text. Set corpus.path.")
-    shards = run.plan_shards(config.corpus)  # first, so that a mistake shows before any download
+    # First, so that a mistake shows before any download.
+    shards = run.plan_shards(config.corpus, memory=config.memory)
     stored = stored_config(replace(config, corpus=as_read(config.corpus, shards)))
     name = config.tokenizer
     tokenizer = read_stated(name) or run.load([name])[0]

@@ -12,7 +12,7 @@ from tokenloom.adapt.extension import (
     with_tokens_from,
 )
 from tokenloom.adapt.slots import with_last_ids_moved, with_size_kept
-from tokenloom.adapt.specials import change_specials, with_markers
+from tokenloom.adapt.specials import change_specials, free_slots_hint, with_markers
 from tokenloom.adapt.split_repair import split_warning, with_repair_note, with_repaired_split
 from tokenloom.adapt.weights.model import protected_ids
 from tokenloom.adapt.word_ids import token_counts
@@ -20,12 +20,16 @@ from tokenloom.commands import adaptation
 from tokenloom.commands.run import Run
 from tokenloom.config.adapting import ExtendConfig
 from tokenloom.errors import UserError
+from tokenloom.export.runtimes import require_runtimes
 from tokenloom.folder.configured import check_loadable
 from tokenloom.runtime.child import Child
 from tokenloom.trainers.terms import read_terms
 from tokenloom.views.summary import AdaptationSummary
 
 _REPAIR_UNDONE = "Leave repair_split out, or pass weights=false for the tokenizer alone."
+_FEWER_RUNTIMES = (
+    "If tokenloom export takes the base, leave out the key that changes this; else that runtime."
+)
 _COUNT_REPAIRED = (
     "Write the repaired split with weights=false out=DIR, then run tokenloom count base=DIR."
 )
@@ -46,6 +50,8 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
     check_extendable(base.tokenizer.spec, config.scripts)
 
     change = change_specials(base.tokenizer, config.specials, config.chat)
+    if hint := free_slots_hint(base.tokenizer, change.tokenizer):
+        change = replace(change, notes=(*change.notes, hint))
     if change.chat and config.chat.template:  # a repeat must not depend on the file
         config = replace(config, chat=replace(config.chat, template=change.chat.template))
     if config.repair_split:
@@ -57,12 +63,15 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
         _require_change(base, with_terms_joined(change, terms), config)
     if base.model:
         check_loadable(base.tokenizer, change.tokenizer, base.model.config, _REPAIR_UNDONE)
+    require_runtimes(config.runtimes, change.tokenizer, remedy=_FEWER_RUNTIMES)
     spec = change.tokenizer.spec
     remedy = "" if spec.has_pipeline_of(base.tokenizer.spec) else _COUNT_REPAIRED
     counted_by = change.tokenizer if config.new_tokens or config.keep_size else None
     inputs = adaptation.check_corpus(config, run, counted_by, remedy)
 
     with adaptation.start_adapting("extend", config, run, inputs) as job:
+        if hint and (inputs or base.model):  # the summary is a while away
+            run.progress.warn(hint)
         # A split that caps the gain is named before counting, if the first documents show it.
         shards = inputs.shards if inputs and config.new_tokens else []
         if warned := shards and split_warning(spec, first_documents(shards)):
@@ -81,6 +90,10 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
                     change, corpus, config, job.budget.threads, run.progress
                 )
             change = _in_place(with_terms_joined(change, terms), base, corpus, terms, job)
+            noted = require_runtimes(
+                config.runtimes, change.tokenizer, run=True, remedy=_FEWER_RUNTIMES
+            )
+            change = replace(change, notes=(*change.notes, *noted))
             comparison = adaptation.Comparison(terms=(*terms, *markers))
             return adaptation.write_model_folder(base, change, corpus, job, verifier, comparison)
 

@@ -82,7 +82,9 @@ COMMANDS = {
         adapting.TuneRowsConfig,
         writes="model",
     ),
-    "export": Command("Write a tokenizer for llama.cpp or tiktoken.", keys.ExportConfig),
+    "export": Command(
+        "Write a tokenizer or a model in the format of another runtime.", keys.ExportConfig
+    ),
     "publish": Command(
         "Send a tokenizer or model folder to the Hub, as one commit.", keys.PublishConfig
     ),

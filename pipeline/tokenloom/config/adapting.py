@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from tokenloom.config.schema import (
     MAX_VOCAB_SIZE,
+    ByteSize,
     ChatConfig,
     CorpusConfig,
     MixConfig,
@@ -78,6 +79,9 @@ class AdaptConfig:
     )
     measure: bool = key(True, "run the model before and after, and report how much it changed")
     threads: int | None = same_key(TrainConfig, "threads")
+    memory: ByteSize | None = key(
+        None, "a bound on the memory of counting, as 4GB; the model needs its own besides", low=1
+    )
     out: str | None = same_key(TrainConfig, "out")
     overwrite: bool = same_key(TrainConfig, "overwrite")
 
@@ -100,6 +104,7 @@ class ExtendConfig(AdaptConfig):
     )
     keep_size: bool = key(False, "give new tokens the ids of the least used, so no matrix grows")
     repair_split: bool = key(False, "let combining marks stay with their letters")
+    runtimes: tuple[str, ...] = same_key(TrainConfig, "runtimes")
     specials: SpecialsChanges = key(SpecialsChanges, "")
     chat: ChatConfig = key(lambda: ChatConfig("base"), "")
     tune: TuneConfig = key(TuneConfig, "")

@@ -1,6 +1,7 @@
 """The keys of the commands that use a finished tokenizer."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from tokenloom.config.schema import (
     CorpusConfig,
@@ -53,10 +54,14 @@ class CheckConfig:
         "", "a tokenizer or model folder, a vocabulary file or a Hub id", required=True
     )
     against: str | None = key(None, "another tokenizer to compare it with")
+    require: Literal["same_ids", "equivalent"] | None = key(
+        None, "fail unless it only adds to the tokenizer in against, or gives just the same ids"
+    )
     shards: str | None = key(None, "a folder from encode, to verify and to hold against it")
     corpus: CorpusConfig = key(CorpusConfig, "")
     weights: bool = key(False, "read the model's weights, and rank its under-trained tokens")
     json: bool = key(False, "print only JSON, for CI")
+    threads: int | None = same_key(TrainConfig, "threads")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tokenloom.config.commands import CheckConfig
-from tokenloom.config.schema import CorpusConfig, TrainConfig, Verbatim, key, same_key
+from tokenloom.config.schema import ByteSize, CorpusConfig, TrainConfig, Verbatim, key, same_key
 
 DEFAULT_SHARD_TOKENS = 100_000_000
 
@@ -40,6 +40,9 @@ class EncodeConfig:
         "auto", "what encodes; auto takes tokenizers for under 4 MB of text, else native"
     )
     threads: int | None = same_key(TrainConfig, "threads")
+    memory: ByteSize | None = key(
+        None, "a bound on the run's memory, as 4GB; fewer threads are used to keep it", low=1
+    )
     cluster: str | None = key(None, "encode with Dask: local, or a scheduler's address")
     out: str | None = same_key(TrainConfig, "out")
     overwrite: bool = same_key(TrainConfig, "overwrite")

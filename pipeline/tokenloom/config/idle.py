@@ -4,8 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
+from tokenloom.config.convert import is_null
+from tokenloom.config.keys import leaves
 from tokenloom.config.layers import Layer, resolve_corpus, stack
 from tokenloom.config.schema import CorpusConfig
+from tokenloom.errors import listed
 
 
 def idle_keys(
@@ -52,6 +55,23 @@ def replaced_drop(layers: Sequence[Layer]) -> Iterator[str]:
         yield (
             f"corpus.drop is set more than once, and the last list lacks {len(lost):,} of the "
             "earlier patterns. To cut those too, repeat them in it."
+        )
+
+
+def discarded_limits(layers: Sequence[Layer], config: Any, limited: type) -> Iterator[str]:
+    """To choose a method starts `model` afresh. `limited` is a schema whose `model` has limits."""
+    merged = stack(layers).get("model", {})
+    limits = [(key, each) for key, each in leaves(limited) if key.startswith("model.")]
+    lost = [
+        key
+        for key, each in limits
+        for value in (layer.get("model", {}).get(each.name) for layer in layers)
+        if each.name not in merged and not is_null(value) and str(value) != str(each.default)
+    ]
+    if lost:
+        yield (
+            f"Choosing model={config.model.name} discards the config's {listed(sorted({*lost}))}. "
+            f"To keep a limit, repeat it beside the choice."
         )
 
 

@@ -133,7 +133,17 @@ def _without_stale_commits(lower: Layer, higher: Layer) -> Layer:
     return kept
 
 
-def counts_apart(layer: Layer) -> list[Layer]:
+def with_counts_apart(of_files: Sequence[Layer], given: Layer) -> list[Layer]:
+    """The layers to stack, such that counts never cost a corpus its `drop` patterns."""
+    layers = [*(part for layer in of_files for part in _counts_apart(layer)), given]
+    drops = [layer["corpus"]["drop"] for layer in layers if "drop" in layer.get("corpus", {})]
+    merged = stack(layers)
+    if drops and _names_corpus(merged) and "drop" not in merged["corpus"]:
+        layers.append({"corpus": {"drop": drops[-1]}})  # a corpus has taken the counts' place again
+    return layers
+
+
+def _counts_apart(layer: Layer) -> list[Layer]:
     """A file's layer as two if it has both counts and a corpus, which then only describes them."""
     corpus = layer.get("corpus", {})
     if not _sets(layer, "counts") or not corpus:

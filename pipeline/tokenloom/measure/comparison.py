@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokenloom.errors import listed, plural, shortened
-from tokenloom.measure.checks.finding import TokenLabels, quote
+from tokenloom.measure.checks.finding import Finding, TokenLabels, quote
+from tokenloom.protocol.specials import spare_tokens
 from tokenloom.tokenizer.behaviour import Behaviour, behaviour_digest, behaviour_of
 from tokenloom.tokenizer.files import Files
 from tokenloom.tokenizer.loading import LoadedTokenizer
@@ -42,6 +43,8 @@ class TokenizerComparison:
     """What differs, other than by growing: tokens, added tokens, model, merges, scores,
     normalizer, split, post-processor, decoder. Empty unless they are incompatible."""
     differences: tuple[str, ...]
+    changes_rules: bool = False
+    """Whether a part differs other than by growing, or by the new names in `renamed`."""
 
 
 def compare(
@@ -58,7 +61,8 @@ def compare(
     gained, lost = sorted(ours.keys() - pair.shared), sorted(theirs.keys() - pair.shared)
 
     parts: dict[str, str] = {}
-    for part, sentence in (*_changed_tokens(changed, renamed, pair), *_changed_parts(pair)):
+    rules = list(_changed_parts(pair))
+    for part, sentence in (*_changed_tokens(changed, renamed, pair), *rules):
         parts.setdefault(part, sentence)
     if gained and lost:
         parts.setdefault("tokens", "Each has ids that the other lacks.")
@@ -74,9 +78,28 @@ def compare(
         extension = "a" if gained else "b"
     verdict: Verdict = "incompatible" if parts else "extension" if extension else "equivalent"
     keeps_ids = not changed and not lost
+    changes_rules = any(_changed_parts(pair.without(renamed))) if renamed else bool(rules)
     return TokenizerComparison(
-        verdict, extension, keeps_ids, (*renamed,), (*sorted(parts),), (*sentences,)
+        verdict, extension, keeps_ids, (*renamed,), (*sorted(parts),), (*sentences,), changes_rules
     )
+
+
+def unmet(requirement: str, comparison: TokenizerComparison) -> Iterator[Finding]:
+    """The finding, if the new tokenizer, `a`, falls short of what the key `require` asks."""
+    if comparison.verdict in ("identical", "equivalent"):
+        return
+    if requirement == "same_ids" and comparison.keeps_ids and not comparison.changes_rules:
+        return
+    if not comparison.keeps_ids:
+        message = "Ids of the other tokenizer are gone, or stand for other text."
+    elif comparison.changes_rules:
+        message = "The ids keep their meaning, but text is now encoded or decoded by other rules."
+    else:
+        message = "Text that has one of the new tokens gets other ids."
+    remedy = "Make it from the other with tokenloom extend, which only adds, or train a new model."
+    if requirement == "equivalent":
+        remedy = "Use the other one, or pass require=same_ids to allow new tokens."
+    yield Finding("changed-ids", "error", message, comparison.differences[0], remedy)
 
 
 def fingerprints(source: object, pretrained: LoadedTokenizer | None) -> dict[str, str | None]:
@@ -100,6 +123,12 @@ class _ComparedPair:
         self.a, self.b = a, b
         self.shared = a.labels.tokens.keys() & b.labels.tokens.keys()
 
+    def without(self, ids: Sequence[int]) -> "_ComparedPair":
+        """The same two, as if they had no such ids in common."""
+        pair = _ComparedPair(self.a, self.b)
+        pair.shared -= {*ids}
+        return pair
+
     def has_grown(self, side: _ComparedTokenizer) -> bool:
         return len(side.labels.tokens) > len(self.shared)
 
@@ -110,16 +139,14 @@ class _ComparedPair:
 def _renamed(changed: Sequence[int], new: _ComparedTokenizer, old: _ComparedTokenizer) -> list[int]:
     """Those of the changed ids that were spare special tokens, and only have a new name."""
     names = [{t.text for t in side.behaviour.added.values()} for side in (new, old)]
-    before, after = old.pretrained.spec.wrapping
-    used = {*old.pretrained.roles.values(), *before, *after}
+    spare = spare_tokens(old.pretrained) if changed else {}
     return [
         index
         for index in changed
         if index in new.behaviour.added
         and new.behaviour.added[index].text not in names[1]
-        and (was := old.labels.tokens[index]).kind == "special"
-        and was.spelling not in used | names[0]
-        and not any(was.spelling in template for template in old.pretrained.templates.values())
+        and index in spare
+        and spare[index] not in names[0]
     ]
 
 

@@ -1,5 +1,6 @@
 """Work out the added tokens, their roles and the template from `specials.*`, `chat` and a base."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,8 @@ _END_OF_DOCUMENT = "<|endoftext|>"
 # Chat models name the end of a turn as eos_token, and record the end of a document nowhere.
 _ENDS_OF_DOCUMENTS = ("<|endoftext|>", "<|end_of_text|>", "<eos>", "</s>")
 _FIM = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
+# As in <|reserved_special_token_0|>, [unused0], <SPECIAL_20> and [control_8].
+_SLOT = re.compile(r"(?i)[<\[]\W?(reserved|unused|special|control|dummy|place.?holder)\D*\d+\W+")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,24 @@ class Specials:
         end_of_turn = self.chat.end_of_turn if self.chat else None
         own = self.roles.get("eos_token"), end_of_turn, self.end_of_document
         return _distinct((*own, *self.inherited_stops))
+
+
+def spare_tokens(tokenizer: LoadedTokenizer) -> dict[int, str]:
+    """By id, the special tokens and numbered slots that no role or template has a use for."""
+    before, after = tokenizer.spec.wrapping
+    used = {*tokenizer.roles.values(), *before, *after}
+    return {
+        index: token.spelling
+        for index, token in tokenizer.spec.tokens.items()
+        if (token.kind == "special" or is_slot(token.spelling))
+        and token.spelling not in used
+        and not any(token.spelling in template for template in tokenizer.templates.values())
+    }
+
+
+def is_slot(text: str) -> bool:
+    """Whether a token is named as one that was kept free for later."""
+    return bool(_SLOT.fullmatch(text))
 
 
 def plan_specials(
