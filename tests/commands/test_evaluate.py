@@ -84,7 +84,7 @@ def test_names_stay_text_on_the_terminal_and_in_a_notebook(here):
     [
         ("tokenizers=[tok]", "Set corpus.path, counts or parallel"),
         ("corpus.path=text.txt", "evaluate needs tokenizers"),
-        ("tokenizers=[text.txt] corpus.path=text.txt", "Can't load a tokenizer from text.txt"),
+        ("tokenizers=[text.txt] corpus.path=text.txt", "text.txt seems to be plain text"),
         ("tokenizers=[./absent] corpus.path=text.txt", "no tokenizer at ./absent"),
         ("tokenizers=[pieces] corpus.path=text.txt", "pieces"),
         ("tokenizers=[no-unknown] corpus.path=text.txt", "no-unknown can't encode"),

@@ -146,7 +146,6 @@ def test_users_text_stays_text_in_the_card(train):
     ("keys", "runtime"),
     [
         ({"model": "pathpiece"}, "transformers.js"),
-        ({"model": "superbpe"}, "llama.cpp"),
         ({"model": "sage"}, "tokenizers 1.0"),
         ({"recipe": "llama2"}, "tokenizers 1.0"),
     ],

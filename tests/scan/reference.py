@@ -33,6 +33,8 @@ def make_normalizer(name):
 def make_pre_tokenizer(split):
     if split == "bert":
         return pre_tokenizers.BertPreTokenizer()
+    if split == "whitespace":
+        return pre_tokenizers.WhitespaceSplit()
     return pre_tokenizers.Sequence(
         [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in read_patterns(split)]
     )

@@ -23,5 +23,6 @@ def write_corpora(folder):
     """The files that the examples name, each with a secret of its own."""
     russian = invented("ru", 100, seed=1)
     write_jsonl(folder / "data/a.jsonl", [f"{text} {SECRETS[0]}" for text in SMALL], lang="en")
+    write_jsonl(folder / "data/b.jsonl", SMALL[::4], lang="en-GB")
     write_jsonl(folder / "more/ru.jsonl", [f"{text} {SECRETS[1]}" for text in russian], lang="ru")
     return folder
