@@ -18,6 +18,7 @@ from tokenloom.api.measuring import (
     inspect,
 )
 from tokenloom.api.sharing import ExportResult, PublishResult, export, publish
+from tokenloom.api.sweeping import SweepResult, sweep
 from tokenloom.api.training import CountResult, TrainResult, count, train
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.dropout import with_dropout
@@ -31,6 +32,7 @@ __all__ = [
     "ExportResult",
     "InspectResult",
     "PublishResult",
+    "SweepResult",
     "TrainResult",
     "UserError",
     "check",
@@ -42,6 +44,7 @@ __all__ = [
     "inspect",
     "prune",
     "publish",
+    "sweep",
     "train",
     "transplant",
     "tune",

@@ -1,12 +1,14 @@
 """Run a command from Python, and wrap its outcome as a result."""
 
+import json
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
+from tokenloom.runtime.manifest import MANIFEST, Json
 from tokenloom.runtime.process import explained_failures, import_rich
 
 if TYPE_CHECKING:
@@ -29,6 +31,11 @@ class Result(Generic[_Shown]):
         self._outcome = cast(_Shown, outcome)
 
     def __repr__(self) -> str:
+        return self.summary
+
+    @property
+    def summary(self) -> str:
+        """What the command line would print."""
         from rich.console import Console
 
         console = Console(color_system=None, force_jupyter=False)
@@ -48,6 +55,11 @@ class FolderResult(Result[_Shown]):
     def __init__(self, outcome: "Outcome") -> None:
         super().__init__(outcome)
         self.path = outcome.path
+
+    @property
+    def manifest(self) -> Json:
+        """What the folder's `manifest.json` holds."""
+        return json.loads((self.path / MANIFEST).read_bytes())
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -74,10 +86,13 @@ def call(name: str, data: object | None, file: ConfigFiles, keys: Section) -> "O
         from tokenloom.commands.run import run_once
 
         setup = configure(name, file, keys, data=data)
-        for warning in setup.warnings:
-            logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
+        log_warnings(setup.warnings)
         outcome = run_once(name, setup)
     outcome.elapsed = time.perf_counter() - began
-    for warning in outcome.warnings():  # a script never shows the outcome
-        logging.getLogger("tokenloom").warning("tokenloom: %s", warning)
+    log_warnings(outcome.warnings())  # a script never shows the outcome
     return outcome
+
+
+def log_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        logging.getLogger("tokenloom").warning("tokenloom: %s", warning)

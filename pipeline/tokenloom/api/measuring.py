@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Literal, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Literal, TypedDict, Unpack
 
 from tokenloom.api.calling import (
     AnyTokenizer,
@@ -19,34 +20,45 @@ if TYPE_CHECKING:
     from tokenloom.measure.checks.finding import Finding
     from tokenloom.measure.comparison import TokenizerComparison
     from tokenloom.runtime.manifest import Json
-    from tokenloom.views.evaluation import Evaluation  # noqa: F401
     from tokenloom.views.findings import CheckReport  # noqa: F401
     from tokenloom.views.inspection import Inspections  # noqa: F401
+    from tokenloom.views.outcome import Outcome  # noqa: F401
 
 
 class EvaluateKeys(TypedDict, total=False):
     tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
     corpus: Section | Location
     counts: Location | Sequence[Location]
+    mix: Section
+    baseline: AnyTokenizer
     parallel: Location | None
     hidden_size: int | None
+    layers: int | None
+    training_tokens: float | None
     context_window: int
     price_per_million: float | None
+    wages: Location | None
+    morphemes: Location | Sequence[Location]
+    bigram_passages: int
     threads: int | None
     out: Location | None
     overwrite: bool
 
 
-class EvaluateResult(FolderResult["Evaluation"]):
+class _ReportResult(FolderResult["Outcome"]):
     """`.path` is the folder with `report.html`. Printed, or in a notebook, it shows the table."""
 
-    @property
+    @cached_property
     def metrics(self) -> "Json":
         """What `metrics.json` holds."""
-        return cast("Json", self._outcome.metrics)
+        return json.loads((self.path / "metrics.json").read_bytes())
 
     def __str__(self) -> str:
-        return Result.__repr__(self)
+        return self.summary
+
+
+class EvaluateResult(_ReportResult):
+    """What `evaluate` gives back."""
 
 
 def evaluate(

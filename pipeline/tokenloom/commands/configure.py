@@ -28,7 +28,7 @@ from tokenloom.tokenizer.loading import LoadedTokenizer, load_pretrained
 from tokenloom.tokenizer.revisions import at_revision, is_on_hub, loaded_commit
 from tokenloom.trainers.methods import model_keys_of
 
-_TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers")
+_TOKENIZER_KEYS = ("base", "tokenizer", "against", "tokenizers", "baseline")
 _LOADED = " (loaded)"
 
 
@@ -152,6 +152,8 @@ def _name_objects(given: Layer) -> dict[str, object]:
             return source
         if key == "tokenizers" and isinstance(source, list | tuple):
             return [named(each, key) for each in source]
+        if key == "baseline" and (same := [n for n, each in loaded.items() if each is source]):
+            return same[0]
         name = GIVEN_IN_PYTHON
         if key != "base":
             name = f"{getattr(source, 'name_or_path', '') or 'tokenizer'}{_LOADED}"

@@ -18,7 +18,7 @@ from tokenloom.runtime.budget import Budget, hold_libraries_to
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace, check_target, open_workspace, target_of
 from tokenloom.tokenizer.loading import LoadedTokenizer, load_each
-from tokenloom.views.outcome import ConsoleProgress, Outcome
+from tokenloom.views.outcome import ConsoleProgress, FinishedEarlier, Outcome
 
 if TYPE_CHECKING:
     from tokenloom.corpus.shards import Shard
@@ -104,18 +104,31 @@ def run_sweep(name: str, setups: Mapping[str, Setup]) -> Iterator[Outcome]:
 
     root = target_of(out)
     with _in_one_process(setups.values()), open_workspace(root) as shared:
-        waiting = []
+        runs = []
         for label, setup in setups.items():
             target = root / _folder_name(label)
             done = shared.saved / f"done-{_checked_digest(name, setup, target)}"
-            if not (done.exists() and target.exists()):
+            # Nothing tells whether data in Python is still what a finished run read.
+            finished = done.exists() and target.exists() and setup.data is None
+            if not finished:
                 check_target(target, kind, overwrite=setup.config.overwrite)
-                waiting.append((setup, target, done))
-        for setup, target, done in waiting:
+            runs.append((setup, target, done, finished))
+        for setup, target, done, finished in runs:
+            if finished:
+                yield FinishedEarlier(target)
+                continue
             outcome = _call(name, setup, target, shared)
             shared.saved.mkdir(exist_ok=True)
             done.touch()  # so that the same sweep, cut short and started again, goes on from here
             yield outcome
+
+
+def require_repeatable(data: object, reader: str) -> None:
+    if isinstance(data, Iterator):
+        raise UserError(
+            f"{reader} reads its data more than once, and a generator can be read only once. "
+            "Pass list(data), or a dataset."
+        )
 
 
 def _call(

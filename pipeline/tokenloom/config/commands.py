@@ -5,6 +5,7 @@ from typing import Literal
 
 from tokenloom.config.schema import (
     CorpusConfig,
+    MixConfig,
     TrainConfig,
     Verbatim,
     key,
@@ -21,13 +22,30 @@ class EvaluateConfig:
     )
     corpus: CorpusConfig = key(CorpusConfig, "")
     counts: tuple[str, ...] = key((), "counts folders, whose held-out sample stands for a corpus")
+    mix: MixConfig = key(MixConfig, "")
+    baseline: str | None = key(None, "the tokenizer to show the others against, group by group")
     parallel: str | None = key(None, "a folder of LANG.txt files that translate one text")
     hidden_size: int | None = key(
         None, "a model's width, to price each vocabulary in parameters", low=1
     )
+    layers: int | None = key(
+        None, "its depth, to name the best size; without one, half the root of its width", low=1
+    )
+    training_tokens: int | None = key(
+        None, "its training budget, as 2e10; without one, 20 for each parameter of its body", low=1
+    )
     context_window: int = key(8192, "a number of tokens, to say how much text fits in it", low=1)
     price_per_million: float | None = key(
         None, "what a million tokens cost, to price each group and language", low=0, high=1e9
+    )
+    wages: str | None = key(
+        None, "a CSV file of languages and hourly wages, to give each price as hours of work"
+    )
+    morphemes: tuple[str, ...] = key(
+        (), "files with a word, a tab and its morphemes on each line, to hold the cuts against"
+    )
+    bigram_passages: int = key(
+        2000, "the passages to fit and score a bigram model on; 0 skips it", low=0, high=200_000
     )
     threads: int | None = same_key(TrainConfig, "threads")
     out: str | None = same_key(TrainConfig, "out")

@@ -28,12 +28,16 @@ def idle_keys(
             value("cluster") and value("counts")
         ),
         f"corpus.holdout does nothing here, as {command} reads all of a corpus.": (
-            not value("mix") and not value("counts") and holdout not in (None, CorpusConfig.holdout)
+            (command == "evaluate" or not value("mix"))
+            and not value("counts")
+            and holdout not in (None, CorpusConfig.holdout)
         ),
         "tune.batch_tokens does nothing without tune.minutes or tune.steps.": (
             value("tune.batch_tokens") and not tuned
         ),
     }
+    for key in ("layers", "training_tokens"):
+        cases[f"{key} does nothing without hidden_size."] = value(key) and not value("hidden_size")
     for key in ("tools", "append_only", "require_ids"):
         message = f"chat.{key} does nothing with chat={value('chat.name')}."
         cases[message] = value(f"chat.{key}") and key not in chat_switches

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
-from pathlib import Path
 
 import regex
 from tokenizers import Tokenizer
 
 from tokenloom.errors import UserError, listed
+from tokenloom.runtime.user_files import read_user_text
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE, FALLBACK_TOKENS, to_bytes
 from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.pipeline import pipeline_of
@@ -24,7 +24,8 @@ _SPACES = (" ", METASPACE, CHAR_OF_BYTE[ord(" ")])
 def read_terms(value: str | tuple[str, ...] | None, key: str) -> tuple[str, ...]:
     """Each term once, in order. A string is a file with one a line, whose margins are dropped."""
     if isinstance(value, str):
-        terms = [line.strip() for line in _read(value, key).split("\n")]
+        text = read_user_text(value, key, f"Name a file, or write a list: {key}=[a,b].")
+        terms = [line.strip() for line in text.split("\n")]
         if not any(terms):
             raise UserError(f"{key}={value} holds no term. Write one on each line.")
     else:
@@ -39,18 +40,6 @@ def read_terms(value: str | tuple[str, ...] | None, key: str) -> tuple[str, ...]
         if "\0" in term or term.encode(errors="replace").decode() != term:
             raise UserError(f"{place} is not plain text. Write it in UTF-8.")
     return tuple(dict.fromkeys(term for term in terms if term))
-
-
-def _read(name: str, key: str) -> str:
-    try:
-        return Path(name).expanduser().read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UserError(
-            f"Can't read {key}={name}: {error.strerror}. Name a file, or write a list: {key}=[a,b]."
-        ) from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"Line {line} of {name} is not UTF-8. Save the file as UTF-8.") from error
 
 
 @dataclass

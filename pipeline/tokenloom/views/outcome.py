@@ -44,6 +44,16 @@ class Outcome(JupyterMixin):
         return str(self.path.relative_to(here) if self.path.is_relative_to(here) else self.path)
 
 
+class FinishedEarlier(Outcome):
+    """A run of a sweep that was cut short after it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield unwrapped(f"Kept from the sweep that was cut short: {self.shown_path}")
+
+
 def has_colour(console: Console) -> bool:
     return console.color_system is not None and not console.no_color
 

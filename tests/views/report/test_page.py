@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import json
 import os
 import shutil
 
@@ -26,14 +27,21 @@ def browser():
 def crowded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crowded")
     names = [saved(on_words(MARKUP, "a"), folder / "<i>\"'")]
-    names += [saved(on_bytes(" passage"[:n]), folder / f"{n}{'long' * 30}") for n in range(1, 8)]
+    names += [saved(on_bytes(" passage"[:n]), folder / f"{n}{'long' * 30}") for n in range(1, 9)]
+    names.append(saved(on_bytes(" passage", " may", "<script>", "alert"), folder / "larger"))
     rows = [{"text": SECRET * (1 + at), "g": group} for at, group in enumerate(GROUPS)]
     keys = {
         "parallel": write_parallel(folder / "p", **{"en": "a", "<u>": "bb"}),
         "corpus": {"group_by": "g"},
         "hidden_size": 64,
-        "price_per_million": 3,
+        "price_per_million": 3000,
+        "baseline": names[1],
+        "mix": {"alpha": 0.5},
+        "wages": folder / "wages.csv",
+        "morphemes": folder / "<b>.tsv",
     }
+    keys["wages"].write_text("en,20\n<u>,2\n")
+    keys["morphemes"].write_text("passages\tpassage s\n")
     return evaluate(folder, rows, tokenizers=names, report=True, **keys).path / "report.html"
 
 
@@ -80,7 +88,7 @@ def test_a_badge_stays_beside_its_name_on_a_phone(visit, crowded):
         "all => all.map(name => name.getBoundingClientRect().top"
         " - name.previousElementSibling.getBoundingClientRect().top)"
     )
-    assert len(drops) >= 8 and max(drops) < 10
+    assert len(drops) >= 10 and max(drops) < 10
 
 
 def test_markup_shows_as_text(visit, crowded):
@@ -107,4 +115,30 @@ def test_it_opens_with_the_comparison_then_charts_then_samples(visit, crowded):
     assert first.locator(".tokens > span").all_inner_texts() == ["[UNK]"]
     assert second.locator(".tokens > span").first.inner_text() == "清×3"
     # Colour is never the only cue: each dot carries its tokenizer's letter.
-    assert set("ABCDEFGH") <= set(page.locator("svg text").all_text_contents())
+    assert set("ABCDEFGHIJ") <= set(page.locator("svg text").all_text_contents())
+
+
+def test_ten_tokenizers_are_told_apart_and_every_figure_is_in_view(visit, crowded):
+    page = visit(crowded)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    colours = page.locator(".summary .badge").evaluate_all(
+        "all => all.map(e => e.style.background)"
+    )
+    assert len(set(colours)) == 10
+    hidden = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
+    assert page.locator(".scroll, td").evaluate_all(hidden) == 0
+    assert page.locator(".summary tbody th").first.bounding_box()["width"] >= 150
+
+    metrics = json.loads(crowded.with_name("metrics.json").read_bytes())
+    changes = [row["tokens_change"] for row in metrics["rows"] if row["group"] == "中文"]
+    row = page.get_by_role("region", name="Against the baseline, by group").locator(
+        "tr", has_text="中文"
+    )
+    shown = [
+        float(cell.replace("−", "-").rstrip("%†")) for cell in row.locator("td").all_text_contents()
+    ]
+    assert shown == pytest.approx([100 * change for change in changes], abs=0.051)
+    for title in ("Hours of work, by language", "Morpheme F1, by file"):
+        assert page.get_by_role("region", name=title).is_visible()
+    assert "the best size is" in page.inner_text(".findings")

@@ -1,14 +1,26 @@
 """Turn the sums over a text into the figures of `metrics.json`."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import cast
 
 import numpy as np
 
+from tokenloom.config.schema import MixConfig
 from tokenloom.corpus.parallel import Parallel
+from tokenloom.counts.mix import mix_factors
 from tokenloom.measure.evaluation import records
+from tokenloom.measure.evaluation.bigram import bigram_bits_per_byte
+from tokenloom.measure.evaluation.choice import (
+    PlannedModel,
+    best_size,
+    ranks,
+    rare_frequency,
+    size_classes,
+)
+from tokenloom.measure.evaluation.morphemes import GoldWords, alignment
 from tokenloom.measure.evaluation.sampled import REWRITES, fidelity_sums, sample_sums
 from tokenloom.measure.evaluation.stats import (
     PASSAGE_CHARS,
@@ -28,19 +40,28 @@ LOSSY_SHARE = 0.01
 _SUMS = (
     *("documents", "bytes", "chars", "words", "tokens", "unknown_tokens", "special_tokens"),
     *("fallback_tokens", "partial_tokens", "multibyte_chars", "cut_chars"),
+    *("operators", "lone_operators"),
 )
 
 
 @dataclass(frozen=True)
 class Usage:
-    """The size of the user's model and the price of its tokens, as far as they are given."""
+    """What the user said of their model, its text and its price, as far as that is given."""
 
     context_window: int
-    hidden_size: int | None
+    model: PlannedModel | None
     price_per_million: float | None
+    mix: MixConfig
+    baseline: str | None
+    wages: dict[str, float] | None
+    gold_words: Sequence[GoldWords]
 
     def price(self, tokens: int) -> float | None:
         return None if self.price_per_million is None else tokens * self.price_per_million / 1e6
+
+    def hours(self, tokens: int, language: str) -> float | None:
+        price, wage = self.price(tokens), (self.wages or {}).get(language)
+        return price / wage if price is not None and wage else None
 
 
 def build_metrics(
@@ -52,7 +73,13 @@ def build_metrics(
     threads: int,
 ) -> records.Metrics:
     """The contents of `metrics.json`. Fairness is measured on `parallel`, if that is given."""
-    rows, totals = _rows_and_totals(tokenizers, stats, usage)
+    shares = mix_shares(usage.mix, text["corpus_bytes"]) if usage.mix != MixConfig() else None
+    weights = _weights(shares, stats)
+    rows, totals = _rows_and_totals(tokenizers, stats, weights, usage)
+    baseline = usage.baseline or _smallest_lossless(tokenizers, totals)
+    _add_changes(rows, baseline)
+    _add_changes(totals, baseline)
+    facts = _facts(tokenizers, stats, weights, totals, baseline, usage.model)
     passages = [passage for group in stats.passages.values() for passage in group]
     fairness = []
     if parallel:
@@ -67,73 +94,142 @@ def build_metrics(
         "format": "tokenloom-metrics",
         "format_version": FORMAT_VERSIONS["evaluation"],
         "context_window": usage.context_window,
-        "hidden_size": usage.hidden_size,
+        "hidden_size": usage.model.hidden_size if usage.model else None,
         "price_per_million": usage.price_per_million,
+        "wages": usage.wages,
+        "baseline": usage.baseline,
+        "mix": shares,
         "text": text,
         "sample": {
             "passages": len(passages),
             "chars": sum(map(len, passages)),
             "max_passage_chars": PASSAGE_CHARS,
+            "bigram_passages": sum(map(len, stats.bigram_passages.values())),
         },
         "rows": rows,
         "totals": totals,
-        "tokenizers": _facts(tokenizers, stats, totals, usage),
+        "tokenizers": facts,
         "overlap": overlaps(tokenizers),
         "parallel": _parallel_record(parallel) if parallel else None,
         "fairness": fairness,
+        "morphemes": [row for each in tokenizers for row in alignment(each, usage.gold_words)],
+        "best_size": best_size(usage.model, facts) if usage.model else None,
     }
 
 
+def mix_shares(mix: MixConfig, sizes: Mapping[str, int]) -> dict[str, float]:
+    """Each group's share of the bytes, when groups of these sizes are mixed."""
+    mixed = {group: factor * sizes[group] for group, factor in mix_factors(mix, sizes).items()}
+    whole = sum(mixed.values())
+    return {group: size / whole for group, size in mixed.items()}
+
+
+def _weights(shares: Mapping[str, float] | None, stats: CorpusStats) -> dict[str, float]:
+    """How many times each group's text counts in a total. The bytes in use stay the same."""
+    if shares is None:
+        return dict.fromkeys(stats.text, 1)
+    sizes = {group: sums["bytes"] for group, sums in stats.text.items()}
+    whole = sum(size for group, size in sizes.items() if shares[group])
+    return {group: shares[group] * whole / size for group, size in sizes.items()}
+
+
+def _weighed_histogram(counts: TokenCounts, weights: Mapping[str, float]) -> np.ndarray:
+    """With too many groups to have kept a histogram for each, it is that of the text as it is."""
+    parts = (weights[group] * each for group, each in counts.histograms.items())
+    return reduce(np.add, parts) if counts.histograms else counts.histogram
+
+
 def _rows_and_totals(
-    tokenizers: Sequence[EvaluatedTokenizer], stats: CorpusStats, usage: Usage
+    tokenizers: Sequence[EvaluatedTokenizer],
+    stats: CorpusStats,
+    weights: Mapping[str, float],
+    usage: Usage,
 ) -> tuple[list[records.GroupFigures], list[records.Figures]]:
     """Each tokenizer's figures for each group, and over all groups."""
     sampled = {group: sample_sums(tokenizers, each) for group, each in stats.passages.items()}
+    sizes = [weights[group] * sums["bytes"] for group, sums in stats.text.items()]
     rows, totals = [], []
     for place, (tokenizer, counts) in enumerate(zip(tokenizers, stats.tokens, strict=True)):
         named, size = {"tokenizer": tokenizer.name}, len(tokenizer.tokens)
-        total: Sums = Counter()
+        bits = bigram_bits_per_byte(tokenizer, stats.bigram_passages)
+        weighed: defaultdict[str, float] = defaultdict(int)
         for group, passages in stats.passages.items():
             exact, sample = stats.text[group] + counts.sums[group], sampled[group][place]
-            exact["sample_passages"] = len(passages)
             if "sample_words" in sample:
                 exact.update(spaced_words=exact["words"], spaced_tokens=exact["tokens"])
-            sums = Counter({**exact, **sample})
-            figures = _figures(sums, counts.histograms.get(group), size, usage)
+            sums = Counter({**exact, **sample, "sample_passages": len(passages)})
+            figures = _figures(sums, counts.histograms.get(group), size, bits.get(group), usage)
             rows.append(named | {"group": group} | figures)
             # Groups have samples of one size, so in a total each is scaled to its group's text.
             scale = exact["chars"] / sum(map(len, passages))
-            total.update({**exact, **{key: round(value * scale) for key, value in sample.items()}})
-        totals.append(named | _figures(total, counts.histogram, size, usage))
+            for key, value in {**exact, **{k: round(v * scale) for k, v in sample.items()}}.items():
+                weighed[key] += weights[group] * value
+        total = Counter({key: round(value) for key, value in weighed.items()})
+        total["sample_passages"] = sum(map(len, stats.passages.values()))
+        mean = float(np.average(list(bits.values()), weights=sizes)) if bits else None
+        histogram = _weighed_histogram(counts, weights)
+        totals.append(named | _figures(total, histogram, size, mean, usage))
     return cast(list[records.GroupFigures], rows), cast(list[records.Figures], totals)
 
 
-def _facts(
-    tokenizers: Sequence[EvaluatedTokenizer],
-    stats: CorpusStats,
-    totals: Sequence[records.Figures],
-    usage: Usage,
-) -> list[records.TokenizerFacts]:
-    """Describe each tokenizer. Savings are against the smallest one that keeps the text."""
+def _smallest_lossless(
+    tokenizers: Sequence[EvaluatedTokenizer], totals: Sequence[records.Figures]
+) -> str | None:
     lossless = [
         (len(tokenizer.tokens), total["tokens"], tokenizer.name)
         for tokenizer, total in zip(tokenizers, totals, strict=True)
         if not total["lossy"]
     ]
-    _, tokens, baseline = min(lossless, default=(0, 0, None))
-    return [
-        {
-            "tokenizer": tokenizer.name,
-            "model": tokenizer.spec.model.kind,
-            "vocab_size": len(tokenizer.tokens),
-            "embedding_parameters": usage.hidden_size and usage.hidden_size * tokenizer.id_limit,
-            "baseline": baseline,
-            "tokens_saved": None if total["lossy"] else tokens - total["tokens"],
-            "saved_share": None if total["lossy"] else 1 - total["tokens"] / tokens,
-            **describe_vocabulary(tokenizer, counts.histogram),
-        }
-        for tokenizer, counts, total in zip(tokenizers, stats.tokens, totals, strict=True)
-    ]
+    return min(lossless)[2] if lossless else None
+
+
+def _add_changes(rows: Sequence[records.Figures], baseline: str | None) -> None:
+    """Hold each row's tokens against those of the baseline on the same text."""
+    base = {row.get("group"): row["tokens"] for row in rows if row["tokenizer"] == baseline}
+    for row in rows:
+        tokens = base.get(row.get("group"), 0)
+        row["tokens_change"] = records.ratio(row["tokens"] - tokens, tokens)
+
+
+def _facts(
+    tokenizers: Sequence[EvaluatedTokenizer],
+    stats: CorpusStats,
+    weights: Mapping[str, float],
+    totals: Sequence[records.Figures],
+    baseline: str | None,
+    model: PlannedModel | None,
+) -> list[records.TokenizerFacts]:
+    """Describe each tokenizer, and hold it against the others."""
+    tokens = next((total["tokens"] for total in totals if total["tokenizer"] == baseline), 0)
+    classes = size_classes([len(each.tokens) for each in tokenizers])
+    facts: list[records.TokenizerFacts] = []
+    for tokenizer, counts, total, size_class, rank in zip(
+        tokenizers, stats.tokens, totals, classes, ranks(classes, totals), strict=True
+    ):
+        embedding = flops = sightings = None
+        if model:
+            embedding = model.hidden_size * tokenizer.id_limit
+            flops = 6 * (model.body_parameters + embedding) * total["tokens"] / total["bytes"]
+            rare = rare_frequency(tokenizer, counts.histogram, _weighed_histogram(counts, weights))
+            sightings = rare * model.training_tokens
+        saved = tokens - total["tokens"]
+        facts.append(
+            {
+                "tokenizer": tokenizer.name,
+                "model": tokenizer.spec.model.kind,
+                "vocab_size": len(tokenizer.tokens),
+                "embedding_parameters": embedding,
+                "baseline": baseline,
+                "tokens_saved": None if total["lossy"] else saved,
+                "saved_share": None if total["lossy"] else records.ratio(saved, tokens),
+                "size_class": size_class,
+                "rank": rank,
+                "flops_per_byte": flops,
+                "rare_sightings": sightings,
+                **describe_vocabulary(tokenizer, counts.histogram),
+            }
+        )
+    return facts
 
 
 def _parallel_record(parallel: Parallel) -> records.ParallelRecord:
@@ -174,6 +270,7 @@ def _fairness(
                 "tokens": count,
                 "ratio": records.ratio(count, tokens[reference]),
                 "price": usage.price(count),
+                "hours": usage.hours(count, language),
                 **losses[language],
             }
             for language, count in tokens.items()
@@ -187,7 +284,7 @@ def _gini(costs: Sequence[int]) -> float | None:
 
 
 def _figures(
-    sums: Sums, histogram: np.ndarray | None, vocab_size: int, usage: Usage
+    sums: Sums, histogram: np.ndarray | None, vocab_size: int, bigram: float | None, usage: Usage
 ) -> dict[str, object]:
     tokens, window = sums["tokens"], usage.context_window
     spaced_words, spaced_tokens = sums["spaced_words"], sums["spaced_tokens"]
@@ -203,6 +300,8 @@ def _figures(
         "renyi_efficiency": None if used is None else _renyi_efficiency(used, vocab_size),
         "vocabulary_use": None if used is None else len(used) / vocab_size,
         "price": usage.price(tokens),
+        "bigram_bits_per_byte": bigram,
+        "lone_operator_share": records.ratio(sums["lone_operators"], sums["operators"]),
         "unknown_share": records.ratio(sums["unknown_tokens"], tokens),
         "fallback_share": records.ratio(sums["fallback_tokens"], tokens),
         "partial_share": records.ratio(sums["partial_tokens"], tokens),

@@ -23,6 +23,8 @@ class Figures(Loss):
     tokens: int
     bytes_per_token: float | None
     round_trip_share: float
+    tokens_change: float | None
+    bigram_bits_per_byte: float | None
 
 
 class GroupFigures(Figures):
@@ -63,6 +65,31 @@ class TokenizerFacts(VocabularyFigures):
     baseline: str | None
     tokens_saved: int | None
     saved_share: float | None
+    size_class: int
+    rank: int | None
+    flops_per_byte: float | None
+    rare_sightings: float | None
+
+
+class BestSize(TypedDict):
+    tokenizer: str
+    vocab_size: int
+    cheapest: str
+    edge: str | None
+    layers: int
+    body_parameters: int
+    training_tokens: int
+    least_sightings: int
+
+
+class MorphemeFigures(TypedDict):
+    tokenizer: str
+    file: str
+    words: int
+    skipped: int
+    precision: float | None
+    recall: float
+    f1: float
 
 
 class Overlap(TypedDict):
@@ -76,6 +103,7 @@ class LanguageFigures(Loss):
     tokens: int
     ratio: float | None
     price: float | None
+    hours: float | None
 
 
 class Fairness(TypedDict):
@@ -94,6 +122,8 @@ class TextRecord(TypedDict):
     read: dict[str, Any]
     """The fields of a `ReadTally`."""
     training_groups: list[str]
+    corpus_bytes: dict[str, int]
+    """The size of each group in the whole corpus, of which counts hold only a sample."""
 
 
 class ParallelRecord(TypedDict):
@@ -109,6 +139,11 @@ class Metrics(TypedDict):
     context_window: int
     hidden_size: int | None
     price_per_million: float | None
+    wages: dict[str, float] | None
+    baseline: str | None
+    """The one that the user chose, if any."""
+    mix: dict[str, float] | None
+    """Each group's share of the bytes in `totals`, if the user gave a mix."""
     text: TextRecord
     sample: dict[str, int]
     rows: list[GroupFigures]
@@ -117,6 +152,8 @@ class Metrics(TypedDict):
     overlap: list[Overlap]
     parallel: ParallelRecord | None
     fairness: list[Fairness]
+    morphemes: list[MorphemeFigures]
+    best_size: BestSize | None
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import pyarrow as pa
+import regex
 from xxhash import xxh3_64_intdigest
 
 from tokenloom.corpus.batches import Batch, buffers_of, check_group_count, lengths_of, text_array
@@ -33,6 +34,10 @@ _TRAITS_OF_MASK = np.arange(2 ** len(_TRAITS))[:, None] >> np.arange(len(_TRAITS
 _ENDS_INSIDE_CHARACTER = re.compile(
     rb"([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z"
 )
+
+OPERATORS = b"()[]{}<>=+-*/%&|^~!.:;_#@\\"
+# U+FFFD stands for part of a character.
+_NOT_WITH_OPERATORS = regex.compile(r"[\p{L}\p{M}\p{N}\r\n\ufffd]")
 
 Sums = Counter[str]
 
@@ -59,6 +64,7 @@ class TextReader:
         self._counts, self._shards, self._parallel = counts, shards, parallel
         self._tally = ReadTally()
         self._training_groups: list[str] = []
+        self._counted_bytes: dict[str, int] = {}
 
     def batches(self, holdout: float, report: Report) -> Iterator[Batch]:
         """All the text, once. `holdout` is the share of the counts' documents to take."""
@@ -85,6 +91,10 @@ class TextReader:
             "source": "counts" if self._counts else source,
             "read": asdict(tally),
             "training_groups": self._training_groups,
+            "corpus_bytes": {
+                group: self._counted_bytes.get(group, sums["bytes"])
+                for group, sums in stats.text.items()
+            },
         }
 
     def _held_out(self, share: float) -> Iterator[Batch]:
@@ -100,7 +110,7 @@ class TextReader:
                 if group in groups:
                     sampler.add(counts.sample(group))
                     size += groups[group]
-            sample = sampler.table()
+            sample, self._counted_bytes[group] = sampler.table(), size.bytes
             if not len(held := held_out_part(sample, size, sampling.boundary, share)):
                 self._training_groups.append(group)
                 filled = np.cumsum(lengths_of(sample["text"]))
@@ -119,7 +129,7 @@ class TokenCounts:
     """One tokenizer's sums by group, and how often it gave each id."""
 
     def __init__(self, tokenizer: EvaluatedTokenizer) -> None:
-        self._masks = _trait_masks(tokenizer)
+        self._masks, self._operators = _trait_masks(tokenizer), _operator_counts(tokenizer)
         self.sums: dict[str, Sums] = defaultdict(Counter)
         self.histogram = np.zeros(tokenizer.id_limit, np.int64)
         self.histograms: dict[str, np.ndarray] = {}
@@ -134,6 +144,8 @@ class TokenCounts:
         by_mask = np.bincount(self._masks[used], times, len(_TRAITS_OF_MASK)).astype(np.int64)
         traits = (by_mask @ _TRAITS_OF_MASK).tolist()
         self.sums[group].update(dict(zip(_TRAITS, traits, strict=True)), tokens=len(ids))
+        operators, lone = (self._operators[:, used] @ times).tolist()
+        self.sums[group].update(operators=operators, lone_operators=lone)
         self.histogram[used] += times
         if len(self.sums) > MOST_GROUPS_WITH_HISTOGRAMS:
             self.histograms.clear()
@@ -151,17 +163,23 @@ class CorpusStats:
     """One for each tokenizer."""
     passages: dict[str, list[str]]
     """Each group's sample, for the metrics that are too costly for the whole text."""
+    bigram_passages: dict[str, list[str]]
+    """The same, at the size that the user chose for the bigram model."""
 
 
 def collect_stats(
-    tokenizers: Sequence[EvaluatedTokenizer], batches: Iterable[Batch], threads: int
+    tokenizers: Sequence[EvaluatedTokenizer],
+    batches: Iterable[Batch],
+    threads: int,
+    bigram_passages: int = 0,
 ) -> CorpusStats:
     """Encode all the text with each tokenizer, and add up the results.
 
     This thread reads and adds, while the others encode without the interpreter's lock.
     """
     text: dict[str, Sums] = defaultdict(Counter)
-    tokens, sample = list(map(TokenCounts, tokenizers)), _PassageSample()
+    tokens = list(map(TokenCounts, tokenizers))
+    sample = _PassageSample(max(SAMPLE_PASSAGES, bigram_passages))
     pending: deque[tuple[TokenCounts, Future[list[tuple[str, np.ndarray]]]]] = deque()
 
     def collect(leaving: int) -> None:
@@ -178,7 +196,8 @@ def collect_stats(
                 sample.add(part.group, part.texts)
             collect(leaving=2 * threads + 1)
         collect(leaving=0)
-    return CorpusStats(dict(sorted(text.items())), tokens, sample.passages())
+    bigram = sample.passages(bigram_passages) if bigram_passages else {}
+    return CorpusStats(dict(sorted(text.items())), tokens, sample.passages(SAMPLE_PASSAGES), bigram)
 
 
 def hash_of(passage: str) -> int:
@@ -197,14 +216,14 @@ class _Slice:
 class _PassageSample:
     """Each group's passages of lowest content hash, so that the text's order doesn't matter."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self._most = most
         self._lowest: dict[str, dict[int, str]] = {}
         self._cutoffs: dict[str, int] = {}
 
-    @property
-    def _quota(self) -> int:
+    def _quota(self, passages: int) -> int:
         """The passages for each group. It only falls, so no dropped passage is wanted again."""
-        return max(SAMPLE_PASSAGES // len(self._lowest), MIN_PASSAGES_PER_GROUP)
+        return max(passages // len(self._lowest), MIN_PASSAGES_PER_GROUP)
 
     def add(self, group: str, texts: Iterable[str]) -> None:
         lowest, cutoff = self._lowest.setdefault(group, {}), self._cutoffs.get(group, 2**64)
@@ -212,13 +231,13 @@ class _PassageSample:
             for passage in _PASSAGE.findall(text) if len(text) > PASSAGE_CHARS else (text,):
                 if (digest := hash_of(passage)) < cutoff:
                     lowest[digest] = passage
-        if len(lowest) > 2 * self._quota:
-            kept = heapq.nsmallest(self._quota, lowest.items())
+        if len(lowest) > 2 * (quota := self._quota(self._most)):
+            kept = heapq.nsmallest(quota, lowest.items())
             self._lowest[group], self._cutoffs[group] = dict(kept), kept[-1][0]
 
-    def passages(self) -> dict[str, list[str]]:
+    def passages(self, count: int) -> dict[str, list[str]]:
         return {
-            group: [passage for _, passage in heapq.nsmallest(self._quota, lowest.items())]
+            group: [text for _, text in heapq.nsmallest(self._quota(count), lowest.items())]
             for group, lowest in sorted(self._lowest.items())
         }
 
@@ -270,3 +289,14 @@ def _trait_masks(tokenizer: EvaluatedTokenizer) -> np.ndarray:
             )
             masks[index] = sum(trait << bit for bit, trait in enumerate(traits))
     return masks
+
+
+def _operator_counts(tokenizer: EvaluatedTokenizer) -> np.ndarray:
+    """For each id, the operators that it holds, and in a second row those that stand alone."""
+    counts = np.zeros((2, tokenizer.id_limit), np.int64)
+    for index, token in tokenizer.tokens.items():
+        held = len(token.data) - len(token.data.translate(None, OPERATORS))
+        if held and token.kind != "special" and index != tokenizer.unknown:
+            joined = _NOT_WITH_OPERATORS.search(token.data.decode(errors="replace"))
+            counts[:, index] = held, 0 if joined else held
+    return counts

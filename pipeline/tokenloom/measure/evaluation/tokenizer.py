@@ -83,6 +83,29 @@ def expand_sweeps(names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(run for name in names for run in _runs_in(name) or [name]))
 
 
+def with_baseline(given: Sequence[str], baseline: str | None) -> tuple[list[str], str | None]:
+    """The tokenizers' names, and which is the baseline. One that isn't among them joins them."""
+    names = expand_sweeps(given)
+    if not baseline:
+        return names, None
+    baseline = _find_baseline(baseline, names)
+    return list(dict.fromkeys([*names, baseline])), baseline
+
+
+def _find_baseline(baseline: str, names: Sequence[str]) -> str:
+    """The one of `names` that it means, however its path is spelt, or else itself."""
+    if _runs_in(baseline):
+        raise UserError(
+            f"baseline={baseline} is a sweep. Name one run, as {_runs_in(baseline)[0]}."
+        )
+    path = Path(baseline).expanduser().resolve()
+    same = [name for name in names if Path(name).expanduser().resolve() == path]
+    runs = [] if path.exists() else [name for name in names if name.endswith(f"/{baseline}")]
+    if len(runs) > 1:
+        raise UserError(f"baseline={baseline} could be {' or '.join(runs[:2])}. Name it in full.")
+    return (same or runs or [baseline])[0]
+
+
 def _runs_in(name: str) -> list[str]:
     folder = Path(name).expanduser()
     own_files = ("tokenizer*", "vocab.*", "*.model")

@@ -4,7 +4,8 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from statistics import median
@@ -24,8 +25,10 @@ from tokenloom.views.report.results import (
     LANGUAGE_COST,
     MEASURES,
     SECTIONS,
+    Label,
     Measure,
     TokenizerMetrics,
+    called,
     largest_groups,
 )
 
@@ -60,15 +63,26 @@ class Chart:
     panels: list[Markup]
 
 
-def draw_charts(tokenizers: Sequence[TokenizerMetrics]) -> tuple[list[Chart], list[Chart]]:
-    """The small charts of the overview, and the wide ones by group and by language."""
+@contextmanager
+def _drawing() -> Iterator[None]:
     # The style ignores matplotlibrc. It and the filters are the whole process's.
     with STATE_LOCK, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser draws them
+        yield
+
+
+def draw_charts(
+    tokenizers: Sequence[TokenizerMetrics], baseline: str | None
+) -> tuple[list[Chart], list[Chart]]:
+    """The small charts of the overview, and the wide ones by group and by language."""
+    with _drawing():
         several = len(tokenizers) > 1
         overview = [_efficiency_chart(tokenizers), _size_chart(tokenizers)] if several else []
         overview.append(_robustness_chart(tokenizers))
-        wide = [_group_chart(tokenizers)] if len(tokenizers[0].groups) > 1 else []
+        wide = []
+        if len(tokenizers[0].groups) > 1:
+            against = called(baseline, tokenizers) if baseline and several else None
+            wide = [_baseline_chart(tokenizers, against) if against else _group_chart(tokenizers)]
         if tokenizers[0].fairness:
             wide.append(_fairness_chart(tokenizers))
     return overview, wide
@@ -86,7 +100,7 @@ def dearest_languages(tokenizers: Sequence[TokenizerMetrics]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Dot:
-    tokenizer: TokenizerMetrics
+    tokenizer: Label
     value: float
     lossy: bool
 
@@ -159,6 +173,29 @@ def _group_chart(tokenizers: Sequence[TokenizerMetrics]) -> Chart:
     wide = any(dot.value > 25 for dots in rows.values() for dot in dots)
     panels = _dot_panels(rows, title, "{:g}".format, origin=1 if wide else 0)
     return Chart(title, f"{caption} The axis is logarithmic." if wide else caption, panels)
+
+
+def _baseline_chart(tokenizers: Sequence[TokenizerMetrics], baseline: TokenizerMetrics) -> Chart:
+    changes = {
+        group: [
+            (each, each.groups[group]["tokens_change"] or 0, each.groups[group]["lossy"])
+            for each in tokenizers
+            if each is not baseline
+        ]
+        for group in largest_groups(baseline, len(baseline.groups))
+    }
+    return change_chart(f"Tokens against {_fitted(baseline.short_name, 42)}, by group", changes)
+
+
+def change_chart(title: str, changes: Mapping[str, Sequence[tuple[Label, float, bool]]]) -> Chart:
+    """For each group, each tokenizer's relative change, and whether it loses text there."""
+    rows = {
+        group: [_Dot(each, 100 * value, lossy) for each, value, lossy in changes[group]]
+        for group in list(changes)[:_CHARTED_ROWS]
+    }
+    caption = f"Further left is better. Largest group first{_first_of(len(changes))}."
+    with _drawing():
+        return Chart(title, caption, _dot_panels(rows, title, "{:g}%".format, origin=0))
 
 
 def _fairness_chart(tokenizers: Sequence[TokenizerMetrics]) -> Chart:
@@ -272,7 +309,7 @@ def _new_axes(
     )
 
 
-def _draw_dot(axes: Axes, x: float, y: float, tokenizer: TokenizerMetrics, *, lossy: bool) -> None:
+def _draw_dot(axes: Axes, x: float, y: float, tokenizer: Label, *, lossy: bool) -> None:
     """The tokenizer's letter in a disc, which is hollow where it loses text."""
     face, ink = ("#fff", _MUTED) if lossy else (tokenizer.colour, tokenizer.ink)
     edge = tokenizer.colour if lossy else "#fff"

@@ -5,36 +5,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from tokenloom.errors import printable
+from tokenloom.errors import plural, printable
 from tokenloom.measure.evaluation.metrics import LOSSY_SHARE, RENYI_ALPHA
 from tokenloom.measure.evaluation.records import Metrics
+from tokenloom.measure.evaluation.stats import OPERATORS
 from tokenloom.measure.tokens import Span
-from tokenloom.runtime.budget import format_size
 from tokenloom.views.outcome import PALETTE, legible, times
 from tokenloom.views.report import results
 from tokenloom.views.report.charts import dearest_languages, draw_charts
-from tokenloom.views.report.sentences import findings, notes, scope
+from tokenloom.views.report.sentences import findings, group_size, notes, scope
 
-_LISTED_ROWS = 250
+LISTED_ROWS = 250
 _LISTED_SCRIPTS = 12
-_BY_GROUP = ("bytes_per_token", "fertility", "context_chars", "round_trip_share", "lost_share")
+_BY_GROUP = (
+    *("tokens_change", "bytes_per_token", "fertility", "context_chars", "bigram_bits_per_byte"),
+    *("lone_operator_share", "round_trip_share", "lost_share"),
+)
 
 
 def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span]]]) -> str:
     """The page's HTML. `samples` has each tokenizer's tokens for the sample texts, by name."""
     tokenizers = results.by_tokenizer(metrics)
-    overview, wide = draw_charts(tokenizers)
-    environment = Environment(
-        loader=PackageLoader("tokenloom.views.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"legible": legible, "times": times, "whole": "{:,}".format}
-    return environment.get_template("report.html.jinja").render(
+    overview, wide = draw_charts(tokenizers, metrics["baseline"])
+    return template("report.html.jinja").render(
         metrics=metrics,
         tokenizers=tokenizers,
         scope=scope(metrics, tokenizers),
@@ -47,7 +42,9 @@ def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span
         measure_tables=_measure_tables(tokenizers),
         breakdowns=_breakdowns(metrics, tokenizers),
         vocabulary_tables=_vocabulary_tables(metrics, tokenizers),
-        listed_rows=_LISTED_ROWS,
+        listed_rows=LISTED_ROWS,
+        baseline=(name := tokenizers[0].facts["baseline"]) and results.called(name, tokenizers),
+        operators=OPERATORS.decode(),
         palette=PALETTE,
         lossy=results.LOSSY,
         lossy_share=f"{LOSSY_SHARE:.0%}",
@@ -56,8 +53,20 @@ def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span
     )
 
 
+def template(name: str) -> Template:
+    environment = Environment(
+        loader=PackageLoader("tokenloom.views.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"legible": legible, "times": times, "whole": "{:,}".format}
+    return environment.get_template(name)
+
+
 @dataclass(frozen=True)
-class _TableRow:
+class TableRow:
     """A row of a table, with a cell for each tokenizer."""
 
     label: str
@@ -65,13 +74,13 @@ class _TableRow:
     cells: list[str]
 
 
-_Tables = dict[str, list[_TableRow]]
+_Tables = dict[str, list[TableRow]]
 
 
 def _measure_tables(tokenizers: Sequence[results.TokenizerMetrics]) -> _Tables:
     tables = {
         title: [
-            _TableRow(measure.label, measure.meaning, list(map(measure.show, tokenizers)))
+            TableRow(measure.label, measure.meaning, list(map(measure.show, tokenizers)))
             for measure in measures
             if any(measure.value(each) is not None for each in tokenizers)
         ]
@@ -79,7 +88,7 @@ def _measure_tables(tokenizers: Sequence[results.TokenizerMetrics]) -> _Tables:
     }
     indents = [each.facts["indentation"] for each in tokenizers]
     tables["Tokens for an indent"] = [
-        _TableRow(
+        TableRow(
             name, "", [str(own["added_tokens"][name]) if own["kept"] else "lost" for own in indents]
         )
         for name in indents[0]["added_tokens"]
@@ -92,26 +101,31 @@ def _breakdowns(metrics: Metrics, tokenizers: Sequence[results.TokenizerMetrics]
     if len(groups := tokenizers[0].groups) > 1:
         for measure in map(results.MEASURES.__getitem__, _BY_GROUP):
             tables[f"{measure.label}, by group"] = [
-                _TableRow(
+                TableRow(
                     printable(group),
-                    format_size(groups[group]["bytes"]),
+                    group_size(metrics, groups[group]),
                     [measure.show_row(each.groups[group]) for each in tokenizers],
                 )
-                for group in results.largest_groups(tokenizers[0], _LISTED_ROWS)
+                for group in results.largest_groups(tokenizers[0], LISTED_ROWS)
             ]
     if metrics["fairness"]:
         languages = [each.languages for each in tokenizers]
-        priced = metrics["price_per_million"] is not None
-        for measure in (
-            (results.LANGUAGE_COST, results.MEASURES["price"])
-            if priced
-            else (results.LANGUAGE_COST,)
-        ):
+        for measure in (results.LANGUAGE_COST, results.MEASURES["price"], results.HOURS):
             tables[f"{measure.label}, by language"] = [
-                _TableRow(printable(name), "", [measure.show_row(own[name]) for own in languages])
-                for name in dearest_languages(tokenizers)[:_LISTED_ROWS]
+                TableRow(printable(name), "", [measure.show_row(own[name]) for own in languages])
+                for name in dearest_languages(tokenizers)[:LISTED_ROWS]
             ]
-    return tables
+    for key, label in (("precision", "precision"), ("recall", "recall"), ("f1", "F1")):
+        measure = results.Measure(key, label, results.fine)
+        tables[f"Morpheme {label}, by file"] = [
+            TableRow(
+                printable(rows[0]["file"]),
+                plural(rows[0]["words"], "word"),
+                [measure.cell(measure.value_in(row), lossy=False) for row in rows],
+            )
+            for rows in zip(*(each.morphemes for each in tokenizers), strict=True)
+        ]
+    return {title: rows for title, rows in tables.items() if any({*r.cells} - {"–"} for r in rows)}
 
 
 def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[results.TokenizerMetrics]) -> _Tables:
@@ -122,7 +136,7 @@ def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[results.TokenizerM
     common = [name for name, _ in sum(shares, Counter[str]()).most_common(_LISTED_SCRIPTS)]
     tables = {
         "Share of tokens, by script": [
-            _TableRow(name, "", [results.share(own[name]) for own in shares]) for name in common
+            TableRow(name, "", [results.share(own[name]) for own in shares]) for name in common
         ]
     }
     jaccard = {frozenset(pair["tokenizers"]): pair["jaccard"] for pair in metrics["overlap"]}
@@ -133,7 +147,7 @@ def _vocabulary_tables(metrics: Metrics, tokenizers: Sequence[results.TokenizerM
 
     if jaccard:
         tables["Overlap: tokens in both, of those in either"] = [
-            _TableRow(
+            TableRow(
                 f"{one.letter} · {one.short_name}",
                 "",
                 [overlap(one, other) for other in tokenizers],
