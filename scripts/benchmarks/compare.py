@@ -41,16 +41,15 @@ def plan_encoding(corpora: Corpora, peers: str, work: Path) -> dict[str, Case]:
         return [peers, script, encoder, folder, f"{work}/ids.bin", *map(str, files)]
 
     whole, one, raw = corpora.parquet, corpora.parquet[:1], "format=megatron"
-    cases = {}
+    cases, share = {}, text_bytes(one) / text_bytes(whole)
     for name in TOKENIZERS:
         case = f"encode-{name}"
         cases[case] = Case(partial(ours, name, whole, raw), case)
-        for encoder in (
-            ("gigatoken", "fastokens", "tiktoken") if name in ("gpt2", "default") else ()
-        ):
+        plain_bpe = name in ("gpt2", "default")
+        for encoder in ("gigatoken", "fastokens") if plain_bpe else ():
             cases[f"{case}-{encoder}"] = Case(partial(peer, encoder, name, whole), case)
-        slow = partial(peer, "tokenizers", name, one)
-        cases[f"{case}-tokenizers"] = Case(slow, case, text_bytes(one) / text_bytes(whole))
+        for encoder in ("tiktoken", "tokenizers") if plain_bpe else ("tokenizers",):
+            cases[f"{case}-{encoder}"] = Case(partial(peer, encoder, name, one), case, share)
     case = "encode-default"
     return cases | {
         "encode-parquet": Case(lambda: ours("default", whole), case),
