@@ -13,9 +13,11 @@ from tokenloom.api.measuring import (
     CheckResult,
     EvaluateResult,
     InspectResult,
+    ProbeResult,
     check,
     evaluate,
     inspect,
+    probe,
 )
 from tokenloom.api.sharing import ExportResult, PublishResult, export, publish
 from tokenloom.api.sweeping import SweepResult, sweep
@@ -31,6 +33,7 @@ __all__ = [
     "EvaluateResult",
     "ExportResult",
     "InspectResult",
+    "ProbeResult",
     "PublishResult",
     "SweepResult",
     "TrainResult",
@@ -42,6 +45,7 @@ __all__ = [
     "export",
     "extend",
     "inspect",
+    "probe",
     "prune",
     "publish",
     "sweep",

@@ -1,9 +1,6 @@
 """Tuning as users reach it: under the launcher, and on through the examples in the docs."""
 
 import re
-import socket
-import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +11,7 @@ from transformers import AutoTokenizer
 
 import tokenloom
 from support.models import load_model, logits, save_model
-from support.runs import manifest
+from support.runs import launched_cli, manifest
 from support.texts import invented, write_jsonl
 from tokenloom.modelling.launch import as_main_process, launched_rank
 
@@ -29,18 +26,9 @@ def extend(base, corpus, out, **tune):
 def test_two_launched_processes_write_one_folder(tmp_path):
     base = save_model(tmp_path / "base", "qwen2")
     corpus = write_jsonl(tmp_path / "ru.jsonl", invented("ru", 40))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = f"--multi_gpu --num_processes 2 --main_process_port {port} -m tokenloom extend"
     keys = f"base={base} corpus.path={corpus} new_tokens=20 threads=2 out={tmp_path}/runs/two"
     tune = "tune.steps=1 tune.batch_tokens=1024"
-    process = subprocess.run(
-        [sys.executable, "-m", "accelerate.commands.launch", *f"{launch} {keys} {tune}".split()],
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert process.returncode == 0, process.stderr
+    process = launched_cli("extend", *keys.split(), *tune.split())
     assert process.stdout.count("Extended from") == 1
     (two,) = (tmp_path / "runs").iterdir()
 

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
 import warnings
@@ -49,6 +50,17 @@ def real_cli(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
     )
+
+
+def launched_cli(*arguments, **options):
+    """The command line in two processes, under `accelerate launch`. It must succeed."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = f"--multi_gpu --num_processes 2 --main_process_port {port} -m tokenloom"
+    command = [sys.executable, "-m", "accelerate.commands.launch", *launch.split(), *arguments]
+    process = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert process.returncode == 0, process.stderr
+    return process
 
 
 def assert_user_error(process, *mentions):

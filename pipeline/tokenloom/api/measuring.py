@@ -1,4 +1,4 @@
-"""`evaluate`, `inspect` and `check`."""
+"""`evaluate`, `probe`, `inspect` and `check`."""
 
 import json
 from collections.abc import Sequence
@@ -71,6 +71,40 @@ def evaluate(
     >>> evaluate(texts, tokenizers=["tok", "openai-community/gpt2"]).metrics["totals"]
     """
     return EvaluateResult(call("evaluate", data, config, keys))
+
+
+class ProbeKeys(TypedDict, total=False):
+    tokenizers: AnyTokenizer | Sequence[AnyTokenizer]
+    baseline: AnyTokenizer
+    corpus: Section | Location
+    mix: Section
+    budget: int | str
+    equal: Literal["compute", "text"]
+    test_path: Location | Sequence[Location]
+    test_bytes: int | str
+    seeds: int
+    hidden_size: int
+    layers: int
+    sequence_length: int
+    batch_tokens: int
+    learning_rate: float | None
+    threads: int | None
+    out: Location | None
+    overwrite: bool
+
+
+class ProbeResult(_ReportResult):
+    """What `probe` gives back."""
+
+
+def probe(
+    data: object | None = None, *, config: ConfigFiles = None, **keys: Unpack[ProbeKeys]
+) -> ProbeResult:
+    """Train a small language model with each tokenizer, for the same compute, and score them.
+
+    >>> probe(texts, tokenizers=["bpe", "superbpe"], budget="10MB").metrics["totals"]
+    """
+    return ProbeResult(call("probe", data, config, keys))
 
 
 class InspectKeys(TypedDict, total=False):

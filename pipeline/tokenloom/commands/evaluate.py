@@ -8,6 +8,7 @@ from pathlib import Path
 from tokenloom.commands.run import Run
 from tokenloom.config.commands import EvaluateConfig
 from tokenloom.config.files import dump_config, stored_config
+from tokenloom.config.probing import ProbeConfig
 from tokenloom.config.schema import CorpusConfig
 from tokenloom.corpus.parallel import Parallel, read_parallel
 from tokenloom.corpus.plan import as_read
@@ -83,9 +84,10 @@ def write_results(
     kind: Kind,
     metrics: Mapping[str, object],
     page: str,
-    config: EvaluateConfig,
+    config: EvaluateConfig | ProbeConfig,
     progress: Progress,
 ) -> None:
+    """Write the folder of `evaluate` or `probe`."""
     folder = workspace.scratch / kind
     folder.mkdir()
     (folder / "report.html").write_bytes(page.encode())

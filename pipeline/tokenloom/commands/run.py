@@ -84,7 +84,7 @@ class Run:
 def run_once(name: str, setup: Setup) -> Outcome:
     if not (kind := COMMANDS[name].writes):
         return _call(name, setup, Path())
-    with _in_one_process([setup]):
+    with _in_one_process(name, [setup]):
         target = target_of(setup.config.out)
         check_target(target, kind, overwrite=setup.config.overwrite)
         return _call(name, setup, target)
@@ -103,7 +103,7 @@ def run_sweep(name: str, setups: Mapping[str, Setup]) -> Iterator[Outcome]:
         return
 
     root = target_of(out)
-    with _in_one_process(setups.values()), open_workspace(root) as shared:
+    with _in_one_process(name, setups.values()), open_workspace(root) as shared:
         runs = []
         for label, setup in setups.items():
             target = root / _folder_name(label)
@@ -148,16 +148,18 @@ def _checked_digest(name: str, setup: Setup, target: Path) -> str:
     raise AssertionError(f"{name} writes a folder, so it must call Run.start")
 
 
-def _in_one_process(setups: Iterable[Setup]) -> AbstractContextManager[None]:
+def _in_one_process(name: str, setups: Iterable[Setup]) -> AbstractContextManager[None]:
     """Let only one process run the command, where `accelerate launch` started one a device."""
     sections = [setup.config.tune for setup in setups if hasattr(setup.config, "tune")]
     # A user's launched script may call the function in one process alone, with none to meet.
     program = getattr(sys.modules["__main__"], "main", None)
-    if not sections or getattr(program, "__module__", None) != "tokenloom.cli":
+    probing = name == "probe"
+    if not (sections or probing) or getattr(program, "__module__", None) != "tokenloom.cli":
         return nullcontext()
     from tokenloom.modelling.launch import as_main_process
 
-    return as_main_process(tunes=any(tune.minutes or tune.steps for tune in sections))
+    tunes = any(tune.minutes or tune.steps for tune in sections)
+    return as_main_process(tunes=tunes, probing=probing)
 
 
 def _folder_name(label: str) -> str:

@@ -6,6 +6,7 @@ from tokenloom.config import adapting
 from tokenloom.config import commands as keys
 from tokenloom.config.encoding import EncodeConfig
 from tokenloom.config.keys import Tables
+from tokenloom.config.probing import ProbeConfig
 from tokenloom.config.schema import ModelConfig, TrainConfig, key
 from tokenloom.corpus.formats.table import CORPUS_FORMATS
 from tokenloom.encode.formats.table import SHARD_FORMATS
@@ -58,6 +59,11 @@ COMMANDS = {
         "Compare tokenizers on a corpus: efficiency, coverage, robustness, fairness.",
         keys.EvaluateConfig,
         writes="evaluation",
+    ),
+    "probe": Command(
+        "Train a small language model with each tokenizer, and compare their bits per byte.",
+        ProbeConfig,
+        writes="probe",
     ),
     "inspect": Command("Show how tokenizers cut a text or a conversation.", keys.InspectConfig),
     "check": Command(

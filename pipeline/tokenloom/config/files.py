@@ -23,7 +23,7 @@ MAX_DEPTH = 40
 _MOST_VALUES = 1_000_000
 _SNAPSHOT = re.compile(r".*[/\\]models--([^/\\]+)[/\\]snapshots[/\\][0-9a-f]{40}")
 _LOCATIONS = {"base", "counts", "cluster", "tokenizer", "tokenizers", "against", "parallel"}
-_LOCATIONS |= {"baseline", "wages", "morphemes"}
+_LOCATIONS |= {"baseline", "wages", "morphemes", "test_path"}
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -32,6 +32,9 @@ def idle_keys(
             and not value("counts")
             and holdout not in (None, CorpusConfig.holdout)
         ),
+        "corpus.holdout does nothing with test_path.": (
+            value("test_path") and holdout != CorpusConfig.holdout
+        ),
         "tune.batch_tokens does nothing without tune.minutes or tune.steps.": (
             value("tune.batch_tokens") and not tuned
         ),

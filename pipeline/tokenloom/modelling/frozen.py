@@ -178,10 +178,10 @@ def _is_causal(name: str, config: ConfigJson) -> bool:
 def _running_dtype(config: ConfigJson, device: torch.device, halved: bool = False) -> torch.dtype:
     # Only what is stored in bfloat16 is run in it: Pythia's logits, for one, drown in its rounding.
     halved = halved or stated_dtype(config) == "bfloat16"
-    return torch.bfloat16 if halved and _is_fast_in_bf16(device) else torch.float32
+    return torch.bfloat16 if halved and is_fast_in_bf16(device) else torch.float32
 
 
-def _is_fast_in_bf16(device: torch.device) -> bool:
+def is_fast_in_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = getattr(torch.cpu, "get_capabilities", dict[str, bool])  # older versions lack it

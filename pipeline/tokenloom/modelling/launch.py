@@ -1,4 +1,4 @@
-"""Under `accelerate launch`, one process runs the command and the others compute gradients."""
+"""Under `accelerate launch`, one process runs the command and the others help it train."""
 
 import os
 from collections.abc import Iterator
@@ -26,27 +26,26 @@ def launched_rank() -> int | None:
 
 
 @contextmanager
-def as_main_process(*, tunes: bool) -> Iterator[None]:
-    """Only the main process enters. Any other helps with its tuning, and then exits."""
+def as_main_process(*, tunes: bool, probing: bool = False) -> Iterator[None]:
+    """Only the main process enters. Any other helps it to tune or probe, and then exits."""
     rank = launched_rank()
     with ExitStack() as stack:
-        if rank is not None and tunes:
-            require_libraries()
+        if rank is not None and (tunes or probing):
+            require_libraries(probing=probing)
             from tokenloom.modelling.processes import join_processes
-            from tokenloom.modelling.tuning_loop import serve_gradients
 
             processes = stack.enter_context(join_processes())
             if rank:
-                serve_gradients(processes)
+                processes.serve()
         if rank:
             raise SystemExit(0)
         yield
 
 
-def require_libraries() -> None:
-    """Refuse to tune without torch and accelerate. The modules that tune import both."""
+def require_libraries(*, probing: bool = False) -> None:
+    """Refuse to train without torch and accelerate. The modules that train import both."""
     if missing := [name for name in ("torch", "accelerate") if not find_spec(name)]:
-        raise UserError(
-            f"Tuning needs {' and '.join(missing)}. "
-            f"Leave out the tune keys, or {how_to_install('adapt')}."
-        )
+        needed, install = " and ".join(missing), how_to_install("adapt")
+        if probing:
+            raise UserError(f"probe needs {needed}: {install}.")
+        raise UserError(f"Tuning needs {needed}. Leave out the tune keys, or {install}.")

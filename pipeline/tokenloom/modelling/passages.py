@@ -26,9 +26,9 @@ class MeasuredText:
     """The user's terms. Where the text hardly has them, they are put into sentences."""
 
 
-def running_passages(text: str) -> Iterator[str]:
-    """Parts of about `PASSAGE_BYTES`, which add up to the text."""
-    length = max(PASSAGE_BYTES * len(text) // max(len(text.encode()), 1), 1)
+def running_passages(text: str, size: int = PASSAGE_BYTES) -> Iterator[str]:
+    """Parts of about `size` bytes, which add up to the text."""
+    length = max(size * len(text) // max(len(text.encode()), 1), 1)
     begin = 0
     while begin < len(text):
         end = begin + length

@@ -1,4 +1,4 @@
-"""The processes of a tuning run: several under `accelerate launch`, else one."""
+"""The processes of a run that trains: several under `accelerate launch`, else one."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -45,6 +45,14 @@ class Processes:
 
     def summed(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return reduce(list(tensors), "sum") if self.size > 1 else list(tensors)
+
+    def serve(self) -> None:
+        """Do a part of each task that the main process sends, until it has no more."""
+        while task := self.broadcast_message():
+            self.in_step = True
+            with self.using(task.threads):
+                task.serve(self)
+            self.in_step = False
 
     @contextmanager
     def using(self, threads: int) -> Iterator[None]:

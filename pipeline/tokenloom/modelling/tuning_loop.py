@@ -47,6 +47,13 @@ class GradientTask:
         model = load_frozen(str(self.folder), processes.device, halved=self.lesson.halved)
         return NewRows(model, self.tensors, self.ids)
 
+    def serve(self, processes: Processes) -> None:
+        """Compute gradients for the main process, until it has no more steps."""
+        new = self.open(processes)
+        rows, gradients = new.read(), self.lesson.start(new, processes)
+        while step := processes.broadcast_message():
+            processes.summed(gradients(processes.broadcast_tensors(rows), step))
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -125,19 +132,3 @@ def run_steps(
     processes.in_step = False
     checkpoint.save(step, seconds)
     return Effort(step, seconds, resumed)
-
-
-def serve_gradients(processes: Processes) -> None:
-    """Serve the main process, for each run of a sweep, until it has no more to do."""
-    while task := processes.broadcast_message():
-        processes.in_step = True
-        with processes.using(task.threads):
-            _serve_task(processes, task)
-        processes.in_step = False
-
-
-def _serve_task(processes: Processes, task: GradientTask) -> None:
-    new = task.open(processes)
-    rows, gradients = new.read(), task.lesson.start(new, processes)
-    while step := processes.broadcast_message():
-        processes.summed(gradients(processes.broadcast_tensors(rows), step))

@@ -11,7 +11,7 @@ from tokenloom.errors import UserError
 
 Json = dict[str, Any]
 """A JSON or YAML object as it was read, with values of any type."""
-Kind = Literal["tokenizer", "counts", "evaluation", "model", "shards"]
+Kind = Literal["tokenizer", "counts", "evaluation", "model", "shards", "probe"]
 
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS: dict[Kind, int] = {
@@ -20,6 +20,7 @@ FORMAT_VERSIONS: dict[Kind, int] = {
     "evaluation": 1,
     "model": 1,
     "shards": 1,
+    "probe": 1,
 }
 _LIBRARIES = ("tokenloom", "tokenizers", "transformers", "datasets", "pyarrow", "numba")
 

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+import tokenloom
 from support.evaluations import evaluate, on_bytes, on_words, saved, write_parallel
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -51,6 +52,16 @@ def lone(tmp_path_factory):
     return evaluate(folder, ["a"], tokenizers=[on_bytes()], report=True).path / "report.html"
 
 
+@pytest.fixture(scope="module")
+def probed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probed")
+    rows = [{"text": f"{SECRET} {n}", "g": group} for n in range(9) for group in GROUPS]
+    names = [saved(on_bytes(), folder / "<i>"), saved(on_bytes(" passage"), folder / "other")]
+    keys = {"corpus": {"group_by": "g", "holdout": 0.5}, "budget": 2000, "hidden_size": 8}
+    result = tokenloom.probe(rows, tokenizers=names, seeds=2, out=folder / "out", **keys)
+    return result.path / "report.html"
+
+
 @pytest.fixture
 def visit(browser):
     page, events = browser.new_page(), []
@@ -67,7 +78,7 @@ def visit(browser):
     page.close()
 
 
-@pytest.mark.parametrize("report", ["crowded", "lone"])
+@pytest.mark.parametrize("report", ["crowded", "lone", "probed"])
 def test_it_is_silent_offline_and_fits_a_laptop_and_a_phone(request, visit, report):
     page = visit(request.getfixturevalue(report))
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
@@ -142,3 +153,15 @@ def test_ten_tokenizers_are_told_apart_and_every_figure_is_in_view(visit, crowde
     for title in ("Hours of work, by language", "Morpheme F1, by file"):
         assert page.get_by_role("region", name=title).is_visible()
     assert "the best size is" in page.inner_text(".findings")
+
+
+def test_the_probes_report_has_its_intervals_and_keeps_markup_as_text(visit, probed):
+    page = visit(probed)
+    assert page.locator("script, img, b, i").count() == 0
+    assert all(group in page.text_content("main") for group in GROUPS)
+    assert "nobody" not in probed.read_text()
+    totals = json.loads(probed.with_name("metrics.json").read_bytes())["totals"]
+    cells = page.get_by_role("region", name="All text").locator("tbody tr").first.locator("td")
+    assert cells.all_text_contents() == [
+        f"{total['bits_per_byte']:.3f} ±{total['interval']:.3f}" for total in totals
+    ]

@@ -1,0 +1,2 @@
+# probe has no groups. Its defaults stand with its keys in the typed schema.
+{}
