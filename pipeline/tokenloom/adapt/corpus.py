@@ -14,7 +14,6 @@ from tokenloom.config.adapting import AdaptConfig
 from tokenloom.corpus.batches import Batch
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
-from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, held_out_part
 from tokenloom.counts.samples import Sampling
@@ -69,7 +68,7 @@ class CountedCorpus:
 
     def _less(self, words: Words, texts: Texts) -> Words:
         real = words.counts if words.real_counts is None else words.real_counts
-        left, counting = real.copy(), Counting(self.counts.pipeline, self.counts.cut, native=False)
+        left, counting = real.copy(), self.counts.counting(native=False)
         for number, group in enumerate(self.counts.groups):
             if texts.get(group):
                 theirs = words_of_lines(texts[group], counting)

@@ -23,6 +23,9 @@ from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace
 from tokenloom.tokenizer.pipeline import TextPipeline
 
+# So that one count serves any usual model.min_documents.
+_LEAST_KEPT_DOCUMENTS = 8
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -84,12 +87,47 @@ def check_inputs(
     memory = getattr(config, "memory", None)
     shards = [] if given else run.plan_shards(config.corpus, pipeline.splits_cleanly, memory)
     inputs = Inputs(config, pipeline, cut, shards, given)
+    _check_documents(inputs, run)
     check_mix(config.mix, inputs.groups)
     if config.mix.alpha != 1 and len(inputs.groups or ()) == 1 and not run.checks_only:
         run.progress.warn(
             "mix.alpha does nothing with one group. Set corpus.group_by to make more."
         )
     return inputs
+
+
+def _min_documents(config: TrainConfig | AdaptConfig) -> int:
+    return getattr(getattr(config, "model", None), "min_documents", 0)
+
+
+def _check_documents(inputs: Inputs, run: Run) -> None:
+    """Refuse what needs documents told apart, where the inputs can't tell them."""
+    least, given = _min_documents(inputs.config), inputs.given_counts
+    if least > 1 and any(shard.rules.count_column for shard in inputs.shards):
+        raise UserError(
+            "model.min_documents needs documents, and the rows of corpus.count_column are none. "
+            "Set model.min_documents=0, and use model.min_frequency."
+        )
+    for counts in given:
+        if least > max(counts.kept_documents, 1):
+            held = f"up to {counts.kept_documents}" if counts.kept_documents else "none"
+            raise UserError(
+                f"model.min_documents={least} needs to know each word's documents, and "
+                f"{counts.folder} holds {held} of them.\n"
+                f"Count again, with: tokenloom count model.min_documents={least}"
+            )
+        if counts.max_repeats != given[0].max_repeats:
+            raise UserError(
+                f"{given[0].folder} and {counts.folder} were counted with different values of "
+                "corpus.max_repeats. Count again, with the same."
+            )
+    if given[1:] and not run.checks_only:
+        corpus = inputs.corpus
+        if any(source.dedup for source in (corpus, *corpus.sources.values())):
+            run.progress.warn(
+                "corpus.dedup held within each of the counts, so text that several have counts "
+                "once for each. To keep it once in all, count the corpora together."
+            )
 
 
 def obtain_counts(
@@ -108,18 +146,22 @@ def obtain_counts(
     engine, cluster = (
         (config.engine, config.cluster) if isinstance(config, TrainConfig) else ("auto", None)
     )
-    wanted = engine == "native" or (engine == "auto" and (budget.bounded or not is_small(shards)))
+    least, max_repeats = _min_documents(config), config.corpus.max_repeats
+    kept_documents = max(least, _LEAST_KEPT_DOCUMENTS) if least > 1 else 0
+    demanding = budget.bounded or not is_small(shards) or kept_documents or max_repeats
+    wanted = engine == "native" or (engine == "auto" and bool(demanding))
     with progress.stage("Loading kernels") if wanted else nullcontext():
         obstacle = why_not_native(pipeline) if wanted else None
     native = wanted and not obstacle
     if obstacle:
         progress.warn(f"Counting takes the slow counter of tokenizers, because {obstacle}.")
-    counting = Counting(pipeline, inputs.cut, native)
+    counting = Counting(pipeline, inputs.cut, native, max_repeats, kept_documents)
     recorded = {
         "pipeline": pipeline.to_stored(),
         "cut": counting.cut,
         "counter": "native" if native else "generic",
         **({"why_not_native": obstacle} if obstacle else {}),
+        "max_repeats": max_repeats,
         "config": stored_config(config),
         "corpus": stored_corpus(inputs.corpus),
         "shards": len(shards),

@@ -12,6 +12,7 @@ from tokenloom.config.schema import ByteSize
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.plan import as_read, check_all_was_found
 from tokenloom.corpus.shards import Shard
+from tokenloom.counts.deduplicate import deduplicated
 from tokenloom.encode.control import Hidden, end_of_document, hide_control_tokens
 from tokenloom.encode.conversations import chat_renderer, refuse_conversation
 from tokenloom.encode.encoder import id_limit, id_type
@@ -59,10 +60,11 @@ def encode(config: EncodeConfig, run: Run) -> ShardSummary:
     )
     wanted = layout, config.validation, config.shuffle, config.match_specials, bos_id, eod_id
     identity = wanted, prints, tokenizer.templates, tokenizer.roles
-    job = EncodeJob(shards, encoding, layout, config.shuffle, identity)
     with run.start((identity, [each.identity for each in shards]), budget) as workspace:
         with progress.stage("Loading kernels"):
             encoder = DocumentEncoder(encoding)
+        shards = deduplicated(shards, workspace.scratch, budget, config.cluster, progress)
+        job = EncodeJob(shards, encoding, layout, config.shuffle, identity)
         built = build_shards(job, encoder, workspace, budget, config.cluster, progress)
         check_all_was_found(shards, built.read, "encode")
         contents = {
@@ -131,6 +133,11 @@ def _with_template(
         raise UserError(
             f"{chats[0].name} holds conversations, and {name} has no chat template.\n"
             "Use one that has, or read the texts alone, as corpus.column=messages.content."
+        )
+    if any(shard.rules.dedup == "lines" for shard in chats):
+        raise UserError(
+            f"corpus.dedup=lines would cut lines out of the conversations of {chats[0].name}. "
+            "Use corpus.dedup=documents, which keeps one copy of each conversation."
         )
     render = chat_renderer(tokenizer, hidden)
     return [shard.rendering(render) for shard in shards]

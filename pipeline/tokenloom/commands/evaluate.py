@@ -13,6 +13,7 @@ from tokenloom.config.schema import CorpusConfig
 from tokenloom.corpus.parallel import Parallel, read_parallel
 from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
+from tokenloom.counts.deduplicate import deduplicated
 from tokenloom.counts.folder import Counts, open_counts
 from tokenloom.counts.mix import check_mix
 from tokenloom.errors import UserError
@@ -62,6 +63,7 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
     inputs = [shard.identity for shard in shards], [each.manifest for each in counts]
     identity = config, [each.spec for each in tokenizers], inputs, parallel, usage
     with run.start(identity, budget) as workspace:
+        shards = deduplicated(shards, workspace.scratch, budget, None, progress)
         reader = TextReader(counts, shards, parallel)
         total = total_size(shard.size for shard in shards) or None
         with progress.stage("encode", total, "bytes" if shards else "") as report:

@@ -95,6 +95,9 @@ class SourceConfig:
         "first", "whether max_bytes takes the files in name order, or a share of each"
     )
     max_document_bytes: ByteSize | None = key(None, "use only so much of each document", low=1)
+    dedup: Literal["documents", "lines"] | None = key(
+        None, "keep one copy of each document, or of each line; the corpus is then read twice"
+    )
     encoding: str = key("utf-8", "the encoding of text, JSON and CSV files")
     on_error: Literal["fail", "skip"] = key(
         "fail", "whether a record that can't be read stops the run, or is counted and skipped"
@@ -109,6 +112,9 @@ class CorpusConfig(SourceConfig):
     )
     holdout: float = key(
         0.01, "the largest share of documents to hold out; 0 trains on everything", low=0, high=0.5
+    )
+    max_repeats: int | None = key(
+        None, "the most that a document, or each MB of a long one, adds to a word's count", low=1
     )
 
 
@@ -158,8 +164,14 @@ class ModelConfig:
     min_frequency: int = key(
         0, "the fewest occurrences in the corpus that a token needs, whatever the mix", low=0
     )
+    min_documents: int = key(
+        0, "the fewest distinct documents that a learned token must occur in", low=0, high=1000
+    )
     max_token_length: int | None = key(
         None, "the longest token, in units of the alphabet: bytes or characters", low=1
+    )
+    max_token_characters: int | None = key(
+        None, "the longest token in characters, however many bytes each takes", low=1
     )
     character_coverage: float | Literal["auto"] | None = key(
         None,
@@ -249,6 +261,9 @@ class TrainConfig:
     allow_smaller: bool = key(False, "accept fewer tokens when the corpus can't supply vocab_size")
     words: str | tuple[str, ...] | None = key(
         None, "a list of terms, or a file with one a line, each to be one ordinary token"
+    )
+    ban: str | tuple[str, ...] | None = key(
+        None, "a list of RE2 patterns, or a file with one a line, that no learned token may match"
     )
     specials: SpecialsConfig = key(SpecialsConfig, "")
     chat: ChatConfig = key(ChatConfig, "")

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import MB
@@ -35,6 +36,8 @@ class Batch:
     texts: pa.LargeStringArray
     copies: NDArray[np.int64] | None = None
     """How many times each text counts, if not once. Only `Shard.weighted_batches` gives these."""
+    origins: NDArray[np.uint64] | None = None
+    """Likewise: for a later piece of a long document the hash of its first, and else 0."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,25 @@ class Documents:
     copies: NDArray[np.int64] | None = None
     kind: Literal["texts", "continuation", "conversations"] = "texts"
     """A continuation is one more piece of the text before it. Conversations have been rendered."""
+    origins: NDArray[np.uint64] | None = None
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def __getitem__(self, rows: slice) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else self.groups[rows]
-        return Documents(self.texts[rows], groups, self._copies_at(rows), self.kind)
+        return self._at(rows, self.texts[rows], groups)
 
     def take(self, rows: NDArray[np.intp]) -> "Documents":
         groups = self.groups if isinstance(self.groups, str) else [self.groups[i] for i in rows]
-        return Documents(take_rows(self.texts, rows), groups, self._copies_at(rows), self.kind)
+        return self._at(rows, take_rows(self.texts, rows), groups)
 
-    def _copies_at(self, rows: slice | NDArray[np.intp]) -> NDArray[np.int64] | None:
-        return None if self.copies is None else self.copies[rows]
+    def _at(
+        self, rows: slice | NDArray[np.intp], texts: pa.Array, groups: str | list[str]
+    ) -> "Documents":
+        copies = None if self.copies is None else self.copies[rows]
+        origins = None if self.origins is None else self.origins[rows]
+        return Documents(texts, groups, copies, self.kind, origins)
 
     def repeated(self) -> Iterator["Documents"]:
         """Each text as many times as it counts, about a batch at a time."""
@@ -137,6 +145,18 @@ def check_group_count(groups: int) -> None:
         )
 
 
+def with_origins(stream: Iterable[Documents]) -> Iterator[Documents]:
+    """Tell each later piece of a long document which document it is of."""
+    first, origin = None, 0
+    for documents in stream:
+        if documents.kind == "continuation" and first:
+            origin = origin or xxh3_64_intdigest(first.texts[-1].as_buffer())
+            documents = replace(documents, origins=np.array([origin], np.uint64))
+        else:
+            first, origin = documents, 0
+        yield documents
+
+
 def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
     """Gather documents by group, holding back no more than one batch's worth in all."""
     waiting: dict[str, list[Documents]] = defaultdict(list)
@@ -165,10 +185,15 @@ def regroup(stream: Iterable[Documents]) -> Iterator[Batch]:
 
 def _joined(group: str, several: list[Documents]) -> Batch:
     texts = pa.concat_arrays([each.texts for each in several])
-    if all(each.copies is None for each in several):
-        return Batch(group, texts)
-    copies = [np.ones(len(d), np.int64) if d.copies is None else d.copies for d in several]
-    return Batch(group, texts, np.concatenate(copies))
+
+    def column(arrays: list[np.ndarray | None], default: np.generic) -> np.ndarray | None:
+        if all(array is None for array in arrays):
+            return None
+        pairs = zip(several, arrays, strict=True)
+        return np.concatenate([np.full(len(d), default) if a is None else a for d, a in pairs])
+
+    copies = column([each.copies for each in several], np.int64(1))
+    return Batch(group, texts, copies, column([each.origins for each in several], np.uint64(0)))
 
 
 def _by_group(documents: Documents) -> Iterator[tuple[str, Documents]]:

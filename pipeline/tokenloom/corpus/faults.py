@@ -64,6 +64,9 @@ class ReadTally:
     """Records, or the rests of files, that `on_error=skip` passed over."""
     broken_examples: list[str] = field(default_factory=list)
     dropped_bytes: int = 0
+    duplicates: int = 0
+    """Documents or lines that `dedup` left out."""
+    duplicate_bytes: int = 0
     shortened: int = 0
     """Documents that `max_document_bytes` cut short."""
     split: int = 0

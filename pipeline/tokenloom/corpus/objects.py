@@ -75,6 +75,8 @@ def object_shard(data: Any, source: CorpusSource, rules: Rules) -> Shard:
         raise UserError("The data is empty. If it is a generator, it may have been used up.")
     if all(isinstance(row, str | os.PathLike) and os.path.isfile(row) for row in sample):  # noqa: PTH113
         raise UserError('The data is names of files. To read those, pass corpus={"path": […]}.')
+    if isinstance(data, Iterator) and rules.dedup:
+        raise UserError("corpus.dedup reads the data twice, and it is a generator. Pass a list.")
     if isinstance(data, Iterator):
         contents = _Contents(_once(chain(sample, data)))
     sizes = [size for size in (contents.text_bytes, rules.max_bytes) if size is not None]

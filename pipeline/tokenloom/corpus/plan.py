@@ -89,6 +89,11 @@ def check_all_was_found(
 ) -> None:
     """After reading, refuse a source that gave no text, and a listed column that no row had."""
     for source, tally in tallies.items():
+        if not tally.documents and tally.duplicates:
+            raise UserError(
+                f"corpus.dedup leaves nothing of the source {source}, as others have all its text. "
+                f"Remove it, or set corpus.sources.{source}.dedup=none."
+            )
         if not tally.documents:
             raise UserError(
                 f"{f'The source {source}' if source else 'The corpus'} has no text to {verb}. "

@@ -13,6 +13,7 @@ from datetime import date
 from typing import Any
 
 from tokenloom.corpus.drop import check_pattern
+from tokenloom.corpus.duplicates import Unit
 from tokenloom.corpus.faults import BrokenInput
 from tokenloom.corpus.files import File
 from tokenloom.corpus.sources import CorpusSource, as_tuple
@@ -103,6 +104,7 @@ class Rules:
     quoting: bool | None = field(default=None, repr=False)
     """None to tell from the file."""
     spread: bool = field(default=False, repr=False)
+    dedup: Unit | None = field(default=None, repr=False)
     memory: int | None = field(default=None, repr=False, compare=False)
     """The run's bound on memory, which a record must fit."""
     guessed: bool = field(default=False, repr=False, compare=False)
@@ -114,6 +116,8 @@ class Rules:
     @property
     def later_keys(self) -> tuple[object, ...]:
         later = (self.count_column, self.header, self.quoting, self.spread)
+        if self.dedup:
+            return (*later, self.dedup)
         return () if later == (None, True, None, False) else later
 
     @property
@@ -143,6 +147,11 @@ def rules_for(
     config = source.config
     for pattern in config.drop:
         check_pattern(pattern)
+    if config.dedup and config.count_column:
+        raise UserError(
+            f"{source.key('dedup')} would undo the counts of {source.key('count_column')}. "
+            "Keep one of them for this source."
+        )
     return Rules(
         columns=tuple(dict.fromkeys(as_tuple(config.column))),
         group=source.group,
@@ -158,6 +167,7 @@ def rules_for(
         header=config.header,
         quoting=None if config.quoting == "auto" else config.quoting is True,
         spread=config.sample == "spread" and config.max_bytes is not None,
+        dedup=config.dedup,
         memory=memory,
     )
 

@@ -14,8 +14,10 @@ from tokenloom.corpus.batches import (
     Documents,
     StreamedDocument,
     regroup,
+    with_origins,
 )
 from tokenloom.corpus.documents import prepare_documents
+from tokenloom.corpus.duplicates import Duplicates, without_duplicates
 from tokenloom.corpus.faults import BrokenInput, FaultHandler, ReadTally
 from tokenloom.corpus.files import File, FileSlice
 from tokenloom.corpus.formats.table import import_function
@@ -52,6 +54,8 @@ class Shard(ABC):
     """When a local file of it last changed in any way, in nanoseconds."""
     pins: tuple[Pin, ...] = ()
     """The commits of its source's Hub datasets. Only a source's first shard has any."""
+    duplicates: Duplicates | None = None
+    """What `corpus.dedup` leaves out, once `counts/deduplicate.py` has found it."""
 
     def batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Read the shard from its start, adding to `tally` on the way."""
@@ -61,13 +65,17 @@ class Shard(ABC):
     def weighted_batches(self, tally: ReadTally) -> Iterator[Batch]:
         """Like `batches`, but a row that counts many times comes once, with its `copies`."""
         with closing(self.documents(tally)) as stream:
-            yield from regroup(stream)
+            yield from regroup(with_origins(stream))
 
     def documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
         """The documents in the order of their files, whatever their groups."""
         tally.note(*self.notes)
-        with closing(self._read(tally)) as stream:
-            yield from prepare_documents(stream, self.rules, tally, self.name)
+        with closing(self._prepared(tally)) as stream:
+            if self.rules.dedup and self.duplicates:
+                unit = self.rules.dedup
+                yield from without_duplicates(stream, unit, self.duplicates, tally, self.name)
+            else:
+                yield from stream
 
     def cutting_where(self, splits_cleanly: Callable[[str, str], bool]) -> "Shard":
         """The same shard, with another test of where a long document may be cut."""
@@ -76,6 +84,10 @@ class Shard(ABC):
     def rendering(self, render: Render) -> "Shard":
         """The same shard, in which a conversation is one document, and not one for each message."""
         return replace(self, rules=replace(self.rules, render=render))
+
+    def _prepared(self, tally: ReadTally) -> Generator[Documents, None, None]:
+        with closing(self._read(tally)) as stream:
+            yield from prepare_documents(stream, self.rules, tally, self.name)
 
     @abstractmethod
     def _read(self, tally: ReadTally) -> Generator[Documents | StreamedDocument, None, None]: ...

@@ -22,8 +22,7 @@ class SpreadShard(FileShard):
     up until one fits.
     """
 
-    def documents(self, tally: ReadTally) -> Generator[Documents, None, None]:
-        tally.note(*self.notes)
+    def _prepared(self, tally: ReadTally) -> Generator[Documents, None, None]:
         tally.ignored_files += self.ignored_files
         parts = sorted(self.parts, key=lambda part: (part.text_bytes is None, part.text_bytes or 0))
         left, passed_on, too_little = self.rules.max_bytes or 0, 0, 0

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from itertools import chain, pairwise
@@ -24,6 +24,7 @@ from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.plan import check_all_was_found
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting
+from tokenloom.counts.deduplicate import deduplicated
 from tokenloom.counts.folder import Counts, open_counts, write_parquet
 from tokenloom.counts.origin import recorded_origin
 from tokenloom.counts.parts import (
@@ -73,13 +74,15 @@ class CountJob:
 
     def key(self, shards: Sequence[Shard]) -> str:
         """A digest of all that decides these shards' counts. A resumed run finds them by it."""
-        decisive = [
+        decisive: list[object] = [
             [shard.identity or secrets.token_hex() for shard in shards],
             self.counting.pipeline.to_stored(),
             self.counting.cut,
             asdict(self.sampling),
             [version("tokenloom"), version("tokenizers")],
         ]
+        if any(by_document := (self.counting.max_repeats, self.counting.kept_documents)):
+            decisive.append(by_document)
         return hashlib.sha256(json.dumps(decisive).encode()).hexdigest()[:32]
 
 
@@ -88,10 +91,12 @@ def count_corpus(
 ) -> tuple[Counts, int]:
     """Count the corpus. Also returns how many of its shards an earlier run had finished."""
     folder, parts = workspace.saved / f"counts-{job.key(job.shards)}", workspace.saved / "parts"
-    bundles = _bundles(job, parts)
-    _discard_outdated({folder: job.shards, **bundles}, workspace)
+    _discard_outdated({folder: job.shards}, workspace)
     if folder.exists():
         return open_counts(folder), len(job.shards)
+    shards = deduplicated(job.shards, workspace.scratch, budget, cluster, progress)
+    bundles = _bundles(replace(job, shards=shards), parts)
+    _discard_outdated(bundles, workspace)
     parts.mkdir(parents=True, exist_ok=True)
     for stale in set(parts.iterdir()) - set(bundles):
         stale.rename(workspace.scratch / secrets.token_hex(8))  # never half a part under its name
@@ -125,6 +130,7 @@ def count_corpus(
                 executor=dask or stack.enter_context(thread_pool(threads)),
                 table_bytes=workers.table_bytes,
                 native=job.counting.native,
+                kept_documents=job.counting.kept_documents,
             )
     flush(counts.folder)
     counts.folder.rename(folder)
@@ -145,12 +151,14 @@ def add_counts(
     recorded["pipeline"] = several[0].manifest["pipeline"]
     recorded["cut"] = sorted(set.intersection(*(set(counts.cut) for counts in several)))
     recorded["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
+    recorded["max_repeats"] = several[0].max_repeats
+    kept_documents = min(counts.kept_documents for counts in several)
     recorded["shards"] = sum(counts.manifest["shards"] for counts in several)
     recorded["first_shards"] = [n for c in several for n in c.manifest["first_shards"]][:100]
     large = sum(counts.manifest["pretoken_bytes"] for counts in several) > SMALL_CORPUS_BYTES
     spills = Path(tempfile.mkdtemp(dir=workspace.scratch))
     with progress.stage("Adding up"), thread_pool(workers.count) as executor:
-        calls = [(counts, spills / str(index)) for index, counts in enumerate(several)]
+        calls = [(c, spills / str(index), kept_documents > 0) for index, c in enumerate(several)]
         summed = reduce_parts(
             run_all(executor, as_part, calls),
             workspace.scratch / f"{spills.name}-sum",
@@ -159,6 +167,7 @@ def add_counts(
             executor=executor,
             table_bytes=workers.table_bytes,
             native=large,
+            kept_documents=kept_documents,
         )
     shutil.rmtree(spills)
     return summed
@@ -240,6 +249,7 @@ def reduce_parts(
     executor: Executor,
     table_bytes: int,
     native: bool,
+    kept_documents: int = 0,
 ) -> Counts:
     """Write the sum of the parts to `folder`. `recorded` goes into its manifest."""
     total = PartialCounts(folder)
@@ -260,11 +270,13 @@ def reduce_parts(
     (folder / "table").mkdir(parents=True)
     (folder / "samples").mkdir()
     by_bucket = [(range(at, end), folder / f"table/{at:03}.parquet") for at, end in pairwise(edges)]
-    sizes = run_all(executor, partial(_sum_words, word_files, table_bytes, native), by_bucket)
+    summing = partial(_sum_words, word_files, table_bytes, native, kept_documents)
+    sizes = run_all(executor, summing, by_bucket)
     by_group = [(sample_files[group], group, sampling, folder / samples[group]) for group in groups]
     run_all(executor, _sum_samples, by_group)
     contents = {
         **recorded,
+        "kept_documents": kept_documents,
         "sampling": asdict(sampling),
         "read": asdict(total.tally),
         "max_pretoken_bytes": MAX_PRETOKEN_BYTES,
@@ -277,14 +289,14 @@ def reduce_parts(
     return Counts(folder, write_manifest(folder, "counts", contents))
 
 
-def as_part(counts: Counts, folder: Path) -> PartialCounts:
+def as_part(counts: Counts, folder: Path, documents: bool = False) -> PartialCounts:
     """Spill a counts folder, so that it can be added to others."""
     folder.mkdir()
     groups = counts.groups
     part = PartialCounts(
         folder, ReadTally(**counts.manifest["read"]), groups, counts.manifest["long_pretokens"]
     )
-    for index, table in enumerate(counts.tables()):
+    for index, table in enumerate(counts.tables(documents=documents)):
         part.word_files.append(f"words-{index}.arrow")
         spill_words(folder / part.word_files[-1], [table])
     for index, group in enumerate(groups):
@@ -294,9 +306,9 @@ def as_part(counts: Counts, folder: Path) -> PartialCounts:
 
 
 def _sum_words(
-    files: list[Path], limit: int, native: bool, buckets: range, path: Path
+    files: list[Path], limit: int, native: bool, kept_documents: int, buckets: range, path: Path
 ) -> tuple[int, int]:
-    table = sum_buckets(files, buckets, limit, native=native)
+    table = sum_buckets(files, buckets, limit, native=native, kept_documents=kept_documents)
     _write_whole(path, table)
     return len(table), int(lengths_of(table["pretoken"]).sum())
 

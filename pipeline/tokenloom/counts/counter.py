@@ -1,16 +1,17 @@
 """Choose a counter of pre-tokens: the native one, or the generic one that serves any pipeline."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import AddedToken
+from tokenizers import AddedToken, Tokenizer
 from tokenizers.trainers import WordLevelTrainer
 
-from tokenloom.corpus.batches import take_rows, text_array
-from tokenloom.counts.table import make_table, sum_rows
+from tokenloom.corpus.batches import Batch, take_rows, text_array
+from tokenloom.counts.table import Occurrences, cut_long, make_table, sum_rows
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.pipeline import TextPipeline
 
@@ -26,6 +27,20 @@ class WordCounter(Protocol):
     def drain(self) -> tuple[pa.Array, np.ndarray]:
         """The distinct pre-tokens and their counts. The counter is then empty."""
 
+    def occurrences(self, texts: pa.Array) -> Iterator[Occurrences]: ...
+
+
+class BatchCounter(Protocol):
+    """Counts one group's batches into a table."""
+
+    def add(self, batch: Batch) -> None: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def drain(self, group: str) -> tuple[pa.Table, int]:
+        """The table, and how many over-long pre-tokens were cut. The counter is then empty."""
+
 
 @dataclass(frozen=True)
 class Counting:
@@ -34,12 +49,23 @@ class Counting:
     pipeline: TextPipeline
     cut: tuple[str, ...]
     native: bool
+    max_repeats: int | None = None
+    """The most that one document adds to a word's count."""
+    kept_documents: int = 0
+    """How many of its documents each word names."""
 
     def prepare(self) -> None:
         """Build or load the native counter's tables and kernels, so that workers needn't each."""
-        counter = self.counter()
-        counter.add(text_array([b"a"]))
-        counter.drain()
+        counter = self.batch_counter()
+        counter.add(Batch("", text_array([b"a"])))
+        counter.drain("")
+
+    def batch_counter(self) -> BatchCounter:
+        if not (self.max_repeats or self.kept_documents):
+            return WeightedCounter(self)
+        from tokenloom.counts.by_document import DocumentCounter
+
+        return DocumentCounter(self.counter().occurrences, self.max_repeats, self.kept_documents)
 
     def counter(self) -> WordCounter:
         if self.native:
@@ -60,7 +86,8 @@ class WeightedCounter:
     def nbytes(self) -> int:
         return self._counter.nbytes + sum(table.nbytes for table in self._weighted)
 
-    def add(self, texts: pa.Array, copies: np.ndarray | None = None) -> None:
+    def add(self, batch: Batch) -> None:
+        texts, copies = batch.texts, batch.copies
         if copies is None:
             self._counter.add(texts)
             return
@@ -72,12 +99,11 @@ class WeightedCounter:
                 tables.append(make_table("", words, counts << bit))
         self._weighted.append(sum_rows(tables))
 
-    def drain(self) -> tuple[pa.Array, np.ndarray]:
-        if not self._weighted:
-            return self._counter.drain()
-        table = sum_rows([make_table("", *self._counter.drain()), *self._weighted])
-        self._weighted = []
-        return table["pretoken"].combine_chunks(), table["count"].to_numpy()
+    def drain(self, group: str) -> tuple[pa.Table, int]:
+        table = make_table("", *self._counter.drain())
+        if self._weighted:
+            table, self._weighted = sum_rows([table, *self._weighted]), []
+        return cut_long(group, table)
 
 
 def why_not_native(pipeline: TextPipeline) -> str | None:
@@ -99,17 +125,29 @@ class GenericCounter:
         self._tables: list[pa.Table] = []
         self._summed_bytes = self.nbytes = 0
 
-    def add(self, texts: pa.Array) -> None:
+    def _splitter(self) -> Tokenizer:
         splitter = self._pipeline.splitter()
         splitter.add_special_tokens([AddedToken(text, normalized=False) for text in self._cut])
+        return splitter
+
+    def _count(self, splitter: Tokenizer, texts: list[str]) -> tuple[pa.Array, np.ndarray]:
         trainer = WordLevelTrainer(vocab_size=1, show_progress=False)
-        splitter.train_from_iterator(texts.to_pylist(), trainer)
+        splitter.train_from_iterator(texts, trainer)
         counted = json.loads(trainer.__getstate__())["WordLevelTrainer"]["words"]
         for text in (*self._cut, ""):
             counted.pop(text, None)
         words = map(to_bytes, counted) if self._pipeline.maps_bytes else counted
         counts = np.fromiter(counted.values(), np.int64, len(counted))
-        self._tables.append(make_table("", pa.array(list(words), pa.large_binary()), counts))
+        return pa.array(list(words), pa.large_binary()), counts
+
+    def occurrences(self, texts: pa.Array) -> Iterator[Occurrences]:
+        splitter = self._splitter()
+        words, counts = zip(*(self._count(splitter, [t]) for t in texts.to_pylist()), strict=True)
+        owners = np.repeat(np.arange(len(texts)), list(map(len, words)))
+        yield pa.concat_arrays(words), owners, np.concatenate(counts)
+
+    def add(self, texts: pa.Array) -> None:
+        self._tables.append(make_table("", *self._count(self._splitter(), texts.to_pylist())))
         self.nbytes += self._tables[-1].nbytes
         if self.nbytes > 2 * self._summed_bytes + 8_000_000:
             self._tables = [sum_rows(self._tables)]

@@ -8,8 +8,9 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokenloom.counts.counter import Counting
 from tokenloom.counts.samples import SAMPLE_SCHEMA, Sampling
-from tokenloom.counts.table import SCHEMA
+from tokenloom.counts.table import schema_of
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import read_manifest
 from tokenloom.tokenizer.pipeline import TextPipeline
@@ -51,6 +52,20 @@ class Counts:
         return tuple(self.manifest["cut"])
 
     @property
+    def max_repeats(self) -> int | None:
+        return self.manifest.get("max_repeats")
+
+    @property
+    def kept_documents(self) -> int:
+        """How many of its documents each word names."""
+        return self.manifest.get("kept_documents", 0)
+
+    def counting(self, *, native: bool) -> Counting:
+        """How to count more text as this was counted, but for the names of documents."""
+        native |= bool(self.max_repeats) and self.manifest["counter"] == "native"
+        return Counting(self.pipeline, self.cut, native, self.max_repeats)
+
+    @property
     def sampling(self) -> Sampling:
         return Sampling(**self.manifest["sampling"])
 
@@ -62,10 +77,12 @@ class Counts:
     def table_files(self) -> list[str]:
         return [name for name in self.manifest["files"] if name.startswith("table/")]
 
-    def tables(self, files: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    def tables(
+        self, files: Sequence[str] | None = None, *, documents: bool = False
+    ) -> Iterator[pa.Table]:
         """The table, or some of its files, in pieces. No two rows share group and pre-token."""
         for name in self.table_files if files is None else files:
-            yield from self._read(name, SCHEMA, _ROWS_AT_ONCE)
+            yield from self._read(name, schema_of(documents), _ROWS_AT_ONCE)
 
     def sample(self, group: str) -> pa.Table:
         """Both samples of a group, in order of hash."""
@@ -75,7 +92,7 @@ class Counts:
     def _read(self, name: str, schema: pa.Schema, rows: int) -> Iterator[pa.Table]:
         try:
             with pq.ParquetFile(self.folder / name, page_checksum_verification=True) as file:
-                for batch in file.iter_batches(rows, use_threads=False):
+                for batch in file.iter_batches(rows, columns=schema.names, use_threads=False):
                     yield pa.table(batch).cast(schema)
         except (OSError, ValueError) as error:
             raise UserError(

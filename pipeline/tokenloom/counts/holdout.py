@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokenloom.corpus.batches import lengths_of
+from tokenloom.corpus.batches import Batch, lengths_of
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, GroupSize
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.table import SCHEMA, cut_long, make_table, sum_rows
+from tokenloom.counts.table import SCHEMA, make_table, sum_rows
 
 _LEAST_GROUP_BYTES = 1_000_000
 _LARGEST_SHARE_OF_BYTES = 0.05
@@ -27,6 +27,7 @@ class GroupSample:
     held_out_documents: int
     """With none held out, `texts` are training text."""
     held_out_counted_bytes: int
+    last_held_out_hash: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def held_out_part(sample: pa.Table, size: GroupSize, boundary: np.uint64, share:
 def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
     """Choose at most `share` of each group's documents, and count their words."""
     boundary = Sampling(min(share, counts.sampling.holdout), 0).boundary
-    counting = Counting(counts.pipeline, counts.cut, native)
+    counting = counts.counting(native=native)
     quota = max(_MEASURED_BYTES // len(counts.groups), _LEAST_MEASURED_BYTES_A_GROUP)
     groups, tables = {}, []
     for group, size in counts.groups.items():
@@ -79,7 +80,10 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
         tables.append(count_documents(group, held, counting))
         counted_bytes = lengths_of(tables[-1]["pretoken"]) @ tables[-1]["count"].to_numpy()
         groups[group] = GroupSample(
-            _first_bytes(held, quota), int(held["copies"].to_numpy().sum()), int(counted_bytes)
+            _first_bytes(held, quota),
+            int(held["copies"].to_numpy().sum()),
+            int(counted_bytes),
+            held["hash"][-1].as_py(),
         )
     table = pa.concat_tables([SCHEMA.empty_table(), *tables])
     words = pc.unique(table["pretoken"])
@@ -90,15 +94,15 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
 
 def count_documents(group: str, documents: pa.Table, counting: Counting) -> pa.Table:
     """The table of a sample's documents, each counted as often as it has copies."""
-    tables, counter = [], counting.counter()
+    tables, counter = [], counting.batch_counter()
     copies = documents["copies"].to_numpy()
     for times in np.unique(copies):
         texts = documents["text"].filter(copies == times).combine_chunks()
         batches = np.cumsum(lengths_of(texts)) // _BYTES_AT_ONCE
         for batch in np.unique(batches):
-            counter.add(texts.filter(batches == batch))
-        words, counts, _ = cut_long(*counter.drain())
-        tables.append(make_table(group, words, counts * times))
+            counter.add(Batch(group, texts.filter(batches == batch)))
+        table, _ = counter.drain(group)
+        tables.append(make_table(group, table["pretoken"], table["count"].to_numpy() * times))
     return sum_rows(tables, native=counting.native)
 
 

@@ -31,7 +31,8 @@ def counted_corpus(manifests: Sequence[Json], *, pinned: bool = True) -> CorpusC
             sources[name if name and name not in sources else f"{name or 'counts'}_{number}"] = (
                 source
             )
-    return CorpusConfig(sources=sources, holdout=min(corpus.holdout for corpus in corpora))
+    holdout = min(corpus.holdout for corpus in corpora)
+    return CorpusConfig(sources=sources, holdout=holdout, max_repeats=first.max_repeats)
 
 
 def recorded_origin(manifests: Sequence[Json]) -> Json:
@@ -103,6 +104,8 @@ def _patterns_for(
 def _differences(wanted: CorpusConfig, counted: CorpusConfig) -> Iterator[str]:
     shared = [key for key in _KEYS if _value(wanted, key) != _value(counted, key)]
     yield from (f"corpus.{key}" for key in shared)
+    if wanted.max_repeats != counted.max_repeats:
+        yield "corpus.max_repeats"
     for name in {**wanted.sources, **counted.sources}:
         ours, theirs = wanted.sources.get(name), counted.sources.get(name)
         if not (ours and theirs):

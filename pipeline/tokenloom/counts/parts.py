@@ -28,10 +28,10 @@ import pyarrow as pa
 from tokenloom.corpus.batches import Batch, Documents, check_group_count, lengths_of, regroup
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
-from tokenloom.counts.counter import Counting, WeightedCounter
+from tokenloom.counts.counter import BatchCounter, Counting
 from tokenloom.counts.folder import GroupSize
 from tokenloom.counts.samples import Sampler, Sampling
-from tokenloom.counts.table import cut_long, make_table, sum_rows, word_hashes
+from tokenloom.counts.table import sum_rows, word_hashes
 from tokenloom.counts.workers import Workers
 from tokenloom.errors import UserError, with_retries
 from tokenloom.runtime.manifest import write_json
@@ -138,16 +138,19 @@ def spill_words(path: Path, tables: Sequence[pa.Table]) -> None:
     _write_spill(path, pa.Table.from_batches(pieces), _WORDS_A_BATCH, bucket_starts)
 
 
-def sum_buckets(paths: Iterable[Path], buckets: range, limit: int, *, native: bool) -> pa.Table:
+def sum_buckets(
+    paths: Iterable[Path], buckets: range, limit: int, *, native: bool, kept_documents: int = 0
+) -> pa.Table:
     """Sum these buckets of every spill, taking in about `limit` bytes between sums."""
+    summed = partial(sum_rows, native=native, kept_documents=kept_documents)
     tables: list[pa.Table] = []
     waiting = 0
     for path in paths:
         tables.append(_read_spill(path, itemgetter(buckets.start, buckets.stop)))
         waiting += tables[-1].get_total_buffer_size()
         if waiting > limit:
-            tables, waiting = [sum_rows(tables, native=native)], 0
-    return sum_rows(tables, native=native)
+            tables, waiting = [summed(tables)], 0
+    return summed(tables)
 
 
 def spill_samples(path: Path, samples: Mapping[str, pa.Table]) -> None:
@@ -195,7 +198,10 @@ class _PartCounter:
             shard.weighted_batches(tally) for shard in self._task.shards
         )
         if len(self._task.shards) > 1:  # tiny ones, and each batch has a fixed cost
-            batches = regroup(Documents(each.texts, each.group, each.copies) for each in batches)
+            batches = regroup(
+                Documents(each.texts, each.group, each.copies, origins=each.origins)
+                for each in batches
+            )
         for batch in batches:
             text_bytes += batch.texts.nbytes
             if time.monotonic() - shown > 0.1:
@@ -215,9 +221,7 @@ class _PartCounter:
             return None if self._failed else next(self._batches, None)
 
     def _count(self, thread: int) -> None:
-        counters: dict[str, WeightedCounter] = defaultdict(
-            partial(WeightedCounter, self._task.counting)
-        )
+        counters: dict[str, BatchCounter] = defaultdict(self._task.counting.batch_counter)
         samplers: dict[str, Sampler] = defaultdict(lambda: Sampler(self._task.sampling))
         held: dict[str, int] = {}
         held_bytes = spills = 0
@@ -226,7 +230,7 @@ class _PartCounter:
                 group, texts = batch.group, batch.texts
                 with self._updating:
                     self._part.grow(group, _size_of(batch))
-                counters[group].add(texts, batch.copies)
+                counters[group].add(batch)
                 samplers[group].add_texts(texts, batch.copies)
                 before = held.get(group, 0)
                 held[group] = counters[group].nbytes + samplers[group].nbytes
@@ -241,7 +245,7 @@ class _PartCounter:
             raise
 
     def _spill(
-        self, name: str, counters: dict[str, WeightedCounter], samplers: dict[str, Sampler]
+        self, name: str, counters: dict[str, BatchCounter], samplers: dict[str, Sampler]
     ) -> None:
         part, tables = self._part, []
         word_file, sample_file = f"words-{name}.arrow", f"samples-{name}.arrow"
@@ -249,13 +253,14 @@ class _PartCounter:
         samplers.clear()
         while counters:
             group, counter = counters.popitem()
-            words, counts, long_pretokens = cut_long(*counter.drain())
+            table, long_pretokens = counter.drain(group)
+            counted_bytes = int(lengths_of(table["pretoken"]) @ table["count"].to_numpy())
             with self._updating:
-                part.grow(group, GroupSize(counted_bytes=int(lengths_of(words) @ counts)))
+                part.grow(group, GroupSize(counted_bytes=counted_bytes))
                 part.long_pretokens += long_pretokens
                 part.sample_files.setdefault(group, []).append(sample_file)
-            if len(words):
-                tables.append(make_table(group, words, counts))
+            if len(table):
+                tables.append(table)
         if tables:
             spill_words(part.folder / word_file, tables)
             part.word_files.append(word_file)

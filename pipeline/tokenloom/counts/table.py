@@ -16,27 +16,48 @@ SCHEMA = pa.schema(
         ("count", pa.int64()),
     ]
 )
+DOCUMENTS = pa.field("documents", pa.large_list(pa.uint64()))
+"""A fourth column, for `model.min_documents`: the highest hashes of a word's documents."""
+
+Occurrences = tuple[pa.Array, np.ndarray, np.ndarray]
+"""Each word of each document: its text, the document's row, and how often it occurs there."""
 
 _LOW_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 
 
 def make_table(group: str, words: pa.Array, counts: np.ndarray) -> pa.Table:
-    groups = pa.DictionaryArray.from_arrays(np.zeros(len(words), np.int32), [group])
-    return pa.table([groups, words, counts], schema=SCHEMA)
+    return pa.table([_all_of(group, len(words)), words, counts], schema=SCHEMA)
 
 
-def sum_rows(tables: Sequence[pa.Table], *, native: bool = False) -> pa.Table:
+def _all_of(group: str, rows: int) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [group])
+
+
+def schema_of(kept_documents: int) -> pa.Schema:
+    return SCHEMA.append(DOCUMENTS) if kept_documents else SCHEMA
+
+
+def sum_rows(
+    tables: Sequence[pa.Table], *, native: bool = False, kept_documents: int = 0
+) -> pa.Table:
     """Add tables up, leaving one row for each group and pre-token."""
-    table = pa.concat_tables([SCHEMA.empty_table(), *tables]).unify_dictionaries()
-    if not native:
+    schema = schema_of(kept_documents)
+    table = pa.concat_tables([schema.empty_table(), *tables]).unify_dictionaries()
+    if not native and not kept_documents:
         keys = ["group", "pretoken"]
         summed = table.group_by(keys, use_threads=False).aggregate([("count", "sum")])
         return pa.table([summed["group"], summed["pretoken"], summed["count_sum"]], schema=SCHEMA)
-    from tokenloom.counts.native import fold_repeats
+    from tokenloom.counts.native import fold_documents, fold_repeats
 
-    groups, words, counts = (column.combine_chunks() for column in table.columns)
-    counts = fold_repeats(*buffers_of(words), groups.indices.to_numpy(), counts.to_numpy())
-    return pa.table([groups, words, counts], schema=SCHEMA).filter(counts > 0)
+    groups, words, counts, *documents = (column.combine_chunks() for column in table.columns)
+    counts, firsts = fold_repeats(*buffers_of(words), groups.indices.to_numpy(), counts.to_numpy())
+    summed = pa.table([groups, words, counts], schema=SCHEMA).filter(counts > 0)
+    if not kept_documents:
+        return summed
+    sums = (np.cumsum(counts > 0) - 1)[firsts]
+    return summed.append_column(
+        DOCUMENTS, fold_documents(documents[0], sums, len(summed), kept_documents)
+    )
 
 
 def replace_rows(
@@ -49,14 +70,15 @@ def replace_rows(
     return pa.concat_arrays([words.take(kept), added]), origins
 
 
-def cut_long(words: pa.Array, counts: np.ndarray) -> tuple[pa.Array, np.ndarray, int]:
-    """Cut over-long pre-tokens into pieces, and say how many occurrences that was."""
-    rows = np.flatnonzero(lengths_of(words) > MAX_PRETOKEN_BYTES)
-    if not len(rows):
-        return words, counts, 0
-    pieces = [list(_short_pieces(word)) for word in words.take(rows).to_pylist()]
-    words, origins = replace_rows(words, rows, pieces)
-    return words, counts[origins], int(counts[rows].sum())
+def cut_long(group: str, table: pa.Table) -> tuple[pa.Table, int]:
+    """The rows as those of `group`, with over-long pre-tokens cut, and how often those occur."""
+    words, long = table["pretoken"], 0
+    if len(rows := np.flatnonzero(lengths_of(words) > MAX_PRETOKEN_BYTES)):
+        pieces = [list(_short_pieces(word)) for word in words.take(rows).to_pylist()]
+        words, origins = replace_rows(words.combine_chunks(), rows, pieces)
+        table, long = table.take(origins), int(table["count"].to_numpy()[rows].sum())
+    columns = [_all_of(group, len(words)), words, *table.columns[2:]]
+    return pa.table(columns, schema=table.schema), long
 
 
 def word_hashes(words: pa.Array, seed: int) -> np.ndarray:

@@ -187,6 +187,7 @@ class RunningText:
 
     def count(self, counting: Counting) -> Words:
         """Count this text anew, by another split."""
+        counting = replace(counting, max_repeats=self.counts.max_repeats)
         tables = [(count_documents("", each, counting), weight) for each, weight in self.groups()]
         texts = pa.chunked_array(
             [t["pretoken"].combine_chunks() for t, _ in tables], "large_binary"

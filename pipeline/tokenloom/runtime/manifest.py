@@ -16,7 +16,7 @@ Kind = Literal["tokenizer", "counts", "evaluation", "model", "shards", "probe"]
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS: dict[Kind, int] = {
     "tokenizer": 1,
-    "counts": 1,
+    "counts": 2,
     "evaluation": 1,
     "model": 1,
     "shards": 1,

@@ -26,6 +26,7 @@ _TALLIES = {
     "ignored_files": ("file", "ignored as not corpus"),
     "unread_files": ("file", "not reached within corpus.max_bytes"),
     "dropped_bytes": ("byte", "cut by corpus.drop"),
+    "duplicates": ("duplicate", "left out by corpus.dedup"),
     "shortened": ("document", "shortened"),
     "split": ("document", "over 1MB split"),
 }
@@ -35,7 +36,9 @@ _SHOWN_ROWS = 25
 def reading_events(read: Mapping[str, Any]) -> list[str]:
     """Say what reading left out or changed. `read` is a `ReadTally`, as a manifest stores it."""
     return [
-        f"{plural(read[key], noun)} {fate}" for key, (noun, fate) in _TALLIES.items() if read[key]
+        f"{plural(read[key], noun)} {fate}"
+        for key, (noun, fate) in _TALLIES.items()
+        if read.get(key)
     ]
 
 
