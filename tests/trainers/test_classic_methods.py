@@ -70,7 +70,7 @@ def test_likelihood_merges_match_the_naive_ones(words, least, longest):
     expected, _ = naive_merges(
         counts, [*"abc"], 20, by_likelihood=True, least=least, longest=longest or 99
     )
-    assert likeliest_merges(symbols, 20, least, longest, lambda done: None) == expected
+    assert list(likeliest_merges(symbols, 20, least, longest, lambda done: None)) == expected
 
 
 def test_likelihood_prefers_the_pair_whose_parts_are_rare_apart(train):

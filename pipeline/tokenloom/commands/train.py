@@ -29,6 +29,7 @@ from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace
 from tokenloom.trainers import memory_plan
+from tokenloom.trainers.limits import Ban, Limits, named_limits, read_ban
 from tokenloom.trainers.method import Request, Vocabulary
 from tokenloom.trainers.methods import METHODS, unused_keys
 from tokenloom.trainers.terms import read_terms, with_terms
@@ -40,11 +41,15 @@ def train(config: TrainConfig, run: Run) -> Summary:
     memory_plan.check_engine(config)
     memory_plan.check_memory(config)
     # The config keeps the terms themselves, so a repeat doesn't depend on their file.
-    config = replace(config, words=read_terms(config.words, "words") or None)
+    ban = read_ban(config.ban)
+    config = replace(
+        config, words=read_terms(config.words, "words") or None, ban=ban.patterns or None
+    )
     if config.words and method.baseline:
         raise UserError(f"model={method.name} is a baseline and takes no words. Leave them out.")
     budget, given = plan_budget(config.threads, config.memory), open_given_counts(config)
     design = plan_design(config, run.base, given[0].pipeline if given else None)
+    _check_ban(ban, design)
     if given:  # otherwise `configure` has done this
         check_design(design)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
@@ -63,7 +68,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
             native, share = budget.bounded or counted_natively, config.corpus.holdout
             source = open_words(counts, share, config.mix, native=native, threads=budget.threads)
             design = _choose_engine(design, source, budget, counts_home, progress)
-            words, request = _prepare(design, source)
+            words, request = _prepare(design, source, ban)
         notes = unused_keys(config.model, run.base.spec if run.base else None, run.stated)
         notes += _input_notes(
             design, counts, [group for group, share in request.shares.items() if share]
@@ -86,6 +91,13 @@ def train(config: TrainConfig, run: Run) -> Summary:
         )
         workspace.commit(built, "tokenizer", overwrite=config.overwrite)
     return Summary(run.target, manifest, sample)
+
+
+def _check_ban(ban: Ban, design: Design) -> None:
+    if design.method.stored_as != "WordLevel":
+        ban.spare_alphabet()
+    ban.spare(design.specials.texts, "a special token")
+    ban.spare_terms(design.config.words or ())
 
 
 def _slots(design: Design) -> int:
@@ -115,11 +127,13 @@ def _choose_engine(
     return replace(design, config=replace(config, engine=engine, thinning=thinning))
 
 
-def _prepare(design: Design, source: WordSource) -> tuple[Words, Request[ModelConfig]]:
+def _prepare(design: Design, source: WordSource, ban: Ban) -> tuple[Words, Request[ModelConfig]]:
     """Load the words as the model will meet them, and whatever else the method reads."""
     config, method, added = design.config, design.method, design.specials.texts
     assert config.engine != "auto" and config.thinning
-    words, shares = source.load(config.thinning, grouped=method.parallel_text is not None)
+    least = config.model.min_documents if config.model.min_documents > 1 else 0
+    grouped = method.parallel_text is not None
+    words, shares = source.load(config.thinning, grouped=grouped, min_documents=least)
     words = as_model_sees(words, design.layout, _specials_left_in(design, source.counts))
     release_memory()
     if not len(words.texts):
@@ -134,8 +148,11 @@ def _prepare(design: Design, source: WordSource) -> tuple[Words, Request[ModelCo
         set(added),
         config.engine,
         source.threads,
+        Limits(config.model, ban, design.layout),
         shares,
-        RunningText(source.counts, source.holdout, shares, memory_plan.running_text_bytes(config)),
+        RunningText(
+            source.counts, source.holdout, shares, memory_plan.running_text_bytes(config), least
+        ),
         {
             group: as_model_sees(words_of_lines(lines, counting), design.layout, ())
             for group, lines in translations.items()
@@ -153,7 +170,9 @@ def _learn(
         learned = design.method.train(words, replace(request, report=report))
         if not (terms := design.config.words):
             return learned, []
-        return with_terms(learned, terms, slots=request.slots, spec_of=partial(assemble, design))
+        unbanned = Limits(ban=request.limits.ban, layout=design.layout).allows
+        spec_of = partial(assemble, design)
+        return with_terms(learned, terms, slots=request.slots, spec_of=spec_of, allows=unbanned)
 
 
 def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> list[str]:
@@ -176,7 +195,8 @@ def _size_notes(design: Design, vocabulary: Vocabulary) -> list[str]:
     wanted = memory_plan.wanted_size(config)
     if size == wanted or design.method.fixed_size:
         return []
-    shortfall = f"The corpus supplies only {size:,} tokens, not {wanted:,}."
+    limits = named_limits(config.model, config.ban)
+    shortfall = f"The corpus supplies only {size:,} tokens{limits}, not {wanted:,}."
     if config.vocab_size == "auto" or config.allow_smaller:
         return [shortfall]
     raise UserError(f"{shortfall} Add text, set vocab_size={size}, or pass allow_smaller=true.")

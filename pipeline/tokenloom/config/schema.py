@@ -155,17 +155,14 @@ class PreTokenizerConfig:
 
 
 @dataclass(frozen=True)
-class ModelConfig:
-    """The keys that all methods share. Each method declares its own in a subclass."""
+class LimitsConfig:
+    """The `model` keys that limit what is learned, in `extend` as in `train`."""
 
-    name: str = key("bpe", "the method that learns the vocabulary")
-    alphabet: Literal["bytes", "chars"] = key("bytes", "what tokens are built from")
-    byte_fallback: bool = key(True, "on chars, spell unseen characters with 256 byte tokens")
     min_frequency: int = key(
         0, "the fewest occurrences in the corpus that a token needs, whatever the mix", low=0
     )
     min_documents: int = key(
-        0, "the fewest distinct documents that a learned token must occur in", low=0, high=1000
+        0, "the fewest distinct documents that a learned token must occur in", low=0, high=100
     )
     max_token_length: int | None = key(
         None, "the longest token, in units of the alphabet: bytes or characters", low=1
@@ -173,6 +170,15 @@ class ModelConfig:
     max_token_characters: int | None = key(
         None, "the longest token in characters, however many bytes each takes", low=1
     )
+
+
+@dataclass(frozen=True)
+class ModelConfig(LimitsConfig):
+    """The keys that all methods share. Each method declares its own in a subclass."""
+
+    name: str = key("bpe", "the method that learns the vocabulary")
+    alphabet: Literal["bytes", "chars"] = key("bytes", "what tokens are built from")
+    byte_fallback: bool = key(True, "on chars, spell unseen characters with 256 byte tokens")
     character_coverage: float | Literal["auto"] | None = key(
         None,
         "on chars, the share of the text that the alphabet covers, or auto for the characters that "

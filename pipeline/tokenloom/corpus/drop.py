@@ -1,8 +1,9 @@
-"""Cut the patterns of `corpus.drop` from texts. They run in RE2, which never backtracks."""
+"""Find patterns in texts, and cut those of `corpus.drop`. They run in RE2, which never backtracks."""
 
 from collections.abc import Iterator
 from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,12 +15,12 @@ _AT_ONCE = 6
 """A longer list is divided into so many parts, and each is first tried as one pattern."""
 
 
-def check_pattern(pattern: str) -> None:
+def check_pattern(pattern: str, key: str = "corpus.drop") -> None:
     try:
         without_matches(text_array([b"a"]), (pattern,))
     except (pa.ArrowInvalid, UnicodeEncodeError) as error:
         raise UserError(
-            f"corpus.drop: {pattern!r} is not a pattern ({redacted_reason(error)}).\n"
+            f"{key}: {pattern!r} is not a pattern ({redacted_reason(error)}).\n"
             "Write it for RE2, which has neither lookaround nor backreferences."
         ) from None
 
@@ -38,6 +39,14 @@ def without_matches(texts: pa.Array, patterns: tuple[str, ...]) -> pa.Array:
     for part in _parts(patterns):
         changed = without_matches(changed, part)
     return pc.replace_with_mask(texts, touched, changed)
+
+
+def matching(texts: pa.Array, patterns: tuple[str, ...]) -> np.ndarray:
+    """Which texts have a match of any pattern."""
+    found = np.zeros(len(texts), bool)
+    for pattern in _worth_trying(texts, patterns):
+        found |= np.asarray(pc.match_substring_regex(texts, pattern), bool)
+    return found
 
 
 def match_spans(text: bytes, patterns: tuple[str, ...]) -> list[tuple[int, int]]:

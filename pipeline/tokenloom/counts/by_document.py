@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokenloom.corpus.batches import Batch
+from tokenloom.counts.native import fold_documents
 from tokenloom.counts.samples import hashes_of
 from tokenloom.counts.table import DOCUMENTS, Occurrences, cut_long, make_table, sum_rows
 
@@ -56,3 +57,19 @@ class DocumentCounter:
 
     def _sum(self, tables: list[pa.Table]) -> pa.Table:
         return sum_rows(tables, native=True, kept_documents=self._kept)
+
+
+def documents_of(
+    encoded: Iterable[tuple[slice, np.ndarray, np.ndarray]], lists: pa.Array, ids: int, most: int
+) -> list[set[int]]:
+    """For each of `ids` tokens, up to `most` documents that have it.
+
+    `encoded` gives some words at a time: their rows in `lists`, their ids and how many each has.
+    """
+    found = pa.LargeListArray.from_arrays(np.zeros(ids + 1, np.int64), np.empty(0, np.uint64))
+    for rows, tokens, lengths in encoded:
+        wanted = np.diff(found.offsets)[tokens] < most
+        owners = np.repeat(np.arange(len(lengths)), lengths)[wanted]
+        together = pa.concat_arrays([found, lists[rows].take(owners)])
+        found = fold_documents(together, np.append(np.arange(ids), tokens[wanted]), ids, most)
+    return list(map(set, found.to_pylist()))

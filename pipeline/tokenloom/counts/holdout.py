@@ -10,7 +10,7 @@ from tokenloom.corpus.batches import Batch, lengths_of
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts, GroupSize
 from tokenloom.counts.samples import Sampling
-from tokenloom.counts.table import SCHEMA, make_table, sum_rows
+from tokenloom.counts.table import DOCUMENTS, SCHEMA, sum_rows
 
 _LEAST_GROUP_BYTES = 1_000_000
 _LARGEST_SHARE_OF_BYTES = 0.05
@@ -54,6 +54,15 @@ class Holdout:
         held = self.keys[at] == keys
         counts[rows[held]] -= self.counts[at[held]]
         return counts
+
+    def training_documents(self, table: pa.Table, most: int) -> pa.Array:
+        """Up to `most` of each row's documents, none of them held out."""
+        groups, lists = (table[name].combine_chunks() for name in ("group", DOCUMENTS.name))
+        lists, names = pc.list_slice(lists, 0, most), groups.dictionary.to_pylist()
+        last = np.array([self.groups[name].last_held_out_hash for name in names], np.uint64)
+        hashes, offsets = lists.values.to_numpy(), lists.offsets.to_numpy()
+        seen = hashes > np.repeat(last[groups.indices.to_numpy()], np.diff(offsets))
+        return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(seen))[offsets], hashes[seen])
 
 
 def held_out_part(sample: pa.Table, size: GroupSize, boundary: np.uint64, share: float) -> pa.Table:
@@ -102,8 +111,8 @@ def count_documents(group: str, documents: pa.Table, counting: Counting) -> pa.T
         for batch in np.unique(batches):
             counter.add(Batch(group, texts.filter(batches == batch)))
         table, _ = counter.drain(group)
-        tables.append(make_table(group, table["pretoken"], table["count"].to_numpy() * times))
-    return sum_rows(tables, native=counting.native)
+        tables.append(table.set_column(2, "count", [table["count"].to_numpy() * times]))
+    return sum_rows(tables, native=counting.native, kept_documents=counting.kept_documents)
 
 
 def _keys(table: pa.Table, groups: list[str], words: pa.Array) -> tuple[np.ndarray, np.ndarray]:

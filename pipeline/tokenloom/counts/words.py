@@ -20,8 +20,9 @@ from tokenloom.counts.counter import Counting
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout, count_documents, hold_out
 from tokenloom.counts.mix import histogram, least_threshold, mix_factors, scale, thin
-from tokenloom.counts.table import replace_rows
+from tokenloom.counts.table import DOCUMENTS, replace_rows
 from tokenloom.counts.workers import thread_pool
+from tokenloom.errors import UserError
 from tokenloom.tokenizer.layout import HASH_GUARD, Layout
 from tokenloom.tokenizer.pipeline import TextPipeline
 from tokenloom.tokenizer.steps import METASPACE
@@ -44,12 +45,15 @@ class Words:
     """Occurrences in the corpus, where mixing or thinning has made `counts` something else."""
     groups: np.ndarray | None = None
     """Each row's group, by its place among those of the counts, where that was asked for."""
+    documents: pa.Array | None = None
+    """Some hashes of the documents that have each row's word, where those were asked for."""
 
     def with_rows(self, texts: pa.Array, origins: np.ndarray) -> "Words":
-        """Other texts, each with the counts and the group of the row that `origins` names."""
+        """Other texts, each with all else of the row that `origins` names."""
         real = None if self.real_counts is None else self.real_counts[origins]
         groups = None if self.groups is None else self.groups[origins]
-        return Words(texts, self.counts[origins], real, groups)
+        documents = None if self.documents is None else self.documents.take(origins)
+        return Words(texts, self.counts[origins], real, groups, documents)
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class _Rows:
     texts: pa.Array
     counts: np.ndarray
     real_counts: np.ndarray
+    documents: pa.Array | None
 
 
 @dataclass(frozen=True)
@@ -82,8 +87,11 @@ class WordSource:
         histograms = self._map_chunks(lambda rows: histogram(lengths_of(rows.texts), rows.counts))
         return least_threshold(np.sum(histograms, axis=0), fits)
 
-    def load(self, thinning: int, *, grouped: bool = False) -> tuple[Words, dict[str, float]]:
+    def load(
+        self, thinning: int, *, grouped: bool = False, min_documents: int = 0
+    ) -> tuple[Words, dict[str, float]]:
         """The words, and the share of their bytes that each group has."""
+        named = min_documents if min_documents > 1 else 0
         scaled = self.is_mixed or thinning > 1
         numbers = {name: number for number, name in enumerate(self.counts.groups)}
 
@@ -94,11 +102,12 @@ class WordSource:
             real_counts = rows.real_counts[kept] if scaled else None
             groups = np.array([numbers[name] for name in names], np.int32)
             its_groups = groups[rows.groups.indices.to_numpy()[kept]] if grouped else None
-            words = Words(rows.texts.filter(kept), counts[kept], real_counts, its_groups)
+            documents = None if rows.documents is None else rows.documents.filter(kept)
+            words = Words(rows.texts.filter(kept), counts[kept], real_counts, its_groups, documents)
             return words, dict(zip(names, sizes.astype(int).tolist(), strict=True))
 
         chunks, sizes = [], Counter(dict.fromkeys(self.counts.groups, 0))
-        for chunk, its_sizes in self._map_chunks(keep):
+        for chunk, its_sizes in self._map_chunks(keep, named):
             chunks.append(chunk)
             sizes.update(its_sizes)
         words = Words(
@@ -106,24 +115,32 @@ class WordSource:
             np.concatenate([chunk.counts for chunk in chunks]),
             np.concatenate([chunk.real_counts for chunk in chunks]) if scaled else None,
             np.concatenate([chunk.groups for chunk in chunks]) if grouped else None,
+            pa.concat_arrays([chunk.documents for chunk in chunks]) if named else None,
         )
+        if words.documents is not None and not _has_distinct(words.documents.values, named):
+            raise UserError(
+                f"model.min_documents={named} leaves nothing to learn: training has fewer distinct "
+                "documents than that. A text file is one document, and so is a row."
+            )
         return words, {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
 
-    def _map_chunks(self, function: Callable[[_Rows], Result]) -> list[Result]:
+    def _map_chunks(self, function: Callable[[_Rows], Result], named: int = 0) -> list[Result]:
         def on_file(name: str) -> list[Result]:
-            return [function(self._rows(table)) for table in self.counts.tables([name])]
+            tables = self.counts.tables([name], documents=named > 0)
+            return [function(self._rows(table, named)) for table in tables]
 
         with thread_pool(min(self.threads, _MOST_THREADS)) as pool:
             return list(chain.from_iterable(pool.map(on_file, self.counts.table_files)))
 
-    def _rows(self, table: pa.Table) -> _Rows:
+    def _rows(self, table: pa.Table, named: int) -> _Rows:
         groups, texts = table["group"].combine_chunks(), table["pretoken"].combine_chunks()
         counts = real = self.holdout.subtract_from(table)
         if self.is_mixed:
             names = groups.dictionary.to_pylist()
             factors = np.array([self.factors.get(name, 0) for name in names])
             counts = scale(texts, real, factors[groups.indices.to_numpy()])
-        return _Rows(groups, texts, counts, real)
+        documents = self.holdout.training_documents(table, named) if named else None
+        return _Rows(groups, texts, counts, real, documents)
 
 
 def open_words(
@@ -170,6 +187,7 @@ class RunningText:
     holdout: Holdout
     shares: Mapping[str, float]
     most_bytes: int
+    min_documents: int = 0
 
     @property
     def pipeline(self) -> TextPipeline:
@@ -187,14 +205,24 @@ class RunningText:
 
     def count(self, counting: Counting) -> Words:
         """Count this text anew, by another split."""
-        counting = replace(counting, max_repeats=self.counts.max_repeats)
+        counting = replace(
+            counting, max_repeats=self.counts.max_repeats, kept_documents=self.min_documents
+        )
         tables = [(count_documents("", each, counting), weight) for each, weight in self.groups()]
         texts = pa.chunked_array(
             [t["pretoken"].combine_chunks() for t, _ in tables], "large_binary"
         )
         real = np.concatenate([np.empty(0, np.int64), *(t["count"] for t, _ in tables)])
         weights = np.repeat([weight for _, weight in tables], [len(t) for t, _ in tables])
-        return Words(texts.combine_chunks(), real * weights.astype(np.int64), real)
+        words = Words(texts.combine_chunks(), real * weights.astype(np.int64), real)
+        if not self.min_documents:
+            return words
+        lists = [chunk for table, _ in tables for chunk in table[DOCUMENTS.name].chunks]
+        return replace(words, documents=pa.chunked_array(lists, DOCUMENTS.type).combine_chunks())
+
+
+def _has_distinct(values: pa.Array, number: int) -> bool:
+    return any(len(pc.unique(some)) >= number for some in (values[:10_000], values))
 
 
 def _cut(words: Words, marker: bytes, separator: re.Pattern[bytes]) -> Words:

@@ -7,7 +7,7 @@ SentencePiece, which adds up a whole text's scores in 32 bits: there a new piece
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes
@@ -25,8 +25,10 @@ _DECODED_AS_BYTE = re.compile("<0x..>")
 class GrowingVocabulary:
     """A model and the tokens added to it so far. It must list every id: see `with_every_id`."""
 
-    def __init__(self, spec: TokenizerSpec) -> None:
-        self._spec, model = spec, spec.model
+    def __init__(
+        self, spec: TokenizerSpec, allows: Callable[[str], bool] = lambda token: True
+    ) -> None:
+        self._spec, self._allows, model = spec, allows, spec.model
         self.kind, self.prefix, self.suffix = model.kind, model.prefix, model.suffix
         self.falls_back, self._on_bytes = model.byte_fallback, spec.maps_bytes
         self.old = model.vocabulary
@@ -59,9 +61,10 @@ class GrowingVocabulary:
         return parts[0] + "".join(part[len(self.prefix) :] for part in parts[1:])
 
     def can_add(self, token: str) -> bool:
-        """Whether it is new, would be decoded as its text, and isn't cut up by an added token."""
+        """Whether it is new and allowed, is decoded as its text, and holds no added token."""
         misread = self.falls_back and _DECODED_AS_BYTE.fullmatch(token)
-        return not (token in self or misread or self._added.search(self.bytes_of(token)))
+        unfit = token in self or misread or self._added.search(self.bytes_of(token))
+        return not unfit and self._allows(token)
 
     def add_symbol(self, symbol: str) -> str:
         fallback = [self.old.get(FALLBACK_TOKENS[byte]) for byte in self.bytes_of(symbol)]

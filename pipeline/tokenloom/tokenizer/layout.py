@@ -5,10 +5,11 @@ Counts know nothing of this, which is why one count serves every model.
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from tokenloom.errors import UserError
-from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, to_bytes, to_chars
+from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS, is_mapped, to_bytes, to_chars
 from tokenloom.tokenizer.model import ModelKind
 from tokenloom.tokenizer.pipeline import TextPipeline, named_splits
 from tokenloom.tokenizer.spec import TokenizerSpec
@@ -52,10 +53,21 @@ class Layout:
     def fallback_tokens(self) -> tuple[str, ...]:
         return FALLBACK_TOKENS if self.byte_fallback else ()
 
-    @property
+    @cached_property
     def space_mark(self) -> str:
         """▁ where the decoder turns that into a space, else nothing."""
         return METASPACE if any(step.mentions_metaspace for step in self.decoders) else ""
+
+    def bytes_of(self, token: str) -> bytes:
+        """The text that a learned token spells, without the marks of its place in a word."""
+        text = token.removeprefix(self.continuation_prefix) or token
+        text = text.removesuffix(self.end_of_word_suffix) or text
+        data = to_bytes(text) if self.on_bytes and is_mapped(text) else text.encode()
+        return data.replace(METASPACE.encode(), b" ") if self.space_mark else data
+
+
+AS_COUNTED = Layout((), (), on_bytes=False, byte_fallback=False)
+"""The layout that leaves words as they are."""
 
 
 def require_subwords(base: TokenizerSpec) -> None:

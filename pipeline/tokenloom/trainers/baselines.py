@@ -1,6 +1,7 @@
 """Whole words, characters and bytes: what subwords are to be measured against."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from tokenloom.config.schema import ModelConfig
@@ -8,6 +9,8 @@ from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 from tokenloom.trainers.method import Memory, Method, Request, Vocabulary
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from tokenloom.counts.words import Words
 
 
@@ -26,13 +29,41 @@ def train_word(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
     if longest:
         allowed &= np.asarray(pc.utf8_length(texts)) <= longest
     ranked = summed.filter(allowed).sort_by([("count_sum", "descending"), ("word", "ascending")])
-    commonest = ranked["word"][: request.slots + len(request.added)].cast(pa.large_string())
-    return Vocabulary([w for w in commonest.to_pylist() if w not in request.added][: request.slots])
+    chosen: list[str] = []
+    for start in range(0, len(ranked), step := request.slots + len(request.added)):
+        some = ranked["word"][start : start + step].combine_chunks()
+        spelled = some.cast(pa.large_string()).to_pylist()
+        wanted = np.array(request.limits.allowed(spelled)) & _widespread(some, words, request)
+        chosen += [w for w in compress(spelled, wanted) if w not in request.added]
+        if len(chosen) >= request.slots:
+            break
+    return Vocabulary(chosen[: request.slots])
+
+
+def _widespread(some: "pa.Array", words: "Words", request: Request[ModelConfig]) -> list[bool]:
+    """Which of some distinct words are in `min_documents` documents."""
+    import pyarrow.compute as pc
+
+    if words.documents is None:
+        return [True] * len(some)
+    from tokenloom.counts.by_document import documents_of
+
+    places, least = pc.index_in(words.texts, some), request.model.min_documents
+    encoded = (
+        slice(None),
+        places.drop_null().to_numpy(),
+        pc.is_valid(places).cast("int8").to_numpy(),
+    )
+    return [
+        len(each) >= least for each in documents_of([encoded], words.documents, len(some), least)
+    ]
 
 
 def train_char(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
     """Keep the characters that save most tokens over byte fallback, or without it the commonest."""
-    from tokenloom.trainers.symbols import count_symbols, fixed_tokens
+    import numpy as np
+
+    from tokenloom.trainers.symbols import count_symbols, fixed_tokens, unwanted_characters
 
     layout, counts = request.layout, count_symbols(words, request.layout)
     fixed = fixed_tokens(request, list(layout.space_mark))
@@ -41,6 +72,8 @@ def train_char(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
         saved = counts[char] * (len(char.encode()) - 1) if layout.byte_fallback else 0
         return -saved, -counts[char], char
 
+    points = np.array(sorted(map(ord, counts)), int)
+    unwanted = set(map(chr, unwanted_characters(words, points, request)))
     frequent = counts
     if words.real_counts is not None and request.model.min_frequency > 1:
         frequent = count_symbols(replace(words, counts=words.real_counts), layout)
@@ -49,6 +82,7 @@ def train_char(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
         for char in sorted(counts, key=rank)
         if frequent[char] >= request.model.min_frequency
         and char not in request.added
+        and char not in unwanted
         and char != layout.space_mark
     ]
     return Vocabulary([*fixed, *chosen[: request.slots - len(fixed)]])

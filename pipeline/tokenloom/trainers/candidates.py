@@ -1,16 +1,17 @@
 """Where the methods that prune begin: the alphabet and an oversized BPE, as a lattice."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.runtime.budget import release_memory
+from tokenloom.trainers.limited_merges import limited_merges
+from tokenloom.trainers.merges import learn_pairs
 from tokenloom.trainers.method import LONGEST_PIECE, Request, Vocabulary
 from tokenloom.trainers.native.lattice import Lattice, build_lattice, keep_only, occurrences
-from tokenloom.trainers.native.learn import learn_merges
 from tokenloom.trainers.symbols import covering, fixed_tokens, spelling_characters, to_symbols
 
 
@@ -52,19 +53,21 @@ def find_candidates(words: Words, request: Request[ModelConfig], seed_factor: in
     alphabet = symbols.alphabet
     kept = sorted(set(needed)) if chooses_characters else alphabet
     room = request.slots - len(fixed_tokens(request, kept)) + len(kept)
-    pairs = learn_merges(
-        symbols.ids,
-        symbols.offsets,
-        symbols.counts,
-        alphabet_size=len(alphabet),
-        merges=seed_factor * request.slots,
-        min_frequency=model.min_frequency if symbols.real_counts is None else 0,
-        max_token_length=model.max_token_length or LONGEST_PIECE,
-        threads=request.threads,
+    longest = model.max_token_length or (None if model.max_token_characters else LONGEST_PIECE)
+    seeding = replace(
+        request, model=replace(model, max_token_length=longest), report=lambda _: None
+    )
+    least = model.min_frequency if symbols.real_counts is None else 0
+    pairs = limited_merges(
+        symbols,
+        seed_factor * request.slots,
+        request.limits,
+        lambda merges, allows: learn_pairs(symbols, seeding, merges, least, allows),
+        rebuilds=False,
     )
     release_memory()
     pieces: list[tuple[int, ...]] = [(symbol,) for symbol in range(len(alphabet))]
-    for left, right in pairs.tolist():
+    for left, right in pairs:
         pieces.append(pieces[left] + pieces[right])
     pieces = list(dict.fromkeys(pieces))
     texts = ["".join(map(alphabet.__getitem__, piece)) for piece in pieces]

@@ -18,7 +18,9 @@ def train_likelihood_wordpiece(words: "Words", request: Request[WordPieceKeys]) 
     learned = merged_vocabulary(
         symbols,
         request,
-        lambda merges, least: likeliest_merges(symbols, merges, least, longest, request.report),
+        lambda merges, least, allows: likeliest_merges(
+            symbols, merges, least, longest, request.report, allows
+        ),
     )
     return Vocabulary(learned.tokens, max_word_length=request.model.max_word_length)
 

@@ -28,14 +28,26 @@ def wanted_size(config: TrainConfig) -> int:
 
 
 def check_engine(config: TrainConfig) -> None:
-    if config.engine == "tokenizers" and not _stock_can_train(config.model):
-        how = " with character_coverage=auto" if METHODS[config.model.name].stock else ""
+    if config.engine == "tokenizers" and not _stock_can_train(config):
+        how = f" with {_beyond_stock(config)}" if METHODS[config.model.name].stock else ""
         raise UserError(f"tokenizers can't train model={config.model.name}{how}. Use engine=auto.")
 
 
-def _stock_can_train(model: ModelConfig) -> bool:
-    stock = METHODS[model.name].stock
-    return stock is not None and (stock.auto_coverage or model.character_coverage != "auto")
+def _stock_can_train(config: TrainConfig) -> bool:
+    return METHODS[config.model.name].stock is not None and not _beyond_stock(config)
+
+
+def _beyond_stock(config: TrainConfig) -> str:
+    """The keys that the method's trainer in `tokenizers` can't follow."""
+    model, stock = config.model, METHODS[config.model.name].stock
+    keys = {
+        "character_coverage=auto": model.character_coverage == "auto"
+        and not (stock and stock.auto_coverage),
+        "ban": config.ban,
+        "model.max_token_characters": model.max_token_characters,
+        "model.min_documents": model.min_documents > 1,
+    }
+    return " and ".join(key for key, is_set in keys.items() if is_set)
 
 
 def training_bytes(model: ModelConfig, engine: Engine, slots: int, words: int, size: int) -> int:
@@ -43,6 +55,9 @@ def training_bytes(model: ModelConfig, engine: Engine, slots: int, words: int, s
     method, on_bytes = METHODS[model.name], model.alphabet == "bytes"
     # The words, and on characters a second copy of them as 32-bit ids.
     table = words * (24 if on_bytes else 48) + size * (2 if on_bytes else 5) + slots * 500
+    if model.min_documents > 1:  # most words have one or two; on characters there is a copy too
+        table += words * (1 if on_bytes else 2) * (16 + 8 * min(model.min_documents, 4))
+        table += slots * method.seed_factor * (400 + 200 * model.min_documents)
     if engine == "tokenizers" and method.stock:
         return table + words * method.stock.memory.per_word + size * method.stock.memory.per_byte
     alphabet, merges = 256 if on_bytes else slots, method.seed_factor * slots
@@ -96,7 +111,7 @@ def fit_to_machine(
     )
     engine: Engine = "tokenizers" if config.engine == "auto" else config.engine
     if config.engine == "auto":
-        stock = quick and not budget.bounded and _stock_can_train(config.model)
+        stock = quick and not budget.bounded and _stock_can_train(config)
         engine = "tokenizers" if stock else "native"
     elif engine == "tokenizers" and not quick:
         progress.warn(

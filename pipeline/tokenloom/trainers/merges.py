@@ -1,6 +1,6 @@
 """Learn BPE merges by either engine, and choose the characters that they start from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -9,10 +9,9 @@ from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.runtime.budget import release_memory
 from tokenloom.trainers import replay
+from tokenloom.trainers.limited_merges import Allows, Pair, frequent_merges, limited_merges
 from tokenloom.trainers.method import Request, Vocabulary, fill_slots
 from tokenloom.trainers.symbols import Symbols, covering, fixed_tokens, in_alphabet, to_symbols
-
-Pairs = list[tuple[int, int]]
 
 
 def learn_bpe(symbols: Symbols, request: Request[ModelConfig]) -> Vocabulary:
@@ -35,18 +34,23 @@ def alphabet_for(words: Words, request: Request[ModelConfig]) -> Symbols:
 
 
 def merged_vocabulary(
-    symbols: Symbols, request: Request[ModelConfig], learn: Callable[[int, int], Pairs]
+    symbols: Symbols,
+    request: Request[ModelConfig],
+    learn: Callable[[int, int, Allows | None], Iterable[Pair]],
 ) -> Vocabulary:
-    """Fill the slots by `learn(merges, min_frequency)`, whose pairs each make the next id."""
+    """Fill the slots by `learn(merges, min_frequency, allows)`, a loop as `limited_merges` takes."""
     fixed = fixed_tokens(request, symbols.alphabet)
     prefix = len(request.layout.continuation_prefix)
     least = request.model.min_frequency if symbols.real_counts is None else 0
 
     def attempt(size: int) -> tuple[Vocabulary, bool]:
-        pairs = learn(size - len(fixed), least)
+        pairs = limited_merges(
+            symbols, size - len(fixed), request.limits, lambda n, allows: learn(n, least, allows)
+        )
         release_memory()
+        often = frequent_merges(pairs, symbols, request.model.min_frequency - least)
         texts, tokens, merges = list(symbols.alphabet), dict.fromkeys(fixed), []
-        for (left, right), frequent in zip(pairs, _frequent(pairs, symbols, request), strict=True):
+        for (left, right), frequent in zip(pairs, often, strict=True):
             texts.append(texts[left] + texts[right][prefix:])
             if frequent and len(tokens) < request.slots:
                 merges.append((texts[left], texts[right]))
@@ -63,19 +67,31 @@ def _filters(symbols: Symbols, request: Request[ModelConfig]) -> bool:
     return symbols.real_counts is not None and request.model.min_frequency > 1
 
 
-def learn_pairs(symbols: Symbols, request: Request[ModelConfig], merges: int, least: int) -> Pairs:
+def learn_pairs(
+    symbols: Symbols, request: Request[ModelConfig], merges: int, least: int, allows: Allows | None
+) -> Iterable[Pair]:
     limit = request.model.max_token_length
     if request.engine == "tokenizers":
+        assert not allows, "tokenizers can't be told to pass over a pair"
         return replay.learn_merges(
             symbols, merges=merges, min_frequency=least, max_token_length=limit
         )
-    from tokenloom.trainers.native.learn import learn_merges
+    from tokenloom.trainers.native.learn import guided_merges, learn_merges
 
+    table, size = (symbols.ids, symbols.offsets, symbols.counts), len(symbols.alphabet)
+    if allows:
+        chosen = guided_merges(
+            *table,
+            alphabet_size=size,
+            merges=merges,
+            allows=allows,
+            min_frequency=least,
+            max_token_length=limit,
+        )
+        return ((left, right) for left, right, _ in chosen)
     pairs = learn_merges(
-        symbols.ids,
-        symbols.offsets,
-        symbols.counts,
-        alphabet_size=len(symbols.alphabet),
+        *table,
+        alphabet_size=size,
         merges=merges,
         min_frequency=least,
         max_token_length=limit,
@@ -83,21 +99,6 @@ def learn_pairs(symbols: Symbols, request: Request[ModelConfig], merges: int, le
         on_progress=request.report,
     )
     return [(left, right) for left, right in pairs.tolist()]
-
-
-def _frequent(pairs: Pairs, symbols: Symbols, request: Request[ModelConfig]) -> list[bool]:
-    """Which merges happen `min_frequency` times in the corpus, where counts are scaled.
-
-    A merge happens no more often than those that make its parts, so none of them is left dangling.
-    """
-    if not _filters(symbols, request):
-        return [True] * len(pairs)
-    uses = replay.real_uses(replay.bpe_model(symbols, pairs), symbols).tolist()
-    first = len(symbols.alphabet)
-    for made, (left, right) in reversed(list(enumerate(pairs, first))):
-        uses[left] += uses[made]
-        uses[right] += uses[made]
-    return [times >= request.model.min_frequency for times in uses[first:]]
 
 
 def best_characters(symbols: Symbols, slots: int, needed: str, longest: int | None) -> str:

@@ -12,6 +12,7 @@ from tokenloom.tokenizer.pipeline import TextPipeline
 
 if TYPE_CHECKING:
     from tokenloom.counts.words import RunningText, Words
+    from tokenloom.trainers.limits import Limits
 
 Engine = Literal["tokenizers", "native"]
 Keys = TypeVar("Keys", bound=ModelConfig, covariant=True)
@@ -95,6 +96,8 @@ class Request(Generic[Keys]):
     """The added tokens, which take no slot and are never learned."""
     engine: Engine
     threads: int
+    limits: "Limits"
+    """`merged_vocabulary` and `find_candidates` keep to them. Any other way of learning must too."""
     shares: Mapping[str, float] = field(default_factory=dict)
     """Of the words' bytes, for each group, in the order in which `Words.groups` numbers them."""
     running_text: "RunningText | None" = None

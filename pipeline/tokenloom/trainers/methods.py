@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import fields
 from pkgutil import resolve_name
 
-from tokenloom.config.schema import ModelConfig
+from tokenloom.config.schema import LimitsConfig, ModelConfig
 from tokenloom.tokenizer.layout import layout_of, require_subwords
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.trainers.method import Method
@@ -60,7 +60,7 @@ def unused_keys(
         if keys := given(key.name for key in fields(method.keys) if key.name not in used):
             notes.append(f"Only {method.name} uses {keys}.")
         used |= {key.name for key in fields(method.keys)}  # a variant shares its method's keys
-    if chosen.fixed_size and (keys := given(["min_frequency", "max_token_length"])):
+    if chosen.fixed_size and (keys := given(vars(LimitsConfig()))):
         notes.append(f"model={chosen.name} learns nothing, so it has no use for {keys}.")
     no_fallback = model.alphabet == "bytes" or chosen.stored_as in ("WordPiece", "WordLevel")
     if (no_fallback or chosen.end_of_word) and "model.byte_fallback" in stated:

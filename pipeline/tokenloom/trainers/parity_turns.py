@@ -11,6 +11,7 @@ import pyarrow as pa
 from tokenloom.corpus.batches import lengths_of
 from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
+from tokenloom.trainers.limited_merges import Allows, Pair
 from tokenloom.trainers.merges import alphabet_for, merged_vocabulary
 from tokenloom.trainers.method import Request, Vocabulary
 from tokenloom.trainers.native.by_group import MAX_GROUPED_CELLS, GroupedMerges
@@ -29,9 +30,9 @@ def merge_in_turns(words: Words, request: Request[ParityKeys]) -> Vocabulary:
         for each, its in zip(parallel.values(), encoded, strict=True)
     ]
 
-    def learn(merges: int, min_frequency: int) -> list[tuple[int, int]]:
-        loop = _loop(symbols, encoded, request, merges, min_frequency)
-        return list(islice(_in_turns(loop, request, list(parallel), np.array(outside)), merges))
+    def learn(merges: int, min_frequency: int, allows: Allows | None) -> Iterator[Pair]:
+        loop = _loop(symbols, encoded, request, merges, min_frequency, allows)
+        return islice(_in_turns(loop, request, list(parallel), np.array(outside)), merges)
 
     return merged_vocabulary(symbols, request, learn)
 
@@ -47,6 +48,7 @@ def _loop(
     request: Request[ParityKeys],
     merges: int,
     min_frequency: int,
+    allows: Allows | None,
 ) -> GroupedMerges:
     """The parallel texts are further groups, after those of the corpus."""
     trained = len(request.shares)
@@ -76,6 +78,7 @@ def _loop(
         min_frequency=min_frequency,
         max_token_length=request.model.max_token_length or MAX_GROUPED_CELLS,
         pooled=request.model.pooled_merges > 0,
+        allows=allows,
     )
 
 

@@ -14,6 +14,7 @@ from tokenloom.trainers.method import Method, Request, Vocabulary
 
 if TYPE_CHECKING:
     from tokenloom.counts.words import Words
+    from tokenloom.trainers.limited_merges import Allows
     from tokenloom.trainers.symbols import Symbols
 
 
@@ -74,7 +75,7 @@ def train_superbpe(words: "Words", request: Request[SuperBpeKeys]) -> Vocabulary
 
     # The lines are weighted, so rare pairs are left to the filter on their real counts.
     superwords = merged_vocabulary(
-        lines, request, lambda merges, _: list(_across_words(lines, request, merges))
+        lines, request, lambda merges, _, allows: _across_words(lines, request, merges, allows)
     )
     return Vocabulary(superwords.tokens, subwords.merges + superwords.merges)
 
@@ -88,7 +89,7 @@ def _in_subwords(
     from tokenloom.counts.counter import Counting, why_not_native
     from tokenloom.counts.words import as_model_sees
     from tokenloom.encode.merges import apply_merges, index_merges
-    from tokenloom.trainers.symbols import Symbols, in_alphabet
+    from tokenloom.trainers.symbols import in_alphabet
 
     running = request.running_text
     assert running is not None
@@ -102,11 +103,11 @@ def _in_subwords(
     rows = [(number[left], number[right], number[left + right]) for left, right in merges]
     ids, lengths = apply_merges(index_merges(np.array(rows)), lines.ids, np.diff(lines.offsets))
     offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
-    return Symbols(tokens, ids, offsets, lines.counts, lines.real_counts)
+    return replace(lines, alphabet=tokens, ids=ids, offsets=offsets)
 
 
 def _across_words(
-    lines: "Symbols", request: Request[ModelConfig], merges: int
+    lines: "Symbols", request: Request[ModelConfig], merges: int, within_limits: "Allows | None"
 ) -> Iterator[tuple[int, int]]:
     from tokenloom.trainers.native.learn import guided_merges
 
@@ -121,7 +122,8 @@ def _across_words(
             data = data.replace(space_mark, b" ")
         # A prompt that ends in a colon must not end inside a token.
         fits = len(data.split()) <= MOST_WORDS and b": " not in data
-        return fits and token not in taken and len(token) <= (longest or len(token))
+        fits &= token not in taken and len(token) <= (longest or len(token))
+        return fits and (not within_limits or within_limits(left, right))
 
     for left, right, _ in guided_merges(
         lines.ids,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from tokenloom.config.schema import ModelConfig
 from tokenloom.corpus.batches import buffers_of
@@ -32,6 +33,7 @@ class Symbols:
     counts: np.ndarray
     real_counts: np.ndarray | None
     groups: np.ndarray | None = None
+    documents: pa.Array | None = None
 
 
 def to_symbols(words: Words, request: Request[ModelConfig], needed: str = "") -> Symbols:
@@ -48,6 +50,7 @@ def to_symbols(words: Words, request: Request[ModelConfig], needed: str = "") ->
             kept[form, _BYTE_CHARS] = form & affixed == form
     else:
         seen = _seen(words, layout)
+        seen[:, unwanted_characters(words, np.flatnonzero(seen.any(axis=0)), request, needed)] = 0
         chosen = _choose_characters(seen, request, needed)
         kept[:, chosen] = seen[:, chosen] > 0
         kept[0, chosen] = True
@@ -62,7 +65,7 @@ def in_alphabet(alphabet: list[str], words: Words, layout: Layout) -> Symbols:
     if layout.on_bytes:
         data, offsets = buffers_of(words.texts)
         ids = np.argsort(np.argsort(_BYTE_CHARS)).astype(np.uint8)[data]
-        return Symbols(alphabet, ids, offsets, words.counts, words.real_counts, words.groups)
+        return written_as(alphabet, ids, offsets, words)
     id_of_key = np.full(CODE_POINTS, -1, np.int32)
     id_of_key[list(map(ord, alphabet))] = np.arange(len(alphabet))
     return _written(alphabet, id_of_key, words, layout)
@@ -142,15 +145,15 @@ def _written(alphabet: list[str], id_of_key: np.ndarray, words: Words, layout: L
         all_ids.append(ids[ids >= 0])
         all_lengths.append(pieces[pieces > 0].astype(np.int32))
         all_origins.append(rows.start + np.searchsorted(ends, cuts[pieces > 0]))
-    origins = np.concatenate(all_origins)
-    return Symbols(
-        alphabet,
-        np.concatenate(all_ids),
-        np.cumsum(np.concatenate(all_lengths), dtype=np.int64),
-        words.counts[origins],
-        None if words.real_counts is None else words.real_counts[origins],
-        None if words.groups is None else words.groups[origins],
-    )
+    offsets = np.cumsum(np.concatenate(all_lengths), dtype=np.int64)
+    by_piece = words.with_rows(words.texts, np.concatenate(all_origins))
+    return written_as(alphabet, np.concatenate(all_ids), offsets, by_piece)
+
+
+def written_as(alphabet: list[str], ids: np.ndarray, offsets: np.ndarray, words: Words) -> Symbols:
+    """These ids, with all that is known of the rows of `words` but their texts."""
+    known = words.counts, words.real_counts, words.groups, words.documents
+    return Symbols(alphabet, ids, offsets, *known)
 
 
 def spelling_characters(request: Request[ModelConfig]) -> str:
@@ -171,6 +174,26 @@ def fixed_tokens(request: Request[ModelConfig], alphabet: list[str]) -> list[str
             f"{added} special tokens. Set vocab_size to at least {len(tokens) + added}{fewer}."
         )
     return tokens
+
+
+def unwanted_characters(
+    words: Words, points: np.ndarray, request: Request[ModelConfig], needed: str = ""
+) -> np.ndarray:
+    """Those of these code points that the limits leave to byte fallback, if there is that."""
+    limits, least = request.limits, request.model.min_documents
+    characters = list(map(chr, points.tolist()))
+    if not request.layout.byte_fallback:
+        limits.ban.spare_alphabet(characters)
+        return points[:0]
+    wanted = np.array(limits.allowed(characters), bool)
+    if words.documents is not None:
+        from tokenloom.counts.by_document import documents_of
+
+        keyed = symbol_keys(words, request.layout)
+        placed = ((rows, points.searchsorted(keys), lengths) for rows, keys, lengths in keyed)
+        found = documents_of(placed, words.documents, len(points), least)
+        wanted &= np.array([len(each) >= least for each in found], bool)
+    return points[~wanted & ~np.isin(points, list(map(ord, needed)))]
 
 
 def _choose_characters(seen: np.ndarray, request: Request[ModelConfig], needed: str) -> np.ndarray:

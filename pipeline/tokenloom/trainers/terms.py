@@ -21,21 +21,23 @@ _UNSPACED = regex.compile(r"[\p{Line_Break=Ideographic}\p{Line_Break=Complex_Con
 _SPACES = (" ", METASPACE, CHAR_OF_BYTE[ord(" ")])
 
 
-def read_terms(value: str | tuple[str, ...] | None, key: str) -> tuple[str, ...]:
+def read_terms(
+    value: str | tuple[str, ...] | None, key: str, noun: str = "term"
+) -> tuple[str, ...]:
     """Each term once, in order. A string is a file with one a line, whose margins are dropped."""
     if isinstance(value, str):
         text = read_user_text(value, key, f"Name a file, or write a list: {key}=[a,b].")
         terms = [line.strip() for line in text.split("\n")]
         if not any(terms):
-            raise UserError(f"{key}={value} holds no term. Write one on each line.")
+            raise UserError(f"{key}={value} holds no {noun}. Write one on each line.")
     else:
         terms = list(value or ())
     for number, term in enumerate(terms, 1):
         place = f"Line {number} of {value}" if isinstance(value, str) else f"Item {number} of {key}"
         if len(term) > MAX_TERM_CHARACTERS:
             raise UserError(
-                f"{place} has {len(term):,} characters, and a term at most "
-                f"{MAX_TERM_CHARACTERS:,}. Give each term by itself."
+                f"{place} has {len(term):,} characters, and a {noun} at most "
+                f"{MAX_TERM_CHARACTERS:,}. Give each {noun} by itself."
             )
         if "\0" in term or term.encode(errors="replace").decode() != term:
             raise UserError(f"{place} is not plain text. Write it in UTF-8.")
@@ -144,7 +146,8 @@ def join_terms(growth: GrowingVocabulary, joiner: TermJoiner, terms: Terms) -> l
     # A bare or short form may be a step to another, which then needs fewer helpers.
     for form in sorted(terms.forms, key=lambda form: (form.startswith(_SPACES), len(form))):
         if not joiner.join(form):
-            refused.setdefault(terms.forms[form], "its spelling is taken by another kind of token")
+            why = "its spelling is taken by another kind of token, or ban leaves no way to it"
+            refused.setdefault(terms.forms[form], why)
     notes = []
     if refused:
         named = [f"{term!r} ({why})" for term, why in refused.items()]
@@ -165,10 +168,11 @@ def with_terms(
     *,
     slots: int,
     spec_of: Callable[[Vocabulary], TokenizerSpec],
+    allows: Callable[[str], bool],
 ) -> tuple[Vocabulary, list[str]]:
     """Fit the terms in, in place of the last tokens, and give notes. `spec_of` assembles one."""
     spec = spec_of(learned)
-    planned, growth = plan_terms(spec, terms), GrowingVocabulary(spec)
+    planned, growth = plan_terms(spec, terms), GrowingVocabulary(spec, allows)
     spare = [
         token
         for token in learned.tokens
@@ -190,7 +194,7 @@ def with_terms(
         # A term may need the very tokens that go, so the steps grow.
         dropped = min(dropped + (excess << attempt // 2), len(spare))
         kept = _without(learned, set(spare[-dropped:]), growth)
-        growth = GrowingVocabulary(spec_of(kept))
+        growth = GrowingVocabulary(spec_of(kept), allows)
 
     for token in spare[len(spare) - dropped :]:  # give back what was dropped too many
         if len(kept.tokens) + len(growth.new) == slots:

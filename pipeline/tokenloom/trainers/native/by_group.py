@@ -6,6 +6,7 @@ fall, so a pair is counted anew when it gets to the top of a heap.
 """
 
 import heapq
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ class GroupedMerges:
         min_frequency: int,
         max_token_length: int,
         pooled: bool,
+        allows: Callable[[int, int], bool] | None = None,
     ) -> None:
         """The words must be sorted by group; sorting them by count within it saves time."""
         tokens = 1 + alphabet_size + merges
@@ -74,10 +76,15 @@ class GroupedMerges:
             text, edges[1:], self.tokens, np.array(spans), pool, scratch[0], scratch[1], limits
         )
         self._heaps, self._next = _start(self._state, alphabet_size), 1 + alphabet_size
+        self._allows = allows
 
     def best_count(self, heap: int) -> int:
-        """How often the best pair of a heap occurs there; 0 if there is none."""
-        return _best_count(self._state, self._heaps, heap)
+        """How often the best allowed pair of a heap occurs there; 0 if there is none."""
+        while True:
+            count, left, right = _best(self._state, self._heaps, heap)
+            if not (count and self._allows) or self._allows(left - 1, right - 1):
+                return count
+            _refuse(self._heaps, heap)
 
     def merge_best(self, heap: int) -> tuple[int, int]:
         """Merge the pair that `best_count` has just found."""
@@ -159,7 +166,7 @@ def _seams(pool: np.ndarray, listed: int) -> np.ndarray:
 
 
 @kernel
-def _best_count(state: _State, heaps: Heaps, which: int) -> int:
+def _best(state: _State, heaps: Heaps, which: int) -> tuple[int, int, int]:
     heap, text = heaps[which], state.text
     while len(heap):
         claimed, key, listed = heap[0]
@@ -169,12 +176,17 @@ def _best_count(state: _State, heaps: Heaps, which: int) -> int:
             if text.cells[seam - 1] == left and text.cells[seam] == right:
                 count += run_at(text, seam)[0]
         if count == -claimed:
-            return count
+            return count, left, right
         if count >= state.limits[0]:
             heapq.heapreplace(heap, (-count, key, listed))
         else:
             heapq.heappop(heap)
-    return 0
+    return 0, 0, 0
+
+
+@kernel
+def _refuse(heaps: Heaps, which: int) -> None:
+    heapq.heappop(heaps[which])
 
 
 @kernel

@@ -260,6 +260,8 @@ def guided_merges(
     alphabet_size: int,
     merges: int,
     allows: Callable[[int, int], bool],
+    min_frequency: int = 0,
+    max_token_length: int | None = None,
 ) -> Iterator[tuple[int, int, int]]:
     """Yield (left id, right id, count) as `learn_merges` would choose among the allowed pairs.
 
@@ -274,7 +276,8 @@ def guided_merges(
     while token < sizes.tokens:
         # Indexing brings the refused pairs back, and they must not crowd out the others.
         roomy = replace(sizes, kept_pairs=sizes.kept_pairs + 2 * len(refused))
-        pairs, heap = new_pairs(roomy, min_count=1, longest=MAX_CELLS), new_heap(roomy)
+        longest, heap = max_token_length or MAX_CELLS, new_heap(roomy)
+        pairs = new_pairs(roomy, min_count=max(1, min_frequency), longest=longest)
         index_pairs(text, pairs, before)
         intact = True
         while intact and token < sizes.tokens:

@@ -5,6 +5,7 @@ BPE's heap doesn't serve. Scores stand in an array instead, and those pairs are 
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,8 +16,13 @@ _NONE = -1
 
 
 def likeliest_merges(
-    symbols: Symbols, merges: int, least: int, longest: int | None, report: Report
-) -> list[tuple[int, int]]:
+    symbols: Symbols,
+    merges: int,
+    least: int,
+    longest: int | None,
+    report: Report,
+    allows: Callable[[int, int], bool] | None = None,
+) -> Iterator[tuple[int, int]]:
     """Each pair makes the next id. Of equal scores the commoner pair wins, then the lower ids."""
     text = _Text(symbols)
     counts = np.bincount(symbols.ids, text.weights, len(symbols.alphabet) + merges)
@@ -25,10 +31,12 @@ def likeliest_merges(
     pairs.enter(text, np.flatnonzero(text.after != _NONE))
     pairs.rescore(np.arange(pairs.size))
 
-    chosen: list[tuple[int, int]] = []
-    while len(chosen) < merges and (row := pairs.best()) is not None:
+    made = len(symbols.alphabet)
+    while made < len(counts) and (row := pairs.best()) is not None:
         left, right = pairs.tokens[row].tolist()
-        made = len(symbols.alphabet) + len(chosen)
+        if allows and not allows(left, right):
+            pairs.refuse(row)
+            continue
         places = text.occurrences(pairs.places[row], left, right)
         pairs.leave(text, text.seams_around(places, text.after[places]))
         text.join(places, made)
@@ -38,9 +46,9 @@ def likeliest_merges(
         counts[left] -= counts[made]
         counts[right] -= counts[made]
         pairs.rescore(np.concatenate([pairs.rows_with(token) for token in (left, right, made)]))
-        chosen.append((left, right))
+        yield left, right
         report(made)
-    return chosen
+        made += 1
 
 
 class _Text:
@@ -110,6 +118,9 @@ class _Pairs:
 
     def leave(self, text: _Text, places: np.ndarray) -> None:
         np.subtract.at(self._counts, text.rows[places], text.weights[places])
+
+    def refuse(self, row: int) -> None:
+        self._counts[row] = self._scores[row] = 0
 
     def rows_with(self, token: int) -> np.ndarray:
         """It forgets those that no longer occur, once they have been scored as such."""
