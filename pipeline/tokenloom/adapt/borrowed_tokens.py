@@ -1,7 +1,9 @@
 """Give a tokenizer the ordinary tokens of another, each built from tokens that it has."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 
 from tokenloom.adapt.change import ANCHOR, longest_first
 from tokenloom.errors import listed, plural
@@ -11,11 +13,16 @@ from tokenloom.tokenizer.pipeline import pipeline_of
 from tokenloom.tokenizer.scripts import Scripts
 from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import pretokens, word_splitter
+from tokenloom.trainers.limits import Limits
 from tokenloom.trainers.terms import TermJoiner
 
 
 def borrow_tokens(
-    growth: GrowingVocabulary, spec: TokenizerSpec, lender: TokenizerSpec, scripts: Sequence[str]
+    growth: GrowingVocabulary,
+    spec: TokenizerSpec,
+    lender: TokenizerSpec,
+    scripts: Sequence[str],
+    limits: Limits,
 ) -> list[str]:
     """Add to `growth`, which is of `spec`, what the `lender` has and it lacks. Returns notes."""
     spellings, left_out = dict[str, bytes](), []
@@ -24,6 +31,10 @@ def borrow_tokens(
             left_out.append(data)
         elif spelling + growth.suffix not in growth:
             spellings.setdefault(spelling, data)
+    longest = limits.keys.max_token_length or math.inf
+    allowed = compress(spellings, limits.allowed([each + growth.suffix for each in spellings]))
+    lent = len(spellings)
+    spellings = {each: spellings[each] for each in allowed if len(growth.bare(each)) <= longest}
     joiner = TermJoiner(growth, spellings)
     for spelling, data in spellings.items():
         if growth.kind == "WordPiece":
@@ -38,6 +49,8 @@ def borrow_tokens(
         f", and {plural(n, 'helper')} to build them from" if (n := len(growth.new) - taken) else ""
     )
     notes = [f"tokens_from gave {plural(taken, 'token')}{helpers}."]
+    if beyond := lent - len(spellings):
+        notes.append(f"{beyond:,} of its tokens are left out, as banned or too long.")
     if left_out:
         shown = [repr(data.decode(errors="backslashreplace")) for data in left_out]
         notes.append(

@@ -15,12 +15,15 @@ from tokenloom.adapt.word_ids import encode_words
 from tokenloom.counts.words import Words
 from tokenloom.counts.workers import thread_pool
 from tokenloom.encode.merges import apply_merges, index_merges
+from tokenloom.runtime.progress import Report
 from tokenloom.tokenizer.byte_level import is_mapped, to_bytes
 from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.layout import Layout
 from tokenloom.tokenizer.model import Model
+from tokenloom.trainers.limited_merges import Allows, Pair, limited_merges
+from tokenloom.trainers.limits import Limits
 from tokenloom.trainers.native.learn import guided_merges
-from tokenloom.trainers.symbols import Symbols, ids_of_keys, symbol_keys
+from tokenloom.trainers.symbols import Symbols, ids_of_keys, symbol_keys, written_as
 
 # Some words' ids end to end, and how many each word has.
 _Part = tuple[np.ndarray, np.ndarray]
@@ -40,7 +43,7 @@ def segment(words: Words, layout: Layout, model: Model, threads: int) -> Symbols
         parts = ((each.ids.astype(np.int32), each.lengths.astype(np.int32)) for _, each in encoded)
     ids, lengths = zip((np.empty(0, np.int32), np.zeros(1, np.int32)), *parts, strict=True)
     offsets = np.cumsum(np.concatenate(lengths), dtype=np.int64)
-    return Symbols(tokens, np.concatenate(ids), offsets, words.counts, None)
+    return written_as(tokens, np.concatenate(ids), offsets, words)
 
 
 def grow(
@@ -50,6 +53,8 @@ def grow(
     unknown: Mapping[str, int],
     merges: int,
     wanted: Callable[[str], bool],
+    limits: Limits,
+    report: Report,
 ) -> Iterator[str]:
     """Add a token at each step, the one that saves most first.
 
@@ -63,17 +68,33 @@ def grow(
 
     candidates = [symbol for symbol in unknown if wanted(symbol) and growth.can_add(symbol)]
     waiting = deque(sorted(candidates, key=saving, reverse=True))
-    barred, tokens = unknown.keys() - candidates, list(words.alphabet)
+    barred, counts = unknown.keys() - candidates, dict[str, int]()
 
-    def allows(left: int, right: int) -> bool:
-        pair = tokens[left], tokens[right]
-        token = growth.joined(pair)
-        return barred.isdisjoint(pair) and wanted(token) and growth.can_add(token)
+    def learn(most: int, within_limits: Allows | None) -> Iterator[Pair]:
+        tokens = list(words.alphabet)
+        counts.clear()
 
-    table = words.ids, words.offsets, words.counts
-    chosen = guided_merges(*table, alphabet_size=len(tokens), merges=merges, allows=allows)
-    for left, right, count in chosen:
-        while waiting and saving(waiting[0]) >= count:
+        def allows(left: int, right: int) -> bool:
+            pair = tokens[left], tokens[right]
+            token = growth.joined(pair)
+            new = token not in counts and growth.can_add(token)
+            fits = new and barred.isdisjoint(pair) and wanted(token)
+            return fits and (not within_limits or within_limits(left, right))
+
+        table = words.ids, words.offsets, words.counts
+        chosen = guided_merges(*table, alphabet_size=len(tokens), merges=most, allows=allows)
+        for left, right, count in chosen:
+            tokens.append(growth.joined([tokens[left], tokens[right]]))
+            counts[tokens[-1]] = count
+            report(min(len(counts), merges))
+            yield left, right
+
+    pairs = limited_merges(words, merges, limits, learn, min_frequency=limits.keys.min_frequency)
+    tokens = list(words.alphabet)
+    for left, right in pairs:
+        while (
+            waiting and saving(waiting[0]) >= counts[growth.joined([tokens[left], tokens[right]])]
+        ):
             yield growth.add_symbol(waiting.popleft())
         tokens.append(growth.join([tokens[left], tokens[right]]))
         yield tokens[-1]

@@ -21,7 +21,7 @@ from tokenloom.counts.words import Words, WordSource, as_model_sees, open_words,
 from tokenloom.errors import TransientError
 from tokenloom.folder.manifest import AdaptedGroup, ReadingRecord, group_record, reading_record
 from tokenloom.folder.verify import Verified
-from tokenloom.tokenizer.layout import Layout
+from tokenloom.tokenizer.layout import AS_COUNTED
 
 Texts = dict[str, list[str]]
 """Documents, by group."""
@@ -54,17 +54,22 @@ class CountedCorpus:
         """Whether all of `test_texts` is text that nothing learns from."""
         return all(g.held_out_documents for n, g in self.holdout.groups.items() if self.shares[n])
 
-    def words(self, added: Collection[str], threads: int, without: Texts | None = None) -> Words:
+    def words(
+        self,
+        added: Collection[str],
+        threads: int,
+        without: Texts | None = None,
+        min_documents: int = 0,
+    ) -> Words:
         """The mixed pre-tokens, with the `added` tokens cut out.
 
         The held-out documents are left out, and so are the parts of the corpus in `without`.
         """
         source = WordSource(self.counts, self.holdout, self.factors, threads)
-        words, _ = source.load(1, grouped=bool(without))
+        words, _ = source.load(1, grouped=bool(without), min_documents=min_documents)
         if without:
             words = self._less(words, without)
-        as_counted = Layout((), (), on_bytes=False, byte_fallback=False)
-        return as_model_sees(words, as_counted, sorted(set(added) - set(self.counts.cut)))
+        return as_model_sees(words, AS_COUNTED, sorted(set(added) - set(self.counts.cut)))
 
     def _less(self, words: Words, texts: Texts) -> Words:
         real = words.counts if words.real_counts is None else words.real_counts

@@ -1,15 +1,18 @@
 """Give a tokenizer more tokens, learned from a corpus or joined from a list of terms."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+
+import numpy as np
 
 from tokenloom.adapt.borrowed_tokens import borrow_tokens
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.corpus import CountedCorpus
 from tokenloom.config.adapting import ExtendConfig
 from tokenloom.counts.words import Words
-from tokenloom.errors import UserError, listed
+from tokenloom.errors import UserError, listed, plural
 from tokenloom.runtime.progress import Progress, Report
 from tokenloom.tokenizer.growth import GrowingVocabulary
 from tokenloom.tokenizer.layout import Layout, require_subwords
@@ -17,9 +20,10 @@ from tokenloom.tokenizer.pipeline import pipeline_of
 from tokenloom.tokenizer.renumbering import with_every_id
 from tokenloom.tokenizer.scripts import Scripts
 from tokenloom.tokenizer.spec import TokenizerSpec
-from tokenloom.tokenizer.steps import pretokens, word_splitter
-from tokenloom.trainers.symbols import count_symbols
+from tokenloom.trainers.limits import NO_LIMITS, Ban, Limits, banned_ids, named_limits
+from tokenloom.trainers.symbols import count_symbols, unwanted_characters
 from tokenloom.trainers.terms import TermJoiner, join_terms, plan_terms
+from tokenloom.trainers.word_sets import taken_for_a_space
 
 
 @dataclass(frozen=True)
@@ -34,34 +38,56 @@ class NewTokens:
 
 
 def with_learned_tokens(
-    change: Change, corpus: CountedCorpus, config: ExtendConfig, threads: int, progress: Progress
+    change: Change,
+    corpus: CountedCorpus,
+    config: ExtendConfig,
+    limits: Limits,
+    threads: int,
+    progress: Progress,
 ) -> Change:
     """`change`, followed by `config.new_tokens` tokens that are learned from the corpus."""
     spec = change.tokenizer.spec
     with progress.stage("Preparing words"):
-        words = corpus.words(spec.added_texts, threads)
+        words = corpus.words(spec.added_texts, threads, min_documents=limits.keys.min_documents)
     with progress.stage("Learning", config.new_tokens, "merges") as report:
         learned = learn_tokens(
             spec,
             words,
             new_tokens=config.new_tokens,
             scripts=config.scripts,
+            limits=limits,
             threads=threads,
             report=report,
         )
     return _with_tokens(change, learned)
 
 
-def with_terms_joined(change: Change, terms: Sequence[str]) -> Change:
+def with_terms_joined(change: Change, terms: Sequence[str], limits: Limits) -> Change:
     """`change`, followed by the tokens that make each term one token."""
-    return _with_tokens(change, add_terms(change.tokenizer.spec, terms)) if terms else change
+    return (
+        _with_tokens(change, add_terms(change.tokenizer.spec, terms, limits)) if terms else change
+    )
 
 
-def with_tokens_from(change: Change, lender: TokenizerSpec, scripts: Sequence[str]) -> Change:
+def with_tokens_from(
+    change: Change, lender: TokenizerSpec, scripts: Sequence[str], limits: Limits
+) -> Change:
     """`change`, followed by the ordinary tokens of `lender` that it lacks."""
     spec = with_every_id(change.tokenizer.spec)
-    growth = GrowingVocabulary(spec)
-    return _with_tokens(change, _new_tokens(growth, borrow_tokens(growth, spec, lender, scripts)))
+    growth = GrowingVocabulary(spec, limits.allows)
+    notes = borrow_tokens(growth, spec, lender, scripts, limits)
+    return _with_tokens(change, _new_tokens(growth, notes))
+
+
+def with_ban_note(change: Change, base: TokenizerSpec, ban: Ban) -> Change:
+    """Say that the ban leaves the base's own tokens alone."""
+    if not (banned := banned_ids(base, ban)):
+        return change
+    note = (
+        f"ban matches {plural(len(banned), 'token')} of the base, which extend keeps: "
+        f"{listed(list(map(repr, banned.values())), 5, rest=', …')}. prune can remove tokens."
+    )
+    return replace(change, notes=(*change.notes, note))
 
 
 def check_extendable(spec: TokenizerSpec, scripts: Sequence[str]) -> None:
@@ -77,6 +103,7 @@ def learn_tokens(
     *,
     new_tokens: int,
     scripts: Sequence[str] = (),
+    limits: Limits = NO_LIMITS,
     threads: int = 1,
     report: Report = lambda done: None,
 ) -> NewTokens:
@@ -89,15 +116,28 @@ def learn_tokens(
     symbols = count_symbols(words, layout)
     unknown = {symbol: count for symbol, count in symbols.items() if symbol not in growth}
 
+    limits = replace(limits, layout=replace(layout, decoders=spec.decoders))
+    unwanted = _unwanted_symbols(unknown, words, symbols, limits)
+    longest = limits.keys.max_token_length or math.inf
+
     def wanted(token: str) -> bool:
+        if token in unwanted or len(growth.bare(token)) > longest:
+            return False
         return allowed is None or allowed.include(growth.bytes_of(token))
 
     segmented = segment(words, layout, growth.model_knowing(list(unknown)), threads)
-    steps = grow(growth, segmented, unknown=unknown, merges=new_tokens, wanted=wanted)
-    for _ in islice(steps, new_tokens):
-        report(len(growth.new))
-    if (found := len(growth.new)) < new_tokens:
+    steps = grow(
+        growth,
+        segmented,
+        unknown=unknown,
+        merges=new_tokens,
+        wanted=wanted,
+        limits=limits,
+        report=report,
+    )
+    if (found := len(list(islice(steps, new_tokens)))) < new_tokens:
         within = f" in {', '.join(scripts)}" if scripts else ""
+        within += named_limits(limits.keys, limits.ban)
         remedy = f"set new_tokens={found}" if found else "check scripts and the corpus"
         raise UserError(
             f"The corpus supplies only {found:,} new tokens{within}, not {new_tokens:,}. "
@@ -106,25 +146,32 @@ def learn_tokens(
     return _new_tokens(growth, _still_unknown(growth, unknown))
 
 
-def add_terms(spec: TokenizerSpec, terms: Sequence[str]) -> NewTokens:
+def _unwanted_symbols(
+    unknown: Mapping[str, int], words: Words, symbols: Iterable[str], limits: Limits
+) -> set[str]:
+    """Of the symbols that the base lacks, the banned ones, and rare ones that bytes can spell."""
+    unwanted = {s for s, ok in zip(unknown, limits.allowed(list(unknown)), strict=True) if not ok}
+    layout = limits.layout
+    if layout.byte_fallback and not (layout.on_bytes or layout.continuation_prefix):
+        points = np.array(sorted({ord(symbol[0]) for symbol in symbols}), int)
+        unwanted.update(map(chr, unwanted_characters(words, points, limits)))
+    return unwanted
+
+
+def add_terms(spec: TokenizerSpec, terms: Sequence[str], limits: Limits = NO_LIMITS) -> NewTokens:
     """Make each term one token, at the start of a text and after a space, where that can be."""
-    growth, planned = GrowingVocabulary(with_every_id(spec)), plan_terms(spec, terms)
+    growth = GrowingVocabulary(with_every_id(spec), limits.for_terms.allows)
+    planned = plan_terms(spec, terms)
     for term in terms:
-        if term.isspace() and (altered := _normalized_away(spec, term)):
-            planned.refused[term] = altered
+        if term.isspace() and taken_for_a_space(spec, term):
+            planned.refused[term] = (
+                "the text pipeline takes it for a space; list it in markers instead"
+            )
             planned.forms = {form: its for form, its in planned.forms.items() if its != term}
         elif term.strip() not in ("", term.strip(" ")):
             why = "it is taken without the line end or tab at its edge; markers keep those"
             planned.refused.setdefault(term, why)
     return _new_tokens(growth, join_terms(growth, TermJoiner(growth, planned.forms), planned))
-
-
-def _normalized_away(spec: TokenizerSpec, space: str) -> str | None:
-    """Why this white space never gets to the model, if it doesn't: T5 makes a line end a space."""
-    splitter = word_splitter(spec.normalizers, spec.splits)
-    if space != " " and pretokens(splitter, f"a{space}b") == pretokens(splitter, "a b"):
-        return "the text pipeline takes it for a space; list it in markers instead"
-    return None
 
 
 def _with_tokens(change: Change, new: NewTokens) -> Change:

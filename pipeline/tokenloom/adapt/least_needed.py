@@ -150,6 +150,14 @@ def with_ancestors(tokens: Collection[int], parts: Mapping[int, Pair]) -> set[in
     return found
 
 
+def with_descendants(tokens: Collection[int], parts: Mapping[int, Pair]) -> set[int]:
+    """Those tokens, and all that encoding reaches only through them."""
+    found = set(tokens)
+    while more := {t for t, pair in parts.items() if t not in found and not found.isdisjoint(pair)}:
+        found |= more
+    return found
+
+
 def parts_of(spec: TokenizerSpec) -> dict[int, Pair]:
     """The two parts that form each token.
 

@@ -1,4 +1,4 @@
-"""Drop tokens by their scripts and by a corpus. A text whose tokens all survive keeps them."""
+"""Drop tokens by a ban, their scripts and a corpus. A text whose tokens all survive keeps them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from tokenloom.adapt.least_needed import (
     least_needed,
     parts_of,
     with_ancestors,
+    with_descendants,
 )
 from tokenloom.adapt.script_tokens import expected_use, tokens_of_scripts
 from tokenloom.errors import UserError, listed, plural
@@ -19,6 +20,7 @@ from tokenloom.tokenizer.byte_level import FALLBACK_TOKENS
 from tokenloom.tokenizer.loading import LoadedTokenizer
 from tokenloom.tokenizer.renumbering import referenced_ids, with_only
 from tokenloom.tokenizer.spec import TokenizerSpec
+from tokenloom.trainers.limits import Ban, banned_ids
 
 _ALPHABET = "the alphabet"
 # Of the tokens that are kept, the share from other scripts at which scripts=auto is worth naming.
@@ -31,18 +33,46 @@ class PruningPlan:
 
     base: ConfiguredTokenizer
     size: int | None
-    """None to keep just what the scripts need."""
+    """None to keep all that the ban leaves and the scripts need."""
     reasons: Mapping[str, set[int]]
     """The ids that stay whatever the corpus."""
     scripts: Sequence[str] = ()
     ours: frozenset[int] | None = None
     """The tokens of those scripts."""
+    banned: frozenset[int] = frozenset()
+    """The tokens that match the ban, and those that a BPE builds from them."""
+    notes: tuple[str, ...] = ()
+
+    def banning(self, ban: Ban, *, alone: bool) -> "PruningPlan":
+        """With the tokens that match as the first to go. `alone`, nothing else drops any."""
+        spec, size = self.base.spec, self.base.size
+        if not (matched := banned_ids(spec, ban)):
+            if alone:
+                raise UserError("ban matches no token of the base, so prune would drop nothing.")
+            return self
+        letters = {_ALPHABET: _alphabet(spec) & matched.keys()}
+        for reason, ids in (*self.reasons.items(), *letters.items()):
+            ban.spare((matched[i] for i in sorted(ids & matched.keys())), f"needed for {reason}")
+        parts = parts_of(spec) if spec.model.kind == "BPE" else {}
+        banned = with_descendants(matched, parts)
+        if self.size and self.size > size - len(banned):
+            raise UserError(
+                f"ban drops {plural(len(banned), 'token')}, which leaves fewer than "
+                f"vocab_size={self.size}. Set it to at most {size - len(banned)}, or leave it out."
+            )
+        note = f"ban dropped {plural(len(matched), 'token')}"
+        if built := [
+            repr(spec.tokens[i].data.decode(errors="replace"))
+            for i in sorted(banned - matched.keys())
+        ]:
+            note += f", and {len(built):,} built from them: {listed(built, 5, rest=', …')}"
+        return replace(self, banned=frozenset(banned), notes=(f"{note}.",))
 
     def keeping(self, scripts: Sequence[str]) -> "PruningPlan":
         """With the tokens of these scripts as the last to go."""
         spec, reasons = self.base.spec, dict(self.reasons)
         parts = parts_of(spec) if spec.model.kind == "BPE" else {}
-        ours = with_ancestors(tokens_of_scripts(spec, scripts), parts)
+        ours = with_ancestors(tokens_of_scripts(spec, scripts) - self.banned, parts)
         protected = set().union(*reasons.values())
         reasons[_ALPHABET] = reasons[_ALPHABET] | ((_alphabet(spec) & ours) - protected)
         if self.size:
@@ -57,12 +87,17 @@ class PruningPlan:
     def prune(self, counts: Mapping[int, int]) -> Change:
         """`counts` says how often the corpus uses each token."""
         base, protected = self.base, set().union(*self.reasons.values())
+        banned = set(self.banned)
         if self.ours is None:
-            return prune_vocabulary(base, counts, protected, self.size or base.size)
+            size, order = (
+                self.size or base.size - len(banned),
+                Preference([banned] if banned else []),
+            )
+            return replace(prune_vocabulary(base, counts, protected, size, order), notes=self.notes)
         letters = _alphabet(base.spec) - protected
         others = set(range(base.size)) - self.ours - protected - letters
         # Without its letters a script is unknown, so they go next, if the corpus lacks them.
-        first = (others, letters - counts.keys())
+        first = (banned, others, letters - counts.keys())
         prior = expected_use(base.spec, self.ours, counts) if counts else {}
         change = prune_vocabulary(
             base, counts, protected, self.size or base.size - len(others), Preference(first, prior)
@@ -71,9 +106,11 @@ class PruningPlan:
         notes = [f"Every token of {named} stays, so such text keeps its tokens."]
         if lost := len(self.ours - kept):
             notes = [f"Other scripts went first, and then {plural(lost, 'token')} of {named}."]
+        elif banned:
+            notes = [f"Every other token of {named} stays."]
         if (gone := len(letters - kept)) and not base.spec.model.byte_fallback:
             notes.append(f"{plural(gone, 'character')} of other scripts will now be unknown.")
-        return replace(change, notes=tuple(notes))
+        return replace(change, notes=(*self.notes, *notes))
 
     def suggestions(self, change: Change, scripts: Sequence[str]) -> list[str]:
         """Name scripts=auto, where it would keep many more tokens of the corpus's `scripts`."""

@@ -32,6 +32,9 @@ class ExtendKeys(_AdaptKeys, total=False):
     new_tokens: int
     scripts: str | Sequence[str]
     words: Location | Sequence[str] | None
+    word_sets: str | Sequence[str]
+    ban: Location | Sequence[str] | None
+    model: Section
     markers: str | Sequence[str]
     tokens_from: Location | None
     keep_size: bool
@@ -46,6 +49,7 @@ class PruneKeys(_AdaptKeys, total=False):
     vocab_size: int | None
     scripts: str | Sequence[str]
     keep: Location | Sequence[str] | None
+    ban: Location | Sequence[str] | None
 
 
 class TransplantKeys(_AdaptKeys, total=False):

@@ -31,6 +31,7 @@ class TrainKeys(TypedDict, total=False):
     vocab_size: int | Literal["auto"]
     allow_smaller: bool
     words: Location | Sequence[str] | None
+    word_sets: str | Sequence[str]
     ban: Location | Sequence[str] | None
     specials: Section
     chat: str | Section | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokenloom.commands.run import Run
-from tokenloom.config.adapting import AdaptConfig
+from tokenloom.config.adapting import AdaptConfig, ExtendConfig
 from tokenloom.config.files import stored_config, stored_corpus
 from tokenloom.config.schema import CorpusConfig, TrainConfig
 from tokenloom.corpus.plan import as_read
@@ -97,7 +97,9 @@ def check_inputs(
 
 
 def _min_documents(config: TrainConfig | AdaptConfig) -> int:
-    return getattr(getattr(config, "model", None), "min_documents", 0)
+    if isinstance(config, TrainConfig) or (isinstance(config, ExtendConfig) and config.new_tokens):
+        return config.model.min_documents
+    return 0
 
 
 def _check_documents(inputs: Inputs, run: Run) -> None:

@@ -7,6 +7,7 @@ from tokenloom.adapt.change import Change
 from tokenloom.adapt.corpus import CountedCorpus, first_documents
 from tokenloom.adapt.extension import (
     check_extendable,
+    with_ban_note,
     with_learned_tokens,
     with_terms_joined,
     with_tokens_from,
@@ -23,7 +24,10 @@ from tokenloom.errors import UserError
 from tokenloom.export.runtimes import require_runtimes
 from tokenloom.folder.configured import check_loadable
 from tokenloom.runtime.child import Child
+from tokenloom.tokenizer.layout import layout_of
+from tokenloom.trainers.limits import Limits, read_ban
 from tokenloom.trainers.terms import read_terms
+from tokenloom.trainers.word_sets import terms_of_sets
 from tokenloom.views.summary import AdaptationSummary
 
 _REPAIR_UNDONE = "Leave repair_split out, or pass weights=false for the tokenizer alone."
@@ -38,7 +42,8 @@ _COUNT_REPAIRED = (
 def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
     """New ids go to special tokens, markers, another tokenizer's tokens, learned ones and terms."""
     terms, markers = read_terms(config.words, "words"), read_terms(config.markers, "markers")
-    config = replace(config, words=terms or None, markers=markers)
+    ban = read_ban(config.ban)
+    config = replace(config, words=terms or None, markers=markers, ban=ban.patterns or None)
     if config.tokens_from and (local := Path(config.tokens_from).expanduser()).exists():
         config = replace(config, tokens_from=str(local.resolve()))  # a repeat may run elsewhere
     adaptation.check_keys(config, run)
@@ -57,10 +62,18 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
     if config.repair_split:
         change = with_repaired_split(change)
     change = with_markers(change, base.tokenizer, markers)
+    now = change.tokenizer
+    terms += terms_of_sets(config.word_sets, now.spec, now.templates.values(), now.roles)
+    ban.spare_terms(terms)
+    ban.spare(
+        sorted({*now.spec.added_texts} - {*base.tokenizer.spec.added_texts}), "an added token"
+    )
+    limits = Limits(config.model, ban, layout_of(now.spec))
     if config.tokens_from:
-        change = with_tokens_from(change, run.load([config.tokens_from])[0].spec, config.scripts)
+        lender = run.load([config.tokens_from])[0].spec
+        change = with_tokens_from(change, lender, config.scripts, limits)
     if not config.new_tokens:
-        _require_change(base, with_terms_joined(change, terms), config)
+        _require_change(base, with_terms_joined(change, terms, limits), config)
     if base.model:
         check_loadable(base.tokenizer, change.tokenizer, base.model.config, _REPAIR_UNDONE)
     require_runtimes(config.runtimes, change.tokenizer, remedy=_FEWER_RUNTIMES)
@@ -87,9 +100,10 @@ def extend(config: ExtendConfig, run: Run) -> AdaptationSummary:
             )
             if corpus and config.new_tokens:
                 change = with_learned_tokens(
-                    change, corpus, config, job.budget.threads, run.progress
+                    change, corpus, config, limits, job.budget.threads, run.progress
                 )
-            change = _in_place(with_terms_joined(change, terms), base, corpus, terms, job)
+            change = _in_place(with_terms_joined(change, terms, limits), base, corpus, terms, job)
+            change = with_ban_note(change, base.tokenizer.spec, ban)
             noted = require_runtimes(
                 config.runtimes, change.tokenizer, run=True, remedy=_FEWER_RUNTIMES
             )
@@ -121,7 +135,7 @@ def _require_change(base: adaptation.Base, change: Change, config: ExtendConfig)
     if change.tokenizer != base.tokenizer or config.specials.eod != "base" or pads:
         return
     why = ""
-    if config.words:
+    if config.words or config.word_sets:
         why = f" {change.notes[-1] if change.notes else 'Each of words is one token.'}"
     elif config.tokens_from:
         why = " The base has every token of tokens_from that its text pipeline can give."

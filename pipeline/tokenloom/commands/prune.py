@@ -14,26 +14,28 @@ from tokenloom.commands.run import Run
 from tokenloom.config.adapting import PruneConfig
 from tokenloom.errors import UserError
 from tokenloom.runtime.child import Child
+from tokenloom.trainers.limits import read_ban
 from tokenloom.trainers.terms import read_terms
 from tokenloom.views.summary import AdaptationSummary
 
 
 def prune(config: PruneConfig, run: Run) -> AdaptationSummary:
-    keep = read_terms(config.keep, "keep")
-    config = replace(config, keep=keep or None)
-    if not (config.vocab_size or config.scripts):
+    keep, ban = read_terms(config.keep, "keep"), read_ban(config.ban)
+    config = replace(config, keep=keep or None, ban=ban.patterns or None)
+    if not (config.vocab_size or config.scripts or ban):
         raise UserError(
-            "prune needs vocab_size (exactly len(tokenizer) afterwards), or scripts to keep."
+            "prune needs vocab_size (exactly len(tokenizer) afterwards), scripts to keep, or ban."
         )
     check_scripts(config.scripts)
     adaptation.check_keys(config, run)
-    if config.scripts in ((), AUTO):
+    if config.scripts == AUTO or (config.vocab_size and not config.scripts):
         adaptation.require_text(config, "scripts=auto" if config.scripts else "prune")
     base = adaptation.open_base(config, run)
     named = protected_ids(base.model) if base.model else ()
     plan = plan_pruning(
         base.tokenizer, config.vocab_size, keep, named, by_script=bool(config.scripts)
     )
+    plan = plan.banning(ban, alone=not (config.vocab_size or config.scripts))
     if config.scripts not in ((), AUTO):
         plan = plan.keeping(config.scripts)
     inputs = adaptation.check_corpus(config, run, base.tokenizer if config.vocab_size else None)

@@ -1,6 +1,6 @@
 """`tokenloom train`: a corpus or its counts in, a verified tokenizer folder out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -33,6 +33,7 @@ from tokenloom.trainers.limits import Ban, Limits, named_limits, read_ban
 from tokenloom.trainers.method import Request, Vocabulary
 from tokenloom.trainers.methods import METHODS, unused_keys
 from tokenloom.trainers.terms import read_terms, with_terms
+from tokenloom.trainers.word_sets import terms_of_sets
 from tokenloom.views.summary import Summary
 
 
@@ -45,11 +46,12 @@ def train(config: TrainConfig, run: Run) -> Summary:
     config = replace(
         config, words=read_terms(config.words, "words") or None, ban=ban.patterns or None
     )
-    if config.words and method.baseline:
+    if (config.words or config.word_sets) and method.baseline:
         raise UserError(f"model={method.name} is a baseline and takes no words. Leave them out.")
     budget, given = plan_budget(config.threads, config.memory), open_given_counts(config)
     design = plan_design(config, run.base, given[0].pipeline if given else None)
-    _check_ban(ban, design)
+    terms = _terms(design)
+    _check_ban(ban, design, terms)
     if given:  # otherwise `configure` has done this
         check_design(design)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
@@ -76,7 +78,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
 
         # The verifier's imports use a core that training leaves idle, unless memory is bounded.
         child = None if budget.bounded else stack.enter_context(Child())
-        vocabulary, term_notes = _learn(design, words, request, progress)
+        vocabulary, term_notes = _learn(design, words, request, terms, progress)
         notes = term_notes + _size_notes(design, vocabulary) + notes
         notes += run_trained(design, vocabulary)
         trained = Trained(
@@ -93,11 +95,21 @@ def train(config: TrainConfig, run: Run) -> Summary:
     return Summary(run.target, manifest, sample)
 
 
-def _check_ban(ban: Ban, design: Design) -> None:
+def _terms(design: Design) -> tuple[str, ...]:
+    config, chat = design.config, design.specials.chat
+    if not config.word_sets:
+        return tuple(config.words or ())
+    spec = assemble(design, Vocabulary(["a"], scores={"a": -1.0}))  # only its pipeline matters
+    templates = [chat.template] if chat else []
+    of_sets = terms_of_sets(config.word_sets, spec, templates, design.specials.roles)
+    return tuple(dict.fromkeys([*(config.words or ()), *of_sets]))
+
+
+def _check_ban(ban: Ban, design: Design, terms: Collection[str]) -> None:
     if design.method.stored_as != "WordLevel":
         ban.spare_alphabet()
     ban.spare(design.specials.texts, "a special token")
-    ban.spare_terms(design.config.words or ())
+    ban.spare_terms(terms)
 
 
 def _slots(design: Design) -> int:
@@ -162,16 +174,19 @@ def _prepare(design: Design, source: WordSource, ban: Ban) -> tuple[Words, Reque
 
 
 def _learn(
-    design: Design, words: Words, request: Request[ModelConfig], progress: Progress
+    design: Design,
+    words: Words,
+    request: Request[ModelConfig],
+    terms: Sequence[str],
+    progress: Progress,
 ) -> tuple[Vocabulary, list[str]]:
     """Run the method, then fit the user's terms in. Also returns notes on those."""
     total = request.slots if request.engine == "native" else None  # tokenizers reports nothing
     with progress.stage("Training", total, "tokens" if total else "") as report:
         learned = design.method.train(words, replace(request, report=report))
-        if not (terms := design.config.words):
+        if not terms:
             return learned, []
-        unbanned = Limits(ban=request.limits.ban, layout=design.layout).allows
-        spec_of = partial(assemble, design)
+        spec_of, unbanned = partial(assemble, design), request.limits.for_terms.allows
         return with_terms(learned, terms, slots=request.slots, spec_of=spec_of, allows=unbanned)
 
 

@@ -8,9 +8,11 @@ from tokenloom.config.schema import (
     ByteSize,
     ChatConfig,
     CorpusConfig,
+    LimitsConfig,
     MixConfig,
     SpecialsConfig,
     TrainConfig,
+    WordSet,
     key,
     same_key,
 )
@@ -96,6 +98,9 @@ class ExtendConfig(AdaptConfig):
     )
     scripts: tuple[str, ...] = key((), "the Unicode scripts that new tokens keep to, as [Cyrillic]")
     words: str | tuple[str, ...] | None = same_key(TrainConfig, "words")
+    word_sets: tuple[WordSet, ...] = same_key(TrainConfig, "word_sets")
+    ban: str | tuple[str, ...] | None = same_key(TrainConfig, "ban")
+    model: LimitsConfig = key(LimitsConfig, "")
     markers: tuple[str, ...] = key(
         (), "strings that are never cut, and that survive skip_special_tokens"
     )
@@ -114,7 +119,7 @@ class ExtendConfig(AdaptConfig):
 class PruneConfig(AdaptConfig):
     vocab_size: int | None = key(
         None,
-        "exactly len(tokenizer) afterwards, specials included; without one, what scripts needs",
+        "exactly len(tokenizer) afterwards, specials included; without one, what scripts and ban leave",
         low=1,
         high=MAX_VOCAB_SIZE,
     )
@@ -123,6 +128,9 @@ class PruneConfig(AdaptConfig):
     )
     keep: str | tuple[str, ...] | None = key(
         None, "a list of texts, or a file with one a line, whose tokens all stay"
+    )
+    ban: str | tuple[str, ...] | None = key(
+        None, "a list of RE2 patterns, or a file with one a line; every token that matches one goes"
     )
 
 

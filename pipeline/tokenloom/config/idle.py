@@ -38,9 +38,6 @@ def idle_keys(
         f"corpus.max_repeats does nothing here, as {command} counts no words.": (
             value("corpus.max_repeats") and command not in ("train", "count", "extend", "prune")
         ),
-        "corpus.dedup does nothing here, as check asks only whether a token occurs.": (
-            value("corpus.dedup") and command == "check"
-        ),
         "tune.batch_tokens does nothing without tune.minutes or tune.steps.": (
             value("tune.batch_tokens") and not tuned
         ),

@@ -24,6 +24,9 @@ GIVEN_IN_PYTHON = "<given in Python>"
 """Stands in a stored config for an object that has no path, so a repeat asks for it again."""
 
 
+WordSet = Literal["line_ends", "indentation", "chat"]
+
+
 def key(
     default: Any,
     meaning: str,
@@ -267,6 +270,9 @@ class TrainConfig:
     allow_smaller: bool = key(False, "accept fewer tokens when the corpus can't supply vocab_size")
     words: str | tuple[str, ...] | None = key(
         None, "a list of terms, or a file with one a line, each to be one ordinary token"
+    )
+    word_sets: tuple[WordSet, ...] = key(
+        (), "ready-made lists of words, of line_ends, indentation and chat (the template's words)"
     )
     ban: str | tuple[str, ...] | None = key(
         None, "a list of RE2 patterns, or a file with one a line, that no learned token may match"

@@ -142,7 +142,23 @@ def written_texts(source: str, roles: Mapping[str, str]) -> list[str]:
         template = SandboxedTemplate(source)
     except TemplateSyntaxError:
         return []
-    texts = template.literals()
+    return _with_trials(template.literals(), template, roles)
+
+
+def own_words(source: str, roles: Mapping[str, str], added: Collection[str]) -> list[str]:
+    """The words that a template writes around messages and tools, such as its roles."""
+    try:
+        texts = _with_trials([], SandboxedTemplate(source), roles)
+    except TemplateSyntaxError:
+        return []
+    given = [_FUNCTION["name"], _FUNCTION["description"], _CALL["id"]]
+    others = "|".join(re.escape(str(text)) for text in (*sorted(added, key=len)[::-1], *given))
+    return list(dict.fromkeys(re.findall(r"[^\W\d_]{2,}", re.sub(others, " ", " ".join(texts)))))
+
+
+def _with_trials(
+    texts: list[str], template: SandboxedTemplate, roles: Mapping[str, str]
+) -> list[str]:
     undated = {**roles, "strftime_now": datetime(2025, 1, 1).strftime}
     with suppress(TemplateTimeout):
         for trial in ({"messages": [_QUESTION], "add_generation_prompt": True}, *_FURTHER_TRIALS):

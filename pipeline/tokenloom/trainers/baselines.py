@@ -73,7 +73,7 @@ def train_char(words: "Words", request: Request[ModelConfig]) -> Vocabulary:
         return -saved, -counts[char], char
 
     points = np.array(sorted(map(ord, counts)), int)
-    unwanted = set(map(chr, unwanted_characters(words, points, request)))
+    unwanted = set(map(chr, unwanted_characters(words, points, request.limits)))
     frequent = counts
     if words.real_counts is not None and request.model.min_frequency > 1:
         frequent = count_symbols(replace(words, counts=words.real_counts), layout)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,8 @@ import pyarrow as pa
 from tokenloom.config.schema import LimitsConfig
 from tokenloom.corpus.drop import check_pattern, matching
 from tokenloom.errors import UserError
-from tokenloom.tokenizer.layout import AS_COUNTED, Layout
+from tokenloom.tokenizer.layout import AS_COUNTED, Layout, layout_of
+from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.trainers.terms import read_terms
 
 _ASCII = [chr(point) for point in range(128)]
@@ -40,7 +42,8 @@ class Ban:
         self.spare(characters, "a token of the alphabet", remedy)
 
     def spare_terms(self, terms: Collection[str]) -> None:
-        self.spare([*terms, *(f" {term}" for term in terms)], "one of words", "Keep one of them.")
+        forms = [*terms, *(f" {term}" for term in terms)]
+        self.spare(forms, "which words or word_sets asks for", "Keep one of them.")
 
 
 def read_ban(value: str | tuple[str, ...] | None) -> Ban:
@@ -73,6 +76,26 @@ class Limits:
 
     def allows(self, token: str) -> bool:
         return self.allowed([token])[0]
+
+    @property
+    def for_terms(self) -> "Limits":
+        """The user's own terms, and their helpers, keep only to the ban."""
+        return Limits(ban=self.ban, layout=self.layout)
+
+
+def banned_ids(spec: TokenizerSpec, ban: Ban) -> dict[int, str]:
+    """The tokens of a finished tokenizer that match, with their texts. A lone byte has no text."""
+    if not ban:
+        return {}
+    layout, texts = layout_of(spec), {}
+    for index, token in spec.tokens.items():
+        data = layout.bytes_of(token.spelling) if token.kind == "piece" else token.data
+        if len(data) > 1 or data.isascii():
+            texts[index] = data.decode(errors="replace")
+    return dict(compress(texts.items(), ban.matches(list(texts.values()))))
+
+
+NO_LIMITS = Limits()
 
 
 def characters_in(data: bytes) -> int:

@@ -13,6 +13,7 @@ from tokenloom.counts.words import Words
 from tokenloom.errors import UserError
 from tokenloom.tokenizer.byte_level import CHAR_OF_BYTE
 from tokenloom.tokenizer.layout import Layout
+from tokenloom.trainers.limits import Limits
 from tokenloom.trainers.method import Request
 
 CODE_POINTS = 0x110000
@@ -50,7 +51,8 @@ def to_symbols(words: Words, request: Request[ModelConfig], needed: str = "") ->
             kept[form, _BYTE_CHARS] = form & affixed == form
     else:
         seen = _seen(words, layout)
-        seen[:, unwanted_characters(words, np.flatnonzero(seen.any(axis=0)), request, needed)] = 0
+        present = np.flatnonzero(seen.any(axis=0))
+        seen[:, unwanted_characters(words, present, request.limits, needed)] = 0
         chosen = _choose_characters(seen, request, needed)
         kept[:, chosen] = seen[:, chosen] > 0
         kept[0, chosen] = True
@@ -177,20 +179,22 @@ def fixed_tokens(request: Request[ModelConfig], alphabet: list[str]) -> list[str
 
 
 def unwanted_characters(
-    words: Words, points: np.ndarray, request: Request[ModelConfig], needed: str = ""
+    words: Words, points: np.ndarray, limits: Limits, needed: str = ""
 ) -> np.ndarray:
-    """Those of these code points that the limits leave to byte fallback, if there is that."""
-    limits, least = request.limits, request.model.min_documents
+    """Those of these sorted code points that the limits leave to byte fallback, if there is that."""
+    layout, least = limits.layout, limits.keys.min_documents
     characters = list(map(chr, points.tolist()))
-    if not request.layout.byte_fallback:
+    if not layout.byte_fallback:
         limits.ban.spare_alphabet(characters)
         return points[:0]
     wanted = np.array(limits.allowed(characters), bool)
     if words.documents is not None:
         from tokenloom.counts.by_document import documents_of
 
-        keyed = symbol_keys(words, request.layout)
-        placed = ((rows, points.searchsorted(keys), lengths) for rows, keys, lengths in keyed)
+        placed = (
+            (rows, points.searchsorted(keys % CODE_POINTS), lengths)
+            for rows, keys, lengths in symbol_keys(words, layout)
+        )
         found = documents_of(placed, words.documents, len(points), least)
         wanted &= np.array([len(each) >= least for each in found], bool)
     return points[~wanted & ~np.isin(points, list(map(ord, needed)))]
