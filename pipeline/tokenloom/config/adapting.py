@@ -119,7 +119,7 @@ class ExtendConfig(AdaptConfig):
 class PruneConfig(AdaptConfig):
     vocab_size: int | None = key(
         None,
-        "exactly len(tokenizer) afterwards, specials included; without one, what scripts and ban leave",
+        "exactly len(tokenizer) afterwards, specials included; else what scripts and ban leave",
         low=1,
         high=MAX_VOCAB_SIZE,
     )

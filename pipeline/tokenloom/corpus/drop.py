@@ -1,4 +1,4 @@
-"""Find patterns in texts, and cut those of `corpus.drop`. They run in RE2, which never backtracks."""
+"""Find patterns in texts, and cut those of `corpus.drop`. RE2 runs them, and never backtracks."""
 
 from collections.abc import Iterator
 from itertools import accumulate

@@ -19,7 +19,7 @@ _REMOTE = re.compile(r"(?!file:|local:)[a-z][\w+.-]*://")
 # Stored as absolute paths, so a value such as owner/name is a Hub id.
 _PATHS_OR_IDS = {"path", "base", "tokenizer", "tokenizers", "against"}
 _PATHS = {"counts", "parallel", "first_shards"}
-_FILES_OR_LISTS = {"words", "keep"}
+_FILES_OR_LISTS = {"words", "keep", "ban"}
 _TEXTS = {"specials", "pattern", "steps", "drop", "where", "end_of_turn", "files"}
 _ISO_639_1 = frozenset(
     re.findall(

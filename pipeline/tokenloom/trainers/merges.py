@@ -38,7 +38,7 @@ def merged_vocabulary(
     request: Request[ModelConfig],
     learn: Callable[[int, int, Allows | None], Iterable[Pair]],
 ) -> Vocabulary:
-    """Fill the slots by `learn(merges, min_frequency, allows)`, a loop as `limited_merges` takes."""
+    """Fill the slots by `learn(merges, min_frequency, allows)`, a loop for `limited_merges`."""
     fixed = fixed_tokens(request, symbols.alphabet)
     prefix = len(request.layout.continuation_prefix)
     least = request.model.min_frequency if symbols.real_counts is None else 0

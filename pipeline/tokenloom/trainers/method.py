@@ -97,7 +97,7 @@ class Request(Generic[Keys]):
     engine: Engine
     threads: int
     limits: "Limits"
-    """`merged_vocabulary` and `find_candidates` keep to them. Any other way of learning must too."""
+    """`merged_vocabulary` and `find_candidates` keep to them. Other ways of learning must too."""
     shares: Mapping[str, float] = field(default_factory=dict)
     """Of the words' bytes, for each group, in the order in which `Words.groups` numbers them."""
     running_text: "RunningText | None" = None

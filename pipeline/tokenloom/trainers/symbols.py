@@ -181,7 +181,7 @@ def fixed_tokens(request: Request[ModelConfig], alphabet: list[str]) -> list[str
 def unwanted_characters(
     words: Words, points: np.ndarray, limits: Limits, needed: str = ""
 ) -> np.ndarray:
-    """Those of these sorted code points that the limits leave to byte fallback, if there is that."""
+    """Those of these sorted code points that the limits leave to byte fallback, if any."""
     layout, least = limits.layout, limits.keys.min_documents
     characters = list(map(chr, points.tolist()))
     if not layout.byte_fallback:
