@@ -46,7 +46,7 @@ def test_extend_takes_the_other_limits_and_the_sets_of_words(bpe, train, tmp_pat
     keys = {"base": bpe, "weights": False, "overwrite": True, "out": tmp_path / "out"}
     out = tokenloom.extend(MORE, new_tokens=30, model={"max_token_length": 3}, **keys).path
     assert max(len(text) for text in texts_of(out) - texts_of(bpe)) <= 3
-    with pytest.raises(UserError, match="new tokens within model.min_frequency, not 300"):
+    with pytest.raises(UserError, match=r"new tokens within model\.min_frequency, not 300"):
         tokenloom.extend(MORE, new_tokens=300, model={"min_frequency": 200}, **keys)
 
     lender = train(MORE, vocab_size=400).path

@@ -96,7 +96,9 @@ def test_encode_and_evaluate_leave_the_duplicates_out_too(train, files, tmp_path
 
 def test_what_needs_documents_is_refused_where_there_are_none(train, count, tmp_path):
     old = Path(__file__).parents[1] / "stored/version-1/counts"
-    with pytest.raises(UserError, match="Count again, with: tokenloom count model.min_documents=3"):
+    with pytest.raises(
+        UserError, match=r"Count again, with: tokenloom count model\.min_documents=3"
+    ):
         train(counts=old, model={"min_documents": 3})
     with pytest.raises(UserError, match="holds up to 8 of them"):
         train(counts=count(TEXTS, model={"min_documents": 2}).path, model={"min_documents": 9})
@@ -105,5 +107,5 @@ def test_what_needs_documents_is_refused_where_there_are_none(train, count, tmp_
     with pytest.raises(UserError, match="generator"):
         count(iter(TEXTS), corpus={"dedup": "lines"})
     capped = count(TEXTS, corpus={"max_repeats": 2}).path
-    with pytest.raises(UserError, match="different values of corpus.max_repeats"):
+    with pytest.raises(UserError, match=r"different values of corpus\.max_repeats"):
         count(counts=[capped, count(TEXTS).path])

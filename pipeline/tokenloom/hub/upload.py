@@ -268,6 +268,8 @@ def _notes(source: ChosenFiles, config: Json) -> list[str]:
     corpus = config.get("corpus") or {}
     if any(each.get("drop") for each in (corpus, *(corpus.get("sources") or {}).values())):
         notes.append(f"The patterns of corpus.drop are in {RUN_CONFIG} and the card.")
+    if config.get("ban"):
+        notes.append(f"The patterns of ban are in {RUN_CONFIG} and the card.")
     return notes
 
 

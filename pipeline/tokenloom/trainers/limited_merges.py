@@ -18,9 +18,7 @@ Allows = Callable[[int, int], bool]
 Learn = Callable[[int, Allows | None], Iterable[Pair]]
 """Gives up to so many pairs, each of which makes the next id. It yields one before it asks more."""
 
-import os
-
-_ROUNDS = int(os.environ.get("R", 4))
+_ROUNDS = 8
 _SYMBOLS_AT_ONCE = 1_000_000
 
 
@@ -51,9 +49,7 @@ def limited_merges(
         if least <= 1 or not rebuilds or (rounds := rounds + 1) > _ROUNDS:
             return kept
         # Longer tokens may have taken nearly all uses of their parts, and can be built otherwise.
-        docs = _documents(kept, symbols, least, with_wholes=False)
-        print("round", rounds, np.bincount(docs), flush=True)
-        rare = np.flatnonzero((docs < least) & (docs >= int(os.environ.get("Z", 0))))
+        rare = np.flatnonzero(_documents(kept, symbols, least, with_wholes=False) < least)
         if not len(rare):
             return kept
         texts = loop.texts(kept)
