@@ -49,7 +49,9 @@ def limited_merges(
         if least <= 1 or not rebuilds or (rounds := rounds + 1) > _ROUNDS:
             return kept
         # Longer tokens may have taken nearly all uses of their parts, and can be built otherwise.
-        rare = np.flatnonzero(_documents(kept, symbols, least, with_wholes=False) < least)
+        # A part that is never left over stays: some, as of a character, have no other way.
+        used = _documents(kept, symbols, least, with_wholes=False)
+        rare = np.flatnonzero((used > 0) & (used < least))
         if not len(rare):
             return kept
         texts = loop.texts(kept)
