@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain
 
 import pytest
 from xxhash import xxh3_64_intdigest
@@ -66,11 +67,12 @@ def test_a_ban_that_matches_nothing_changes_nothing(train, counts):
     assert merges(free) == merges(banned)
 
 
-def test_each_token_of_a_bpe_is_used_in_enough_documents(train, counts):
+def test_a_token_of_a_bpe_is_used_in_enough_documents_or_is_only_a_step(train, counts):
     result = train(counts=counts, vocab_size=900, model={"min_documents": 3})
     encodings = backend(result).encode_batch([row["text"] for row in ROWS])
     documents = Counter(token for each in encodings for token in set(each.tokens))
-    assert min(documents[left + right] for left, right in merges(result)) >= 3
+    made, parts = ["".join(pair) for pair in merges(result)], {*chain(*merges(result))}
+    assert all(documents[t] >= 3 or (t in parts and not documents[t]) for t in made)
 
 
 def test_held_out_documents_do_not_count(train):
