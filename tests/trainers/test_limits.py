@@ -85,11 +85,11 @@ def test_held_out_documents_do_not_count(train):
 
 
 def test_a_length_in_characters_is_the_same_for_every_script(train):
-    texts = ["привет world 你好世界"] * 3
-    tokens = learned(train(texts, model={"max_token_characters": 4}))
-    assert {"你好世界".encode()} <= set(tokens) or {" 你好世".encode()} <= set(tokens)
-    assert max(len(data.decode(errors="ignore")) for data in tokens) == 4
-    assert max(map(len, tokens)) > 8
+    fitting, longer = ["word", "мира", "你好世界"], ["quick", "текст", "今天天气好"]
+    tokenizer = backend(train(fitting + longer, model={"max_token_characters": 4}))
+    assert [len(tokenizer.encode(word).ids) == 1 for word in fitting + longer] == [
+        *(True, True, True, False, False, False)
+    ]
 
 
 def test_a_banned_character_is_left_to_byte_fallback_or_refused(train, counts):

@@ -9,7 +9,7 @@ from tokenloom.config.schema import ModelConfig
 from tokenloom.counts.words import Words
 from tokenloom.runtime.budget import release_memory
 from tokenloom.trainers.limited_merges import limited_merges
-from tokenloom.trainers.merges import learn_pairs
+from tokenloom.trainers.merges import learn_pairs, least_count
 from tokenloom.trainers.method import LONGEST_PIECE, Request, Vocabulary
 from tokenloom.trainers.native.lattice import Lattice, build_lattice, keep_only, occurrences
 from tokenloom.trainers.symbols import covering, fixed_tokens, spelling_characters, to_symbols
@@ -57,7 +57,7 @@ def find_candidates(words: Words, request: Request[ModelConfig], seed_factor: in
     seeding = replace(
         request, model=replace(model, max_token_length=longest), report=lambda _: None
     )
-    least = model.min_frequency if symbols.real_counts is None else 0
+    least = least_count(symbols, model)
     pairs = limited_merges(
         symbols,
         seed_factor * request.slots,

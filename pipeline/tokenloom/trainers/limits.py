@@ -32,8 +32,8 @@ class Ban:
 
     def spare(self, texts: Iterable[str], what: str, remedy: str = "Narrow the pattern.") -> None:
         """Refuse a pattern that matches one of these texts, which must have tokens."""
-        if self and len(rows := np.flatnonzero(self.matches(texts := list(texts)))):
-            text = texts[rows[0]]
+        needed = list(texts) if self else []
+        for text in compress(needed, self.matches(needed)):
             pattern = next(each for each in self.patterns if Ban((each,)).matches([text])[0])
             raise UserError(f"ban has '{pattern}', which matches {text!r}, {what}.\n{remedy}")
 

@@ -41,7 +41,7 @@ def merged_vocabulary(
     """Fill the slots by `learn(merges, min_frequency, allows)`, a loop for `limited_merges`."""
     fixed = fixed_tokens(request, symbols.alphabet)
     prefix = len(request.layout.continuation_prefix)
-    least = request.model.min_frequency if symbols.real_counts is None else 0
+    least = least_count(symbols, request.model)
 
     def attempt(size: int) -> tuple[Vocabulary, bool]:
         pairs = limited_merges(
@@ -60,6 +60,11 @@ def merged_vocabulary(
 
     spare = request.slots // 4 if _filters(symbols, request) else 0
     return fill_slots(request.slots, attempt, spare=spare)
+
+
+def least_count(symbols: Symbols, keys: ModelConfig) -> int:
+    """The count under which a loop needn't look at a pair. Scaled counts don't tell."""
+    return max(keys.min_frequency, keys.min_documents) if symbols.real_counts is None else 0
 
 
 def _filters(symbols: Symbols, request: Request[ModelConfig]) -> bool:
