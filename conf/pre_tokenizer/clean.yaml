@@ -1,5 +1,5 @@
 # Keeps operators apart from words, and line ends from punctuation. Only a space, an apostrophe or
-# a comma of unspaced text leads a word. Runs of symbols or white space end after 16.
+# a comma of unspaced text leads a word. A run ends after 16 symbols, or 32 spaces.
 # YAML spells out the joiners and the emoji selector, since runtimes share no escape for them.
 name: clean
 pattern: "\
@@ -7,5 +7,5 @@ pattern: "\
   |\\p{N}\
   | ?(?:[^\\s\\p{L}\\p{M}\\p{N}]|\uFE0F){1,16}\
   |[\\r\\n]{1,16}\
-  | {1,16}(?![^\\s\\p{N}])\
+  | {1,32}(?![^\\s\\p{N}])\
   |[^\\S\\r\\n ]{1,16}"

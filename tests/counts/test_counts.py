@@ -200,7 +200,7 @@ def test_counts_train_as_the_text_they_stand_for_even_past_two_to_the_31(count, 
         counts = count(list(words), pre_tokenizer={"pattern": " "})
         (file,) = (counts.path / "table").iterdir()
         texts = pa.array(list(words), pa.large_binary())
-        write_parquet(file, make_table("all", texts, np.array(list(words.values()))))
+        write_parquet(file, [make_table("all", texts, np.array(list(words.values())))])
         return counts
 
     small = train(counts=with_table({"red": 1000, "blue": 3}))

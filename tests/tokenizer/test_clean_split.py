@@ -22,7 +22,7 @@ PARTS = [
     *"aZé中1٣ =+-*/<>.:_#()[]{},'’，。\t\r\n\u0301\u200c\ufe0f",
     ", ",
     "1234",
-    " " * 17,
+    " " * 33,
     "=" * 17,
 ]
 code_like = st.lists(st.sampled_from(PARTS), max_size=25).map("".join) | any_text
@@ -45,7 +45,7 @@ WORDS, PHRASES = pipeline("clean"), split_across_words(pipeline("clean"))
     [
         (WORDS, "self|.|items|.|append|(|x|_|1|):|\r\n|   | if| a|,| b|\n|\t\t|c"),
         (WORDS, "it|'s| می\u200cخواهم| किताब|，你好|。|好| ❤\ufe0f| 👩\u200d💻"),
-        (WORDS, f"{'=' * 16}|====|{' ' * 16}|  | x|    |7"),
+        (WORDS, f"{'=' * 16}|====|{' ' * 32}|  | x|    |7"),
         (PHRASES, "Yes, it's the one|.| So| -| is|_|this|(|a, b|),| c|:|\n|你好，世界|。"),
     ],
 )
@@ -62,7 +62,9 @@ def test_no_pretoken_joins_what_is_to_stay_apart(split, text):
         elif regex.search(r"[\r\n]", piece):
             assert regex.fullmatch(r"[\r\n]{1,16}", piece)
         else:
-            assert len(regex.sub(r"\p{M}|[\u200c\u200d]", "", piece)) <= 17
+            assert len(regex.sub(r"\p{M}|[\u200c\u200d]", "", piece)) <= (
+                17 if piece.strip(" ") else 32
+            )
 
 
 @pytest.mark.parametrize("name", choices("pre_tokenizer"))

@@ -24,6 +24,7 @@ class TrainKeys(TypedDict, total=False):
     base_revision: str | None
     corpus: Section | Location
     counts: Location | Sequence[Location]
+    running_text: int | str | None
     mix: Section
     normalizer: str | Section | None
     pre_tokenizer: str | Section

@@ -174,6 +174,11 @@ def _require_keys(
         if key.metadata["required"] and not getattr(config, key.name):
             needed = f"{command} needs {key.name} ({meaning_of(key, TABLES)})."
             raise UserError("\n".join([needed, *hints[:1]]))
+    if (mix := getattr(config, "mix", None)) and mix.free_share < 0:
+        raise UserError(
+            f"The shares of mix.fixed add up to {1 - mix.free_share:g}, which is more than the "
+            "whole. Keep them within 1: a quarter is 0.25."
+        )
     corpus = getattr(config, "corpus", CorpusConfig())
     for name, value, given, argument in (
         ("corpus.path", corpus.path, data, "data"),
@@ -204,6 +209,8 @@ def _lower_layers(config: TrainConfig, base: LoadedTokenizer | None) -> list[Lay
         lower.append(to_layer(_design_of(base), type(config)))
     elif config.recipe not in (None, "none"):
         lower.append(recipe_layer(config.recipe, type(config)))
+    if config.counts and (kept := _counts_manifest(config)["config"].get("running_text")):
+        lower.append({"running_text": kept})  # asked for by the user, so above a recipe's
     return lower
 
 

@@ -3,7 +3,7 @@
 from tokenloom.commands.counting import check_inputs, obtain_counts, open_given_counts
 from tokenloom.commands.run import Run
 from tokenloom.config.schema import TrainConfig
-from tokenloom.counts.samples import RUNNING_TEXT_BYTES
+from tokenloom.counts.samples import HELD_OUT_BYTES, RUNNING_TEXT_BYTES
 from tokenloom.errors import UserError
 from tokenloom.folder.design import plan_design
 from tokenloom.runtime.budget import plan_budget
@@ -18,6 +18,7 @@ def count(config: TrainConfig, run: Run) -> Summary:
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
 
     with run.start((design, inputs.identity), budget) as workspace:
-        counts, resumed = obtain_counts(inputs, workspace, budget, run.progress, RUNNING_TEXT_BYTES)
+        sample_bytes = max(config.running_text or RUNNING_TEXT_BYTES, HELD_OUT_BYTES)
+        counts, resumed = obtain_counts(inputs, workspace, budget, run.progress, sample_bytes)
         workspace.commit(counts.folder, "counts", overwrite=config.overwrite)
     return Summary(run.target, counts.manifest | {"resumed_shards": resumed})

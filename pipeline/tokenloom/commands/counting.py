@@ -12,7 +12,7 @@ from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.build import CountJob, add_counts, count_corpus
 from tokenloom.counts.counter import Counting, why_not_native
-from tokenloom.counts.folder import Counts, open_counts
+from tokenloom.counts.folder import Counts, groups_by_source, open_counts
 from tokenloom.counts.mix import check_mix
 from tokenloom.counts.origin import counted_corpus
 from tokenloom.counts.samples import Sampling
@@ -88,7 +88,7 @@ def check_inputs(
     shards = [] if given else run.plan_shards(config.corpus, pipeline.splits_cleanly, memory)
     inputs = Inputs(config, pipeline, cut, shards, given)
     _check_documents(inputs, run)
-    check_mix(config.mix, inputs.groups)
+    check_mix(config.mix, inputs.groups, groups_by_source(given or shards))
     if config.mix.alpha != 1 and len(inputs.groups or ()) == 1 and not run.checks_only:
         run.progress.warn(
             "mix.alpha does nothing with one group. Set corpus.group_by to make more."

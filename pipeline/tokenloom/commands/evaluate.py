@@ -14,7 +14,7 @@ from tokenloom.corpus.parallel import Parallel, read_parallel
 from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.deduplicate import deduplicated
-from tokenloom.counts.folder import Counts, open_counts
+from tokenloom.counts.folder import Counts, groups_by_source, open_counts
 from tokenloom.counts.mix import check_mix
 from tokenloom.errors import UserError
 from tokenloom.measure.evaluation.choice import PlannedModel
@@ -46,14 +46,15 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
     counts = list(map(open_counts, folders))
     shards = [] if counts else _find_corpus(config, run)
     texts = counts or shards
-    check_mix(config.mix, parallel.lines if parallel and not texts else known_groups(texts))
+    sources = groups_by_source(texts)
+    check_mix(config.mix, parallel.lines if parallel and not texts else known_groups(texts), sources)
 
     names, baseline = with_baseline(config.tokenizers, config.baseline)
     model = None
     if config.hidden_size:
         model = PlannedModel.of(config.hidden_size, config.layers, config.training_tokens)
     price = config.price_per_million
-    usage = Usage(config.context_window, model, price, config.mix, baseline, wages, gold_words)
+    usage = Usage(config.context_window, model, price, config.mix, baseline, wages, gold_words, sources)
     with hold_libraries_to(budget):  # the first encoding sizes the pool of threads
         size = total_size(shard.text_bytes for shard in shards)
         tokenizers = list(map(partial(prepare_tokenizer, text_bytes=size), names, run.load(names)))

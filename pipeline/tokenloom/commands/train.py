@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+from tokenloom.commands.balancing import balance, read_translations
 from tokenloom.commands.counting import check_inputs, obtain_counts, open_given_counts
 from tokenloom.commands.run import Run
 from tokenloom.config.schema import ModelConfig, TrainConfig
@@ -24,10 +25,11 @@ from tokenloom.export.designs import check_design, run_trained
 from tokenloom.folder.assembly import assemble
 from tokenloom.folder.design import Design, plan_design
 from tokenloom.folder.writer import Trained, write_folder
-from tokenloom.runtime.budget import Budget, plan_budget, release_memory
+from tokenloom.runtime.budget import Budget, format_size, plan_budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace
+from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.trainers import memory_plan
 from tokenloom.trainers.limits import Ban, Limits, named_limits, read_ban
 from tokenloom.trainers.method import Request, Vocabulary
@@ -56,12 +58,15 @@ def train(config: TrainConfig, run: Run) -> Summary:
         check_design(design)
     inputs = check_inputs(design.config, run, given, design.pipeline, design.specials.cut)
     method.check(config.model, inputs.groups)
+    read_translations(config.mix, inputs.groups)
 
     with run.start((design, inputs.identity), budget) as workspace, ExitStack() as stack:
         design = replace(design, config=replace(design.config, corpus=inputs.corpus))
         counts_home = run.sweep or workspace
         # For most methods running text only stands in for held-out text, so a little will do.
         sample_bytes = RUNNING_TEXT_BYTES if method.running_text else HELD_OUT_BYTES
+        if asked := memory_plan.asked_running_text(config):
+            sample_bytes = max(asked, HELD_OUT_BYTES)
         counts, resumed = obtain_counts(inputs, counts_home, budget, progress, sample_bytes)
 
         with progress.stage("Preparing words"):
@@ -69,8 +74,15 @@ def train(config: TrainConfig, run: Run) -> Summary:
             counted_natively = not given and counts.manifest["counter"] == "native"
             native, share = budget.bounded or counted_natively, config.corpus.holdout
             source = open_words(counts, share, config.mix, native=native, threads=budget.threads)
+        balanced = None
+        if config.mix.parallel is not None:
+            one_round = partial(_one_round, design, ban, terms, budget, counts_home, progress)
+            balanced = balance(config.mix, source, one_round)
+            design = replace(design, config=replace(design.config, mix=balanced.mix))
+            source = balanced.source
+        with progress.stage("Preparing words"):
             design = _choose_engine(design, source, budget, counts_home, progress)
-            words, request = _prepare(design, source, ban)
+            words, request = _prepare(design, source, budget, ban)
         notes = unused_keys(config.model, run.base.spec if run.base else None, run.stated)
         notes += _input_notes(
             design, counts, [group for group, share in request.shares.items() if share]
@@ -78,12 +90,16 @@ def train(config: TrainConfig, run: Run) -> Summary:
 
         # The verifier's imports use a core that training leaves idle, unless memory is bounded.
         child = None if budget.bounded else stack.enter_context(Child())
-        vocabulary, term_notes = _learn(design, words, request, terms, progress)
-        notes = term_notes + _size_notes(design, vocabulary) + notes
+        vocabulary, term_notes = (
+            balanced.learned if balanced else _learn(design, words, request, terms, progress)
+        )
+        notes = term_notes + vocabulary.notes + _size_notes(design, vocabulary) + notes
         notes += run_trained(design, vocabulary)
         trained = Trained(
             design, vocabulary, counts, source.holdout, request.shares, resumed, notes
         )
+        if balanced:
+            trained = replace(trained, notes=balanced.notes + notes, fair_mix=balanced.record)
         del words, request
         release_memory()
 
@@ -139,7 +155,9 @@ def _choose_engine(
     return replace(design, config=replace(config, engine=engine, thinning=thinning))
 
 
-def _prepare(design: Design, source: WordSource, ban: Ban) -> tuple[Words, Request[ModelConfig]]:
+def _prepare(
+    design: Design, source: WordSource, budget: Budget, ban: Ban
+) -> tuple[Words, Request[ModelConfig]]:
     """Load the words as the model will meet them, and whatever else the method reads."""
     config, method, added = design.config, design.method, design.specials.texts
     assert config.engine != "auto" and config.thinning
@@ -163,7 +181,14 @@ def _prepare(design: Design, source: WordSource, ban: Ban) -> tuple[Words, Reque
         Limits(config.model, ban, design.layout),
         shares,
         RunningText(
-            source.counts, source.holdout, shares, memory_plan.running_text_bytes(config), least
+            source.counts,
+            source.holdout,
+            shares,
+            memory_plan.running_text_bytes(config),
+            least,
+            memory_plan.asked_running_text(config),
+            memory_plan.room_beside(words, config, budget),
+            budget.bounded,
         ),
         {
             group: as_model_sees(words_of_lines(lines, counting), design.layout, ())
@@ -190,6 +215,23 @@ def _learn(
         return with_terms(learned, terms, slots=request.slots, spec_of=spec_of, allows=unbanned)
 
 
+def _one_round(
+    design: Design,
+    ban: Ban,
+    terms: Sequence[str],
+    budget: Budget,
+    counts_home: Workspace,
+    progress: Progress,
+    source: WordSource,
+) -> tuple[TokenizerSpec, tuple[Vocabulary, list[str]]]:
+    """Train on one mix, just as a run that names its weights would."""
+    with progress.stage("Preparing words"):
+        design = _choose_engine(design, source, budget, counts_home, progress)
+        words, request = _prepare(design, source, budget, ban)
+    vocabulary, notes = _learn(design, words, request, terms, progress)
+    return assemble(design, vocabulary), (vocabulary, notes)
+
+
 def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> list[str]:
     config = design.config
     notes = design.method.check(config.model, groups)
@@ -198,7 +240,14 @@ def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> lis
             f"The counts were made without cutting out {listed(left_in, 5, rest=' and others')}. "
             "If the corpus holds that text, its parts were learned."
         )
-    if design.method.running_text and counts.sampling.running_text_bytes < RUNNING_TEXT_BYTES:
+    kept = counts.sampling.running_text_bytes
+    if asked := memory_plan.asked_running_text(config):
+        if kept < min(asked, max(counts.groups[group].bytes for group in groups)):
+            notes.append(
+                f"These counts hold {format_size(kept)} of each group's running text. For more, "
+                f"count with running_text={format_size(asked)}."
+            )
+    elif design.method.running_text and kept < RUNNING_TEXT_BYTES:
         notes.append("These counts hold little running text. Those of tokenloom count hold more.")
     if (thinning := config.thinning or 1) > 1:
         notes.append(f"To fit in memory, words that occur under {thinning:,} times were thinned.")

@@ -38,6 +38,12 @@ def idle_keys(
         f"corpus.max_repeats does nothing here, as {command} counts no words.": (
             value("corpus.max_repeats") and command not in ("train", "count", "extend", "prune")
         ),
+        "mix.max_cost does nothing without mix.parallel.": (
+            value("mix.max_cost") is not None and not (value("mix.parallel") or value("recipe"))
+        ),
+        f"Only train solves for mix.parallel, so {command} takes the mix without it.": (
+            value("mix.parallel") and command not in ("train", "count")
+        ),
         "tune.batch_tokens does nothing without tune.minutes or tune.steps.": (
             value("tune.batch_tokens") and not tuned
         ),

@@ -13,7 +13,7 @@ from tokenloom.config.convert import convert, is_null
 from tokenloom.config.files import read_config
 from tokenloom.config.groups import GROUPS, choice_file, compose_defaults
 from tokenloom.config.keys import is_mapping, locate
-from tokenloom.config.schema import CorpusConfig, SourceConfig
+from tokenloom.config.schema import CorpusConfig, MixConfig, SourceConfig
 from tokenloom.errors import UserError
 
 Layer = dict[str, Any]
@@ -43,7 +43,7 @@ def _long_form(value: Any, hint: Any, path: tuple[str, ...]) -> Mapping[Any, Any
     if path[0] in GROUPS:
         return {"name": "none" if is_null(value) else value}
     if is_null(value):
-        return {"weights": None, "alpha": 1} if path == ("mix",) else {}
+        return dict.fromkeys(vars(MixConfig())) | {"alpha": 1} if path == ("mix",) else {}
     if hint in (CorpusConfig, SourceConfig):
         return {"path": value}
     key = ".".join(path)

@@ -127,6 +127,20 @@ class MixConfig:
     alpha: float = key(
         1.0, "shares proportional to size^alpha; 0 makes groups equal", low=0, high=10
     )
+    fixed: dict[str, float] = key(
+        dict, "shares of the whole for some groups or sources; the others divide the rest", low=0
+    )
+    parallel: str | None = key(
+        None, "a folder of GROUP.txt translations; train solves for the shares that even out cost"
+    )
+    max_cost: float | None = key(
+        None, "how much dearer mix.parallel may make a group, as 0.05 for 5 %", low=0, high=1
+    )
+
+    @property
+    def free_share(self) -> float:
+        """What `fixed` leaves to the other groups."""
+        return round(1 - sum(self.fixed.values()), 9)
 
 
 @dataclass(frozen=True)
@@ -245,7 +259,7 @@ class ChatConfig:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    recipe: str | None = key(None, "a bundle of the choices below, after a known family")
+    recipe: str | None = key(None, "a bundle of the choices below: balanced, or a known family's")
     runtimes: tuple[str, ...] = key(
         (),
         "runtimes that must give the same ids, of llama.cpp, sentencepiece, tiktoken and "
@@ -257,6 +271,12 @@ class TrainConfig:
     base_revision: str | None = key(None, "a Hub base's branch, tag or commit")
     corpus: CorpusConfig = key(CorpusConfig, "")
     counts: tuple[str, ...] = key((), "one or more counts folders, in place of a corpus")
+    running_text: ByteSize | None = key(
+        None,
+        "how much text of each group counts keep and superbpe reads, as 500MB; without one, they "
+        "keep 16MB, and it reads 64MB in all",
+        low=1,
+    )
     mix: MixConfig = key(MixConfig, "")
     normalizer: NormalizerConfig = key(NormalizerConfig, "")
     pre_tokenizer: PreTokenizerConfig = key(PreTokenizerConfig, "")

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass, replace
@@ -25,7 +25,7 @@ from tokenloom.corpus.plan import check_all_was_found
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.deduplicate import deduplicated
-from tokenloom.counts.folder import Counts, open_counts, write_parquet
+from tokenloom.counts.folder import Counts, groups_by_source, open_counts, write_parquet
 from tokenloom.counts.origin import recorded_origin
 from tokenloom.counts.parts import (
     BUCKETS,
@@ -38,7 +38,7 @@ from tokenloom.counts.parts import (
     spill_words,
     sum_buckets,
 )
-from tokenloom.counts.samples import Sampler, Sampling
+from tokenloom.counts.samples import Sampling, sum_samples
 from tokenloom.counts.table import MAX_PRETOKEN_BYTES
 from tokenloom.counts.workers import (
     SMALL_CORPUS_BYTES,
@@ -122,11 +122,12 @@ def count_corpus(
             ) from error
         threads = workers.count * workers.threads_each
         with progress.stage("Adding up"):
+            finished = _finished_parts(bundles)
             counts = reduce_parts(
-                _finished_parts(bundles),
+                finished,
                 workspace.scratch / folder.name,
                 sampling=job.sampling,
-                recorded=job.recorded,
+                recorded={**job.recorded, "sources": _sources(finished, bundles)},
                 executor=dask or stack.enter_context(thread_pool(threads)),
                 table_bytes=workers.table_bytes,
                 native=job.counting.native,
@@ -153,6 +154,7 @@ def add_counts(
     recorded["counter"] = " and ".join(sorted({counts.manifest["counter"] for counts in several}))
     recorded["max_repeats"] = several[0].max_repeats
     kept_documents = min(counts.kept_documents for counts in several)
+    recorded["sources"] = groups_by_source(several)
     recorded["shards"] = sum(counts.manifest["shards"] for counts in several)
     recorded["first_shards"] = [n for c in several for n in c.manifest["first_shards"]][:100]
     large = sum(counts.manifest["pretoken_bytes"] for counts in several) > SMALL_CORPUS_BYTES
@@ -240,6 +242,14 @@ def _finished_parts(bundles: Mapping[Path, Sequence[Shard]]) -> list[PartialCoun
     return list(parts)
 
 
+def _sources(
+    parts: Sequence[PartialCounts], bundles: Mapping[Path, Sequence[Shard]]
+) -> dict[str, list[str]]:
+    """The groups that reading found in each source."""
+    read = [replace(bundles[part.folder][0], groups=tuple(part.groups)) for part in parts]
+    return groups_by_source(read)
+
+
 def reduce_parts(
     parts: Sequence[PartialCounts],
     folder: Path,
@@ -272,8 +282,8 @@ def reduce_parts(
     by_bucket = [(range(at, end), folder / f"table/{at:03}.parquet") for at, end in pairwise(edges)]
     summing = partial(_sum_words, word_files, table_bytes, native, kept_documents)
     sizes = run_all(executor, summing, by_bucket)
-    by_group = [(sample_files[group], group, sampling, folder / samples[group]) for group in groups]
-    run_all(executor, _sum_samples, by_group)
+    by_group = [(sample_files[g], g, total.groups[g].bytes, folder / samples[g]) for g in groups]
+    run_all(executor, partial(_sum_samples, sampling), by_group)
     contents = {
         **recorded,
         "kept_documents": kept_documents,
@@ -300,8 +310,10 @@ def as_part(counts: Counts, folder: Path, documents: bool = False) -> PartialCou
         part.word_files.append(f"words-{index}.arrow")
         spill_words(folder / part.word_files[-1], [table])
     for index, group in enumerate(groups):
-        part.sample_files[group] = [f"samples-{index}.arrow"]
-        spill_samples(folder / part.sample_files[group][0], {group: counts.sample(group)})
+        names = part.sample_files[group] = []
+        for piece in counts.sample_pieces(group):
+            names.append(f"samples-{index}-{len(names)}.arrow")
+            spill_samples(folder / names[-1], {group: piece})
     return part
 
 
@@ -309,19 +321,17 @@ def _sum_words(
     files: list[Path], limit: int, native: bool, kept_documents: int, buckets: range, path: Path
 ) -> tuple[int, int]:
     table = sum_buckets(files, buckets, limit, native=native, kept_documents=kept_documents)
-    _write_whole(path, table)
+    _write_whole(path, [table])
     return len(table), int(lengths_of(table["pretoken"]).sum())
 
 
-def _sum_samples(files: list[Path], group: str, sampling: Sampling, path: Path) -> None:
-    sampler = Sampler(sampling)
-    for file in files:
-        sampler.add(read_sample(file, group))
-    _write_whole(path, sampler.table())
+def _sum_samples(sampling: Sampling, files: list[Path], group: str, size: int, path: Path) -> None:
+    readers = [partial(read_sample, file, group) for file in files]
+    _write_whole(path, sum_samples(readers, sampling, size))
 
 
-def _write_whole(path: Path, table: pa.Table) -> None:
+def _write_whole(path: Path, pieces: Iterable[pa.Table]) -> None:
     """Write a file elsewhere and rename it, since a worker may die midway or run twice."""
     draft = path.parents[2] / secrets.token_hex(8)
-    write_parquet(draft, table)
+    write_parquet(draft, pieces)
     draft.replace(path)

@@ -1,15 +1,20 @@
 """A counts folder: `table/*.parquet`, `samples/*.parquet` with one file a group, and a manifest."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokenloom.corpus.batches import lengths_of
+from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting
-from tokenloom.counts.samples import SAMPLE_SCHEMA, Sampling
+from tokenloom.counts.samples import RUNNING_TEXT_BYTES, SAMPLE_SCHEMA, Sampling
 from tokenloom.counts.table import schema_of
 from tokenloom.errors import UserError
 from tokenloom.runtime.manifest import read_manifest
@@ -74,6 +79,11 @@ class Counts:
         return {name: GroupSize(**size) for name, size in self.manifest["groups"].items()}
 
     @property
+    def sources(self) -> dict[str, list[str]]:
+        """The groups of each source. Counts of earlier releases name no source."""
+        return self.manifest.get("sources", {"": list(self.groups)})
+
+    @property
     def table_files(self) -> list[str]:
         return [name for name in self.manifest["files"] if name.startswith("table/")]
 
@@ -85,15 +95,29 @@ class Counts:
             yield from self._read(name, schema_of(documents), _ROWS_AT_ONCE)
 
     def sample(self, group: str) -> pa.Table:
-        """Both samples of a group, in order of hash."""
-        pieces = self._read(self.manifest["samples"][group], SAMPLE_SCHEMA, 1_000_000)
-        return pa.concat_tables([SAMPLE_SCHEMA.empty_table(), *pieces])
+        """Both samples of a group, in order of hash. Of a large one, only the first pieces."""
+        pieces = []
+        for piece in self.sample_pieces(group):
+            pieces.append(piece)
+            if sum(lengths_of(each["text"]).sum() for each in pieces) > 2 * RUNNING_TEXT_BYTES:
+                break
+        return pa.concat_tables(pieces)
+
+    def sample_pieces(self, group: str) -> Iterator[pa.Table]:
+        with self._open(self.manifest["samples"][group]) as file:
+            for piece in range(file.num_row_groups):
+                yield file.read_row_group(piece, use_threads=False).cast(SAMPLE_SCHEMA)
 
     def _read(self, name: str, schema: pa.Schema, rows: int) -> Iterator[pa.Table]:
+        with self._open(name) as file:
+            for batch in file.iter_batches(rows, columns=schema.names, use_threads=False):
+                yield pa.table(batch).cast(schema)
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[pq.ParquetFile]:
         try:
             with pq.ParquetFile(self.folder / name, page_checksum_verification=True) as file:
-                for batch in file.iter_batches(rows, columns=schema.names, use_threads=False):
-                    yield pa.table(batch).cast(schema)
+                yield file
         except (OSError, ValueError) as error:
             raise UserError(
                 f"{self.folder / name} is missing or damaged. Copy the folder again, or recount."
@@ -104,13 +128,27 @@ def open_counts(folder: Path) -> Counts:
     return Counts(folder, read_manifest(folder, "counts"))
 
 
-def write_parquet(path: Path, table: pa.Table) -> None:
-    pq.write_table(
-        table,
+def groups_by_source(texts: Sequence[Counts | Shard]) -> dict[str, list[str]]:
+    """The groups that each source is known to have, where "" stands for unnamed ones."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for each in texts:
+        its = each.sources if isinstance(each, Counts) else {each.source: list(each.groups or ())}
+        for source, groups in its.items():
+            found[source].update(groups)
+    return {source: sorted(found[source]) for source in sorted(found)}
+
+
+def write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:
+    """There must be one piece at least."""
+    pieces = iter(pieces)
+    first = next(pieces)
+    with pq.ParquetWriter(
         path,
+        first.schema,
         compression="lz4",
         use_dictionary=["group"],
         write_statistics=False,
         write_page_checksum=True,
-        row_group_size=_ROWS_AT_ONCE,
-    )
+    ) as writer:
+        for piece in chain([first], pieces):
+            writer.write_table(piece, _ROWS_AT_ONCE)

@@ -84,12 +84,12 @@ def hold_out(counts: Counts, share: float, *, native: bool) -> Holdout:
         sample = counts.sample(group)
         held = held_out_part(sample, size, boundary, share)
         if not len(held):
-            groups[group] = GroupSample(_first_bytes(sample, quota), 0, 0)
+            groups[group] = GroupSample(first_bytes(sample, quota), 0, 0)
             continue
         tables.append(count_documents(group, held, counting))
         counted_bytes = lengths_of(tables[-1]["pretoken"]) @ tables[-1]["count"].to_numpy()
         groups[group] = GroupSample(
-            _first_bytes(held, quota),
+            first_bytes(held, quota),
             int(held["copies"].to_numpy().sum()),
             int(counted_bytes),
             held["hash"][-1].as_py(),
@@ -123,9 +123,9 @@ def _keys(table: pa.Table, groups: list[str], words: pa.Array) -> tuple[np.ndarr
     return rows, named.to_numpy().astype(np.int64) * len(words) + places[rows]
 
 
-def _first_bytes(documents: pa.Table, quota: int) -> list[str]:
-    """The first `quota` bytes. A document gives a quarter at most, so that several count."""
-    texts, longest = [], quota // 4
+def first_bytes(documents: pa.Table, quota: int, several: int = 4) -> list[str]:
+    """The first `quota` bytes. Each document gives only so much that `several` count."""
+    texts, longest = [], quota // several
     for text in documents["text"]:
         texts.append(text.as_py().encode()[: min(quota, longest)].decode(errors="ignore"))
         quota -= len(texts[-1].encode())

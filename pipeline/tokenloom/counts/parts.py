@@ -11,6 +11,7 @@ import shutil
 import tempfile
 import threading
 import time
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import accumulate, chain, pairwise
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -146,7 +146,7 @@ def sum_buckets(
     tables: list[pa.Table] = []
     waiting = 0
     for path in paths:
-        tables.append(_read_spill(path, itemgetter(buckets.start, buckets.stop)))
+        tables.append(_read_spill(path, lambda at, _: (at[buckets.start], at[buckets.stop])))
         waiting += tables[-1].get_total_buffer_size()
         if waiting > limit:
             tables, waiting = [summed(tables)], 0
@@ -159,8 +159,17 @@ def spill_samples(path: Path, samples: Mapping[str, pa.Table]) -> None:
     _write_spill(path, pa.concat_tables(samples.values()), _DOCUMENTS_A_BATCH, spans)
 
 
-def read_sample(path: Path, group: str) -> pa.Table:
-    return _read_spill(path, itemgetter(group))
+def read_sample(path: Path, group: str, hashes: range | None = None) -> pa.Table:
+    """A group's documents, or those with these hashes."""
+
+    def rows_in(index: Mapping[str, list[int]], hash_at: Callable[[int], int]) -> list[int]:
+        first, last = index[group]
+        if hashes is None:
+            return [first, last]
+        edges = hashes.start, hashes.stop
+        return [bisect_left(range(last), edge, first, key=hash_at) for edge in edges]
+
+    return _read_spill(path, rows_in)
 
 
 def _attempt(task: CountTask) -> None:
@@ -282,12 +291,14 @@ def _write_spill(path: Path, table: pa.Table, rows_a_batch: int, index: object) 
             writer.write_batch(pa.concat_batches(table.slice(first, rows_a_batch).to_batches()))
 
 
-def _read_spill(path: Path, rows_in: Callable[[Any], Sequence[int]]) -> pa.Table:
-    """The rows from one to before another, which `rows_in` looks up in the file's index."""
+def _read_spill(path: Path, rows_in: Callable[[Any, Any], Sequence[int]]) -> pa.Table:
+    """The rows from one to before another, found by the file's index and a row's first value."""
     with pa.OSFile(str(path)) as file:
         reader = pa.ipc.open_file(file)
         rows_a_batch, index = json.loads(reader.schema.metadata[b"index"])
-        first, last = rows_in(index)
+        first, last = rows_in(
+            index, lambda row: reader.get_batch(row // rows_a_batch)[0][row % rows_a_batch].as_py()
+        )
         batches = map(reader.get_batch, range(first // rows_a_batch, -(-last // rows_a_batch)))
         table = pa.Table.from_batches(batches, reader.schema.remove_metadata())
     return table.slice(first % rows_a_batch, last - first)

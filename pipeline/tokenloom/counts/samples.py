@@ -4,7 +4,8 @@ Those whose hash lies in the lowest `holdout` of the range may be held out; the 
 text. A sample of a union is the sample of the union of the samples, so samples add up exactly.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +16,7 @@ from tokenloom.corpus.batches import buffers_of, lengths_of
 
 HELD_OUT_BYTES = 1_000_000
 RUNNING_TEXT_BYTES = 16_000_000
+_PIECE_BYTES, _HASHES = 8_000_000, 2**64
 
 SAMPLE_SCHEMA = pa.schema(
     [("hash", pa.uint64()), ("copies", pa.int64()), ("text", pa.large_string())]
@@ -66,6 +68,31 @@ class Sampler:
     def table(self) -> pa.Table:
         """Both samples, in order of hash."""
         return pa.concat_tables(sample.table() for sample in self._samples).combine_chunks()
+
+
+def sum_samples(
+    readers: Sequence[Callable[[range | None], pa.Table]], sampling: Sampling, group_bytes: int
+) -> Iterator[pa.Table]:
+    """The sum of samples, in pieces that need little memory. A reader takes a range of hashes."""
+
+    def summed(hashes: range | None, cap: int) -> pa.Table:
+        sampler = Sampler(replace(sampling, running_text_bytes=cap))
+        for read in readers:
+            sampler.add(read(hashes))
+        return sampler.table()
+
+    lacking, start = sampling.running_text_bytes, int(sampling.boundary)
+    if min(lacking, group_bytes) <= RUNNING_TEXT_BYTES:
+        yield summed(None, lacking)
+        return
+    yield summed(range(start), lacking)
+    # Hashes are even, so a range's width tells its bytes, unless documents have many copies.
+    width = _HASHES * _PIECE_BYTES // group_bytes + 1
+    while lacking > 0 and start < _HASHES:
+        yield (piece := summed(range(start, start + width), lacking))
+        size = int(lengths_of(piece["text"]).sum())
+        lacking, start = lacking - size, start + width
+        width *= 2 if size < _PIECE_BYTES // 4 else 1
 
 
 class _Lowest:

@@ -148,7 +148,8 @@ def open_words(
 ) -> WordSource:
     """Choose the held-out documents, and work out how the mix scales what is left."""
     holdout = hold_out(counts, holdout_share, native=native)
-    return WordSource(counts, holdout, mix_factors(mix, holdout.training_bytes(counts)), threads)
+    factors = mix_factors(mix, holdout.training_bytes(counts), counts.sources)
+    return WordSource(counts, holdout, factors, threads)
 
 
 def words_of_lines(lines: list[str], counting: Counting) -> Words:
@@ -188,6 +189,11 @@ class RunningText:
     shares: Mapping[str, float]
     most_bytes: int
     min_documents: int = 0
+    group_bytes: int | None = None
+    """How much of each group to read in place of that, as far as `room` bytes of memory hold it."""
+    room: int = 0
+    bounded: bool = False
+    """Whether the user set that memory."""
 
     @property
     def pipeline(self) -> TextPipeline:
@@ -196,19 +202,29 @@ class RunningText:
     def groups(self) -> Iterator[tuple[pa.Table, int]]:
         """Each group's documents, and a weight that makes up for a sample short of its share."""
         for group, share in sorted(self.shares.items()):
-            quota, sample = int(share * self.most_bytes), self.counts.sample(group)
-            held = self.holdout.groups[group].held_out_documents
-            sample = sample.filter(np.cumsum(sample["copies"].to_numpy()) > held)
-            documents = _first_bytes(sample, quota)
+            quota = int(share * self.most_bytes)
+            documents = pa.concat_tables(self.documents(group, quota))
             if size := lengths_of(documents["text"]) @ documents["copies"].to_numpy():
                 yield documents, max(round(_RESOLUTION * quota / size), 1)
 
-    def count(self, counting: Counting) -> Words:
-        """Count this text anew, by another split."""
+    def documents(self, group: str, quota: int) -> Iterator[pa.Table]:
+        """The first `quota` bytes of a group, some MB at a time."""
+        held = self.holdout.groups[group].held_out_documents
+        for piece in self.counts.sample_pieces(group):
+            copies = piece["copies"].to_numpy()
+            piece = piece.slice(np.searchsorted(np.cumsum(copies), held, side="right"))
+            yield first_bytes_of(piece, quota)
+            held, quota = held - copies.sum(), quota - lengths_of(piece["text"]).sum()
+            if quota <= 0:
+                return
+
+    def count(self, counting: Counting, part: list[tuple[pa.Table, int]] | None = None) -> Words:
+        """Count this text anew, or a `part` of it, by another split."""
         counting = replace(
             counting, max_repeats=self.counts.max_repeats, kept_documents=self.min_documents
         )
-        tables = [(count_documents("", each, counting), weight) for each, weight in self.groups()]
+        weighted = part or self.groups()
+        tables = [(count_documents("", each, counting), weight) for each, weight in weighted]
         texts = pa.chunked_array(
             [t["pretoken"].combine_chunks() for t, _ in tables], "large_binary"
         )
@@ -235,7 +251,7 @@ def _cut(words: Words, marker: bytes, separator: re.Pattern[bytes]) -> Words:
     return words.with_rows(*replace_rows(words.texts, rows, pieces))
 
 
-def _first_bytes(documents: pa.Table, quota: int) -> pa.Table:
+def first_bytes_of(documents: pa.Table, quota: int) -> pa.Table:
     ends = np.cumsum(lengths_of(documents["text"]))
     whole = int(np.searchsorted(ends, quota, side="right"))
     if whole == len(documents):

@@ -58,7 +58,21 @@ class _CommonManifest(ReadingRecord):
     seconds: dict[str, float]
 
 
+class FairMixRecord(TypedDict):
+    """How `mix.parallel` was solved. The first round has the plain mix."""
+
+    max_cost: float | None
+    chosen_round: int
+    held_back: list[str]
+    without_parallel: list[str]
+    costs: dict[str, float]
+    rounds: list[dict[str, Any]]
+
+
 class TrainedManifest(_CommonManifest):
+    training: dict[str, int]
+    """What the method says of its own work."""
+    fair_mix: FairMixRecord | None
     engine: str
     thinning: int | None
     groups: dict[str, TrainedGroup]

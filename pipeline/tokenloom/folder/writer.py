@@ -13,6 +13,7 @@ from tokenloom.folder.card import planned_tokens, render_card
 from tokenloom.folder.design import MASK_LOSS, METASPACE_LOSS, Design, cautions, hints, losses
 from tokenloom.folder.manifest import (
     AdaptedManifest,
+    FairMixRecord,
     TrainedGroup,
     TrainedManifest,
     group_record,
@@ -74,6 +75,7 @@ class Trained:
     shares: Mapping[str, float]
     resumed_shards: int
     notes: list[str]
+    fair_mix: FairMixRecord | None = None
 
 
 def write_folder(
@@ -111,6 +113,8 @@ def write_folder(
         "stop_ids": [ids[token] for token in design.specials.stop_tokens],
         **reading_record(trained.counts, trained.resumed_shards),
         "groups": _groups(trained, verified),
+        "training": trained.vocabulary.figures,
+        "fair_mix": trained.fair_mix,
         "checks": verified.checks,
         "lossless": expected.round_trip == "always" and not design.spaced_mask,
         "limits": limits + cautions(design),

@@ -3,7 +3,8 @@
 import math
 
 from tokenloom.config.schema import AUTO_VOCAB_SIZE, ModelConfig, TrainConfig
-from tokenloom.counts.words import WordSource
+from tokenloom.corpus.batches import lengths_of
+from tokenloom.counts.words import Words, WordSource
 from tokenloom.counts.workers import SMALL_CORPUS_BYTES
 from tokenloom.errors import UserError
 from tokenloom.runtime.budget import LEAST_MEMORY, MB, PROCESS_BYTES, Budget, format_size
@@ -15,6 +16,7 @@ from tokenloom.trainers.native.memory import MAX_CELLS, memory_needed
 # The time of `tokenizers` grows with the distinct words too, and with the square of their length.
 _QUICK_DISTINCT_BYTES, _QUICK_MEAN_LENGTH = 5 * MB, 100
 _BYTES_A_BYTE_OF_RUNNING_TEXT = 24
+_ENCODING_BYTES = 150 * MB  # for one piece of running text
 _LEAST_WORDS_A_TOKEN = 5
 _VERIFYING_BYTES, _VERIFYING_BYTES_A_TOKEN = 250 * MB, 3000
 
@@ -71,6 +73,17 @@ def running_text_bytes(config: TrainConfig) -> int:
     if not config.memory:
         return most
     return min(most, (config.memory - PROCESS_BYTES) // (3 * _BYTES_A_BYTE_OF_RUNNING_TEXT))
+
+
+def asked_running_text(config: TrainConfig) -> int | None:
+    return config.running_text if METHODS[config.model.name].reads_more else None
+
+
+def room_beside(words: Words, config: TrainConfig, budget: Budget) -> int:
+    """The memory for the text that `running_text` asks for, once the words have been learned."""
+    size = int(lengths_of(words.texts).sum())
+    held = len(words.texts) * 80 + size * 5 + wanted_size(config) * 1500
+    return budget.memory - PROCESS_BYTES - _ENCODING_BYTES - held
 
 
 def _needed(config: TrainConfig, engine: Engine, slots: int, words: int, size: int) -> int:

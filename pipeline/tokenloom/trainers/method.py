@@ -67,6 +67,8 @@ class Method(Generic[Keys]):
 
     running_text: int = 0
     """The most bytes of running text that it reads."""
+    reads_more: bool = False
+    """Whether it reads instead what the key `running_text` asks for."""
     parallel_text: Callable[[Keys], Mapping[str, list[str]]] | None = None
     """For a method that weighs groups against each other: reads each group's translation."""
     check: Callable[[Keys, Collection[str] | None], list[str]] = lambda keys, groups: []
@@ -115,6 +117,9 @@ class Vocabulary:
     scores: dict[str, float] = field(default_factory=dict)
     max_word_length: int = LONGEST_BYTE_WORD
     """For a WordPiece: a longer word is one unknown token."""
+    notes: list[str] = field(default_factory=list)
+    figures: dict[str, int] = field(default_factory=dict)
+    """What the manifest is to say of how it was learned."""
 
 
 def fill_slots(

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from tokenloom.config.schema import ModelConfig, key
-from tokenloom.errors import UserError
-from tokenloom.runtime.budget import MB, release_memory
+from tokenloom.errors import UserError, listed
+from tokenloom.runtime.budget import MB, format_size, release_memory
 from tokenloom.tokenizer.byte_level import to_bytes
 from tokenloom.tokenizer.pipeline import DIGIT_PATTERNS, TextPipeline, named_splits, with_digits
 from tokenloom.tokenizer.steps import Step, pretokens, split_step, word_splitter
 from tokenloom.trainers.method import Method, Request, Vocabulary
 
 if TYPE_CHECKING:
-    from tokenloom.counts.words import Words
+    from tokenloom.counts.words import RunningText, Words
     from tokenloom.trainers.limited_merges import Allows
+    from tokenloom.trainers.superword_text import Phrases
     from tokenloom.trainers.symbols import Symbols
 
 
@@ -64,46 +65,39 @@ def _split_by_lines(pipeline: TextPipeline) -> TextPipeline:
 
 def train_superbpe(words: "Words", request: Request[SuperBpeKeys]) -> Vocabulary:
     from tokenloom.trainers.merges import alphabet_for, learn_bpe, merged_vocabulary
+    from tokenloom.trainers.superword_text import in_subwords
     from tokenloom.trainers.symbols import fixed_tokens
 
+    running = request.running_text
+    assert running is not None
     symbols = alphabet_for(words, request)
     fixed = len(fixed_tokens(request, symbols.alphabet))
     within = replace(request, slots=max(int(request.model.transition * request.slots), fixed))
     subwords = learn_bpe(symbols, within)
-    lines = _in_subwords(symbols.alphabet, subwords.merges, request)
+    pipeline = split_across_words(running.pipeline)
+    phrases = in_subwords(symbols.alphabet, subwords.merges, pipeline, request)
+    lines, notes = phrases.symbols, _reading_notes(phrases, running)
     release_memory()
 
     # The lines are weighted, so rare pairs are left to the filter on their real counts.
     superwords = merged_vocabulary(
         lines, request, lambda merges, _, allows: _across_words(lines, request, merges, allows)
     )
-    return Vocabulary(superwords.tokens, subwords.merges + superwords.merges)
+    figures = {"running_text_bytes": phrases.text_bytes} if phrases.text_bytes else {}
+    merges = subwords.merges + superwords.merges
+    return Vocabulary(superwords.tokens, merges, notes=notes, figures=figures)
 
 
-def _in_subwords(
-    alphabet: list[str], merges: list[tuple[str, str]], request: Request[ModelConfig]
-) -> "Symbols":
-    """The running text as the finished tokenizer will cut it, when it has made these merges."""
-    import numpy as np
-
-    from tokenloom.counts.counter import Counting, why_not_native
-    from tokenloom.counts.words import as_model_sees
-    from tokenloom.encode.merges import apply_merges, index_merges
-    from tokenloom.trainers.symbols import in_alphabet
-
-    running = request.running_text
-    assert running is not None
-    pipeline = split_across_words(running.pipeline)
-    counting = Counting(pipeline, tuple(request.added), native=not why_not_native(pipeline))
-    lines = in_alphabet(
-        alphabet, as_model_sees(running.count(counting), request.layout, ()), request.layout
-    )
-    tokens = list(dict.fromkeys([*alphabet, *(left + right for left, right in merges)]))
-    number = {token: index for index, token in enumerate(tokens)}
-    rows = [(number[left], number[right], number[left + right]) for left, right in merges]
-    ids, lengths = apply_merges(index_merges(np.array(rows)), lines.ids, np.diff(lines.offsets))
-    offsets = np.append(0, np.cumsum(lengths, dtype=np.int64))
-    return replace(lines, alphabet=tokens, ids=ids, offsets=offsets)
+def _reading_notes(phrases: "Phrases", running: "RunningText") -> list[str]:
+    if not phrases.cut_short:
+        return []
+    read, groups = format_size(phrases.text_bytes), listed(phrases.cut_short)
+    if not running.bounded:  # the machine never changes the result
+        raise UserError(
+            f"This machine's memory holds only {read} of the running text of {groups} and the "
+            "rest. Set memory, to read what fits in it, or lower running_text."
+        )
+    return [f"To fit in memory, superwords were learned from {read}, with only part of {groups}."]
 
 
 def _across_words(
@@ -145,6 +139,7 @@ SUPERBPE = Method(
     SuperBpeKeys,
     exported_split=split_across_words,
     running_text=64 * MB,
+    reads_more=True,
     caveats=(
         "Tokens span words, so word_ids() gives lines or phrases, and a prompt "
         "that stops within one may stop within a token.",

@@ -99,6 +99,8 @@ class Summary(Outcome):
         yield Text(_headline(manifest, self.elapsed), "bold")
         yield from (Text(printable(line)) for line in reading_lines(manifest))
         yield _group_table(manifest["groups"], trained=trained)
+        if solved := manifest.get("fair_mix"):
+            yield Text(printable(_fair_mix_line(solved)))
         if trained:
             colour = has_colour(console)
             yield Text.assemble("Sample: ", coloured_tokens(self._sample, colour=colour))
@@ -118,6 +120,22 @@ def _headline(manifest: Mapping[str, Any], seconds: float) -> str:
         f"Trained {manifest['vocab_size']:,} {manifest['model']} tokens in {seconds:.1f} s "
         f"with the {manifest['engine']} engine."
     )
+
+
+def _fair_mix_line(solved: Mapping[str, Any]) -> str:
+    rounds, costs = solved["rounds"], solved["costs"]
+    dearest = max(costs, key=costs.get)
+    line = (
+        f"mix.parallel took the Gini from {rounds[0]['gini']:.3f} to "
+        f"{rounds[solved['chosen_round']]['gini']:.3f} in {plural(len(rounds), 'round')}. "
+        f"Against the plain mix, {shown_name(dearest)} fared worst: {costs[dearest]:+.1%} tokens."
+    )
+    if held := solved["held_back"]:
+        names = listed(list(map(shown_name, held)), _SHOWN_GROUPS)
+        line += f" mix.max_cost={solved['max_cost']:g} stopped the solver at {names}."
+    if others := solved["without_parallel"]:
+        line += f" Without parallel text: {listed(list(map(shown_name, others)), _SHOWN_GROUPS)}."
+    return line
 
 
 def reading_lines(manifest: Mapping[str, Any]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tokenloom.config.schema import MixConfig
 from tokenloom.corpus.parallel import Parallel
-from tokenloom.counts.mix import mix_factors
+from tokenloom.counts.mix import Sources, mix_factors
 from tokenloom.measure.evaluation import records
 from tokenloom.measure.evaluation.bigram import bigram_bits_per_byte
 from tokenloom.measure.evaluation.choice import (
@@ -55,6 +55,7 @@ class Usage:
     baseline: str | None
     wages: dict[str, float] | None
     gold_words: Sequence[GoldWords]
+    sources: Sources
 
     def price(self, tokens: int) -> float | None:
         return None if self.price_per_million is None else tokens * self.price_per_million / 1e6
@@ -73,7 +74,9 @@ def build_metrics(
     threads: int,
 ) -> records.Metrics:
     """The contents of `metrics.json`. Fairness is measured on `parallel`, if that is given."""
-    shares = mix_shares(usage.mix, text["corpus_bytes"]) if usage.mix != MixConfig() else None
+    shares = None
+    if usage.mix != MixConfig():
+        shares = mix_shares(usage.mix, text["corpus_bytes"], usage.sources)
     weights = _weights(shares, stats)
     rows, totals = _rows_and_totals(tokenizers, stats, weights, usage)
     baseline = usage.baseline or _smallest_lossless(tokenizers, totals)
@@ -117,9 +120,9 @@ def build_metrics(
     }
 
 
-def mix_shares(mix: MixConfig, sizes: Mapping[str, int]) -> dict[str, float]:
+def mix_shares(mix: MixConfig, sizes: Mapping[str, int], sources: Sources | None = None) -> dict[str, float]:
     """Each group's share of the bytes, when groups of these sizes are mixed."""
-    mixed = {group: factor * sizes[group] for group, factor in mix_factors(mix, sizes).items()}
+    mixed = {group: factor * sizes[group] for group, factor in mix_factors(mix, sizes, sources).items()}
     whole = sum(mixed.values())
     return {group: size / whole for group, size in mixed.items()}
 
