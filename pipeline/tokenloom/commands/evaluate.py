@@ -47,14 +47,18 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
     shards = [] if counts else _find_corpus(config, run)
     texts = counts or shards
     sources = groups_by_source(texts)
-    check_mix(config.mix, parallel.lines if parallel and not texts else known_groups(texts), sources)
+    check_mix(
+        config.mix, parallel.lines if parallel and not texts else known_groups(texts), sources
+    )
 
     names, baseline = with_baseline(config.tokenizers, config.baseline)
     model = None
     if config.hidden_size:
         model = PlannedModel.of(config.hidden_size, config.layers, config.training_tokens)
     price = config.price_per_million
-    usage = Usage(config.context_window, model, price, config.mix, baseline, wages, gold_words, sources)
+    usage = Usage(
+        config.context_window, model, price, config.mix, baseline, wages, gold_words, sources
+    )
     with hold_libraries_to(budget):  # the first encoding sizes the pool of threads
         size = total_size(shard.text_bytes for shard in shards)
         tokenizers = list(map(partial(prepare_tokenizer, text_bytes=size), names, run.load(names)))

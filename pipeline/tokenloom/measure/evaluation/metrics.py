@@ -120,9 +120,13 @@ def build_metrics(
     }
 
 
-def mix_shares(mix: MixConfig, sizes: Mapping[str, int], sources: Sources | None = None) -> dict[str, float]:
+def mix_shares(
+    mix: MixConfig, sizes: Mapping[str, int], sources: Sources | None = None
+) -> dict[str, float]:
     """Each group's share of the bytes, when groups of these sizes are mixed."""
-    mixed = {group: factor * sizes[group] for group, factor in mix_factors(mix, sizes, sources).items()}
+    mixed = {
+        group: factor * sizes[group] for group, factor in mix_factors(mix, sizes, sources).items()
+    }
     whole = sum(mixed.values())
     return {group: size / whole for group, size in mixed.items()}
 
