@@ -77,7 +77,7 @@ def test_the_folder_has_its_files_and_no_corpus_text(train):
     result = train([secret] * 3, vocab_size=262)
     assert sorted(path.name for path in result.path.iterdir()) == [
         *("README.md", "chat_template.jinja", "config.yaml", "manifest.json"),
-        *("tokenizer.json", "tokenizer_config.json"),
+        *("tokenizer.json", "tokenizer_config.json", "vocab.tsv"),
     ]
     assert not [path for path in result.path.iterdir() if "zebra" in path.read_text()]
     assert manifest(result)["format_version"] == 1

@@ -22,6 +22,7 @@ def test_the_command_line_publishes_and_the_cards_example_loads_the_same_ids(hub
     assert (done.returncode, done.stderr) == (0, "")
     assert "from_pretrained('user/tok', revision='v1')" in done.stdout
     assert TOKEN not in done.stdout
+    assert "Left out: vocab.tsv" in done.stdout
     repo = hub.models["user/tok"]
     assert repo.private
     assert len(repo.commits) == 2

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tokenloom.views.findings import CheckReport  # noqa: F401
     from tokenloom.views.inspection import Inspections  # noqa: F401
     from tokenloom.views.outcome import Outcome  # noqa: F401
+    from tokenloom.views.vocab_search import Search  # noqa: F401
 
 
 class EvaluateKeys(TypedDict, total=False):
@@ -113,15 +114,17 @@ class InspectKeys(TypedDict, total=False):
     add_special_tokens: bool
     shards: Location | None
     document: int
+    search: str | None
+    limit: int
 
 
-class InspectResult(Result["Inspections"]):
+class InspectResult(Result["Inspections | Search"]):
     """Shows the tokens when it is printed, or in a notebook."""
 
     @property
     def ids(self) -> dict[str, list[int]]:
-        """Each tokenizer's ids, by its name."""
-        return {each.name: each.ids for each in self._outcome.inspections}
+        """Each tokenizer's ids, by its name. With `search`, those of all that match."""
+        return self._outcome.ids
 
 
 def inspect(

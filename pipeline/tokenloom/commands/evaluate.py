@@ -1,6 +1,6 @@
 """`tokenloom evaluate`: tokenizers and text in, `metrics.json` and `report.html` out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,20 +20,23 @@ from tokenloom.errors import UserError
 from tokenloom.measure.evaluation.choice import PlannedModel
 from tokenloom.measure.evaluation.metrics import Usage, build_metrics
 from tokenloom.measure.evaluation.morphemes import read_gold_words
-from tokenloom.measure.evaluation.stats import TextReader, collect_stats
+from tokenloom.measure.evaluation.stats import CorpusStats, TextReader, collect_stats
 from tokenloom.measure.evaluation.tokenizer import (
+    EvaluatedTokenizer,
     prepare_tokenizer,
     shared_cut_test,
     with_baseline,
 )
-from tokenloom.measure.evaluation.vocabulary import cut_samples
+from tokenloom.measure.evaluation.vocabulary import cut_samples, evaluated_rows
 from tokenloom.measure.evaluation.wages import read_wages
+from tokenloom.measure.vocab_table.file import stored_rows
 from tokenloom.runtime.budget import hold_libraries_to, plan_budget, total_size
 from tokenloom.runtime.manifest import Kind, write_json, write_manifest
 from tokenloom.runtime.progress import Progress
 from tokenloom.runtime.workspace import Workspace
 from tokenloom.views.evaluation import Evaluation
 from tokenloom.views.report.page import render_report
+from tokenloom.views.report.token_table import TokenList, token_list
 
 
 def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
@@ -80,7 +83,8 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
             metrics = build_metrics(tokenizers, stats, text, parallel, usage, budget.threads)
 
         with progress.stage("report"):
-            page = render_report(metrics, list(map(cut_samples, tokenizers)))
+            lists = _token_lists(tokenizers, stats, run)
+            page = render_report(metrics, list(map(cut_samples, tokenizers)), lists)
         repeated = replace(config, corpus=as_read(config.corpus, shards), baseline=baseline)
         write_results(workspace, "evaluation", metrics, page, repeated, progress)
     return Evaluation(run.target, metrics)
@@ -109,6 +113,16 @@ def known_groups(texts: Sequence[Counts | Shard]) -> set[str] | None:
     if any(each.groups is None for each in texts):
         return None
     return {group for each in texts for group in each.groups or ()}
+
+
+def _token_lists(
+    tokenizers: Sequence[EvaluatedTokenizer], stats: CorpusStats, run: Run
+) -> Iterator[TokenList]:
+    for place, (each, counts) in enumerate(zip(tokenizers, stats.tokens, strict=True)):
+        named = each.name not in run.loaded
+        if named and (rows := stored_rows(each.name, each.spec, run.progress.warn)):
+            yield token_list(place, "its training text", rows)
+        yield token_list(place, "the evaluated text", evaluated_rows(each, counts))
 
 
 def _find_corpus(config: EvaluateConfig, run: Run) -> list[Shard]:

@@ -65,7 +65,10 @@ COMMANDS = {
         ProbeConfig,
         writes="probe",
     ),
-    "inspect": Command("Show how tokenizers cut a text or a conversation.", keys.InspectConfig),
+    "inspect": Command(
+        "Show how tokenizers cut a text or a conversation, or search their tokens.",
+        keys.InspectConfig,
+    ),
     "check": Command(
         "Find the faults of a tokenizer or model folder, or compare two tokenizers.",
         keys.CheckConfig,

@@ -1,6 +1,6 @@
 """`tokenloom train`: a corpus or its counts in, a verified tokenizer folder out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -20,11 +20,13 @@ from tokenloom.counts.words import (
     open_words,
     words_of_lines,
 )
+from tokenloom.counts.workers import thread_pool
 from tokenloom.errors import UserError, listed
 from tokenloom.export.designs import check_design, run_trained
 from tokenloom.folder.assembly import assemble
 from tokenloom.folder.design import Design, plan_design
 from tokenloom.folder.writer import Trained, write_folder
+from tokenloom.measure.vocab_table.training import TrainingText, read_training_text
 from tokenloom.runtime.budget import Budget, format_size, plan_budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.progress import Progress
@@ -90,6 +92,10 @@ def train(config: TrainConfig, run: Run) -> Summary:
 
         # The verifier's imports use a core that training leaves idle, unless memory is bounded.
         child = None if budget.bounded else stack.enter_context(Child())
+        read_text: Callable[[], TrainingText]
+        read_text = partial(read_training_text, source, design.config.engine)
+        if budget.has_spare_core:  # so does reading the words for vocab.tsv
+            read_text = stack.enter_context(thread_pool(1)).submit(read_text).result
         vocabulary, term_notes = (
             balanced.learned if balanced else _learn(design, words, request, terms, progress)
         )
@@ -103,10 +109,9 @@ def train(config: TrainConfig, run: Run) -> Summary:
         del words, request
         release_memory()
 
+        child = child or stack.enter_context(Child())
         built = workspace.scratch / "tokenizer"
-        manifest, sample = write_folder(
-            built, trained, child or stack.enter_context(Child()), progress
-        )
+        manifest, sample = write_folder(built, trained, read_text(), child, budget, progress)
         workspace.commit(built, "tokenizer", overwrite=config.overwrite)
     return Summary(run.target, manifest, sample)
 

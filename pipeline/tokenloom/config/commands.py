@@ -64,6 +64,10 @@ class InspectConfig:
     add_special_tokens: bool = key(False, "show what encode puts around a text, such as BOS")
     shards: str | None = key(None, "a folder from encode, to show a document of in place of a text")
     document: int = key(0, "which document of the shards, counted from 0", low=0)
+    search: Verbatim | None = key(
+        None, "an RE2 pattern: list the tokens that match it, in place of cutting a text"
+    )
+    limit: int = key(50, "with search, the most tokens to show for each tokenizer", low=1)
 
 
 @dataclass(frozen=True)

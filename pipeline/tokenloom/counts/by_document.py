@@ -66,10 +66,24 @@ def documents_of(
 
     `encoded` gives some words at a time: their rows in `lists`, their ids and how many each has.
     """
-    found = pa.LargeListArray.from_arrays(np.zeros(ids + 1, np.int64), np.empty(0, np.uint64))
+    found = None
     for rows, tokens, lengths in encoded:
-        wanted = np.diff(found.offsets)[tokens] < most
-        owners = np.repeat(np.arange(len(lengths)), lengths)[wanted]
-        together = pa.concat_arrays([found, lists[rows].take(owners)])
-        found = fold_documents(together, np.append(np.arange(ids), tokens[wanted]), ids, most)
-    return list(map(set, found.to_pylist()))
+        found = with_documents(found, lists[rows], tokens, lengths, ids, most)
+    return list(map(set, [()] * ids if found is None else found.to_pylist()))
+
+
+def with_documents(
+    found: pa.Array | None,
+    lists: pa.Array,
+    tokens: np.ndarray,
+    lengths: np.ndarray,
+    ids: int,
+    most: int,
+) -> pa.Array:
+    """Add the documents of some words to those that were `found` for each token, if any were."""
+    if found is None:
+        found = pa.LargeListArray.from_arrays(np.zeros(ids + 1, np.int64), np.empty(0, np.uint64))
+    wanted = np.diff(found.offsets)[tokens] < most
+    owners = np.repeat(np.arange(len(lengths)), lengths)[wanted]
+    together = pa.concat_arrays([found, lists.take(owners)])
+    return fold_documents(together, np.append(np.arange(ids), tokens[wanted]), ids, most)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 if TYPE_CHECKING:
     from tokenloom.counts.folder import Counts
     from tokenloom.counts.holdout import Holdout
+    from tokenloom.measure.vocab_table.file import TableRecord
 
 
 class TokenFigures(TypedDict):
@@ -76,6 +77,7 @@ class TrainedManifest(_CommonManifest):
     engine: str
     thinning: int | None
     groups: dict[str, TrainedGroup]
+    vocab_table: "TableRecord"
     lossless: bool
     limits: list[str]
 

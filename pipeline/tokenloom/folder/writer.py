@@ -1,13 +1,15 @@
 """Write and verify a trained tokenizer's folder. `finish_folder` completes an adapted one too."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from tokenloom.config.files import dump_config, stored_config
 from tokenloom.counts.folder import Counts
 from tokenloom.counts.holdout import Holdout
+from tokenloom.counts.workers import thread_pool
 from tokenloom.folder.assembly import assemble
 from tokenloom.folder.card import planned_tokens, render_card
 from tokenloom.folder.design import MASK_LOSS, METASPACE_LOSS, Design, cautions, hints, losses
@@ -21,6 +23,10 @@ from tokenloom.folder.manifest import (
 )
 from tokenloom.folder.verify import Expected, RoundTrip, Verified, classes_of, verify
 from tokenloom.measure.tokens import Span
+from tokenloom.measure.vocab_table.file import TableRecord, write_table
+from tokenloom.measure.vocab_table.rows import token_rows
+from tokenloom.measure.vocab_table.training import TrainingText, training_uses
+from tokenloom.runtime.budget import Budget, release_memory
 from tokenloom.runtime.child import Child
 from tokenloom.runtime.manifest import file_sha256, write_manifest
 from tokenloom.runtime.progress import Progress
@@ -79,7 +85,12 @@ class Trained:
 
 
 def write_folder(
-    folder: Path, trained: Trained, child: Child, progress: Progress
+    folder: Path,
+    trained: Trained,
+    training_text: TrainingText,
+    child: Child,
+    budget: Budget,
+    progress: Progress,
 ) -> tuple[TrainedManifest, list[Span]]:
     """Write the whole folder, and verify it in `child`.
 
@@ -92,9 +103,14 @@ def write_folder(
         expected = _expectations(trained)
         texts = {name: group.texts for name, group in trained.holdout.groups.items()}
         sample = "\n".join(texts[max(trained.shares, key=trained.shares.__getitem__)])
-        verified: Verified = child.call(
-            verify, folder, expected, texts, sample[:_SAMPLE_CHARACTERS]
-        )
+        check = partial(child.call, verify, folder, expected, texts, sample[:_SAMPLE_CHARACTERS])
+        with thread_pool(1) as pool:
+            checking = pool.submit(check) if budget.has_spare_core else None
+            try:
+                table = _write_vocab_table(folder, trained, training_text)
+                release_memory()
+            finally:  # a tokenizer that can't encode is best explained by its check
+                verified: Verified = checking.result() if checking else check()
 
     limits = losses(design)
     if verified.changed and "base" in (design.pipeline.normalizer_name, design.pipeline.split_name):
@@ -115,6 +131,7 @@ def write_folder(
         "groups": _groups(trained, verified),
         "training": trained.vocabulary.figures,
         "fair_mix": trained.fair_mix,
+        "vocab_table": table,
         "checks": verified.checks,
         "lossless": expected.round_trip == "always" and not design.spaced_mask,
         "limits": limits + cautions(design),
@@ -125,6 +142,17 @@ def write_folder(
     card = render_card(config, manifest, tokens, expected.template)
     finish_folder(folder, "tokenizer", config, card, manifest)
     return manifest, verified.sample
+
+
+def _write_vocab_table(folder: Path, trained: Trained, text: TrainingText) -> TableRecord:
+    design = trained.design
+    spec = assemble(design, trained.vocabulary)
+    uses, sample_bytes = training_uses(
+        spec, text, None if design.method.exported_split else design.layout
+    )
+    if design.config.corpus.count_column:  # its rows are no documents
+        uses = replace(uses, documents=None)
+    return write_table(folder, token_rows(spec, uses), sample_bytes)
 
 
 def finish_folder(

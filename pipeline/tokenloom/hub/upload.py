@@ -29,6 +29,7 @@ from tokenloom.hub.names import (
 )
 from tokenloom.measure.checks.examine import examine_in_child
 from tokenloom.measure.checks.finding import Finding
+from tokenloom.measure.vocab_table.file import VOCAB_TABLE
 from tokenloom.pretrained.tensors import INDEX, weight_files
 from tokenloom.runtime.manifest import (
     MANIFEST,
@@ -118,7 +119,8 @@ def choose_files(name: str, progress: Progress) -> ChosenFiles:
         # Who names a model's tokenizer.json doesn't mean its weights.
         manifest, wanted = None, {*filter(is_tokenizer_file, present), *present & {"config.json"}}
     elif manifest:
-        wanted = {*manifest["files"], MANIFEST}
+        # Its counts tell more of the corpus than the tokenizer does.
+        wanted = {*manifest["files"], MANIFEST} - {VOCAB_TABLE}
     else:
         wanted = known_files(present)
         wanted |= set(weight_files(files)) if INDEX in wanted else set()

@@ -25,6 +25,11 @@ class Budget:
     # Only a bound that the user chose may thin the table: the machine never changes the result.
     bounded: bool
 
+    @property
+    def has_spare_core(self) -> bool:
+        """Whether a side job may run beside a stage. A bound on memory has room for only one."""
+        return self.threads > 1 and not self.bounded
+
 
 def plan_budget(threads: int | None, memory: int | None) -> Budget:
     from loky import cpu_count  # it knows of affinity and container quotas

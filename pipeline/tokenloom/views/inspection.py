@@ -29,6 +29,7 @@ class _Cell:
 class Inspections(Outcome):
     def __init__(self, inspections: Sequence[Inspection]) -> None:
         self.inspections = inspections
+        self.ids = {each.name: each.ids for each in inspections}
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         colour = has_colour(console)

@@ -106,6 +106,7 @@ class Summary(Outcome):
             yield Text.assemble("Sample: ", coloured_tokens(self._sample, colour=colour))
             if any(len(span.ids) > 1 for span in self._sample):
                 yield Text("(×2 marks text that takes two tokens, cut inside a character.)", "dim")
+            yield from map(Text, _suspect_lines(manifest["vocab_table"]))
             line = f"Load it with: AutoTokenizer.from_pretrained({self.shown_path!r})"
         else:
             line = f"Train on it with: tokenloom train {shlex.quote(f'counts={self.shown_path}')}"
@@ -120,6 +121,16 @@ def _headline(manifest: Mapping[str, Any], seconds: float) -> str:
         f"Trained {manifest['vocab_size']:,} {manifest['model']} tokens in {seconds:.1f} s "
         f"with the {manifest['engine']} engine."
     )
+
+
+def _suspect_lines(table: Mapping[str, Any]) -> Iterator[str]:
+    if lone := table["suspects"]["one document"]:
+        yield f"vocab.tsv marks {plural(lone, 'token')} that only one document has."
+    if few := table["suspects"]["few documents"]:
+        yield (
+            f"vocab.tsv marks {plural(few, 'token')} that few documents have, to judge by "
+            f"a sample of {format_size(table['sample_bytes'])}."
+        )
 
 
 def _fair_mix_line(solved: Mapping[str, Any]) -> str:

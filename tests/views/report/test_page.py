@@ -3,12 +3,20 @@
 import json
 import os
 import shutil
+from collections import Counter
+from itertools import islice, product
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 import tokenloom
 from support.evaluations import evaluate, on_bytes, on_words, saved, write_parallel
+from support.runs import backend
+from support.texts import SMALL
+from support.vocab_tables import vocab_rows
+from tokenloom.measure.vocab_table import training
+from tokenloom.measure.vocab_table.rows import Row
+from tokenloom.views.report.token_table import token_list
 
 MARKUP = "<img src=x onerror=alert(1)>"
 GROUPS = ["<b>&amp;</b>", "</svg><script>", "$\\x$", "_under", "中文", "{{ 7 * 7 }}", "g" * 200]
@@ -71,6 +79,7 @@ def visit(browser):
 
     def open_page(file):
         page.goto(file.as_uri())
+        page.wait_for_selector("[aria-busy=true]", state="detached")
         assert events == [file.as_uri()]
         return page
 
@@ -104,7 +113,8 @@ def test_a_badge_stays_beside_its_name_on_a_phone(visit, crowded):
 
 def test_markup_shows_as_text(visit, crowded):
     page = visit(crowded)
-    assert page.locator("script, img, b, i, u").count() == 0
+    assert page.locator("main script, img, b, i, u").count() == 0
+    assert page.locator("script").count() == 1
     text, labels = page.text_content("main"), page.locator("svg text").all_text_contents()
     assert MARKUP.replace(" ", "␣") in text
     assert "<i>\"'" in text
@@ -165,3 +175,76 @@ def test_the_probes_report_has_its_intervals_and_keeps_markup_as_text(visit, pro
     assert cells.all_text_contents() == [
         f"{total['bits_per_byte']:.3f} ±{total['interval']:.3f}" for total in totals
     ]
+
+
+def shown_tokens(page):
+    page.wait_for_selector("#tokens-table[aria-busy=false]")
+    return page.locator("#tokens-table tbody tr").evaluate_all(
+        "all => all.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+
+
+def test_the_table_of_tokens_has_the_suspects_first_and_sorts_and_filters(
+    visit, train, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(training.SAMPLE_BYTES, "tokenizers", 30_000)
+    folder = train([*SMALL, " thzq" * 900], vocab_size=600).path
+    markup = ["</script><script>alert(1)</script>", "<!--", "<img/src=x/onerror=alert(1)>"]
+    other = on_words(*markup, "a")
+    rows = [{"text": " ".join([*markup, "a"]), "g": "<b>"}, {"text": "a a", "g": "=1"}]
+    rows += [{"text": text, "g": "rest"} for text in SMALL[-20:]]
+    keys = {"tokenizers": [folder, other], "corpus": {"group_by": "g"}, "report": True}
+    page = visit(evaluate(tmp_path, rows, **keys).path / "report.html")
+
+    stored, first = vocab_rows(folder), shown_tokens(page)
+    suspects = {row["text"] for row in stored if row["suspect"]}
+    assert {row[1] for row in first[: len(suspects)]} == suspects and "␣thzq" in suspects
+    assert "of a sample of the training text" in page.inner_text("#tokens-legend")
+    for _ in range(2):
+        page.get_by_role("button", name="Count").click()
+    stored.sort(key=lambda row: -int(row["count"] or -1))
+    most = stored[1]
+    figures = [f"{int(most['count']):,}", "all", f"*{most['documents']}", ""]
+    assert shown_tokens(page)[1] == [*(most[k] for k in ("id", "text", "kind", "script")), *figures]
+    page.click("#tokens-next")
+    assert [row[0] for row in shown_tokens(page)] == [row["id"] for row in stored[50:100]]
+
+    page.select_option("#tokens-script", "Latin")
+    page.fill("#tokens-text", " t")
+    wanted = [row["text"] for row in stored if "␣t" in row["text"] and row["script"] == "Latin"]
+    assert [row[1] for row in shown_tokens(page)] == wanted
+    page.check("#tokens-regex")
+    page.fill("#tokens-text", "(")
+    assert "not a regular expression" in page.inner_text("#tokens-status")
+    page.fill("#tokens-text", "^ th.q$")
+    assert [row[1] for row in shown_tokens(page)] == ["␣thzq"]
+
+    page.fill("#tokens-text", "")
+    page.select_option("#tokens-script", "")
+    page.select_option("#tokens-list", index=1)
+    encoded = [backend(folder).encode(row["text"]).ids for row in rows]
+    uses = Counter(token for ids in encoded for token in ids)
+    documents = Counter(token for ids in encoded for token in set(ids))
+    assert [(row[0], row[4], row[6]) for row in shown_tokens(page)] == [
+        (str(token), f"{uses[token]:,}", str(documents[token]))
+        for token in sorted(uses, key=lambda token: (-uses[token], token))[:50]
+    ]
+    page.select_option("#tokens-list", index=2)
+    assert [[row[1], *row[4:]] for row in shown_tokens(page)[1:]] == [
+        ["a", "3", "\\=1", "2", ""],
+        *([text, "1", "<b>", "1", "one document"] for text in markup),
+    ]
+    assert page.locator("main script, img, b").count() == 0
+
+
+def test_of_256_000_tokens_only_a_page_is_laid_out(visit, tmp_path, monkeypatch):
+    words = map("".join, islice(product("abcdefghijklmnopqrstuvw", repeat=4), 256_000))
+    rows = [Row(i, word, "piece", "Latin", i * 7919 % 256_000) for i, word in enumerate(words)]
+    lists = [token_list(0, "its training text", rows)]
+    monkeypatch.setattr("tokenloom.commands.evaluate._token_lists", lambda *_: lists)
+    page = visit(evaluate(tmp_path, ["a"], tokenizers=on_bytes(), report=True).path / "report.html")
+    assert page.inner_text("#tokens-status") == "1 to 50 of 256,000"
+    page.get_by_role("button", name="Count").click()
+    assert [row[4] for row in shown_tokens(page)] == list(map(str, range(50)))
+    page.fill("#tokens-text", rows[-1].text)
+    assert [row[0] for row in shown_tokens(page)] == ["255999"]

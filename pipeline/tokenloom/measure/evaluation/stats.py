@@ -23,6 +23,7 @@ from tokenloom.counts.workers import thread_pool
 from tokenloom.errors import UserError
 from tokenloom.measure.evaluation.records import TextRecord, TextSource
 from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
+from tokenloom.measure.vocab_table.training import documents_with
 from tokenloom.runtime.progress import Report
 
 MOST_GROUPS_WITH_HISTOGRAMS = 256
@@ -40,6 +41,8 @@ OPERATORS = b"()[]{}<>=+-*/%&|^~!.:;_#@\\"
 _NOT_WITH_OPERATORS = regex.compile(r"[\p{L}\p{M}\p{N}\r\n\ufffd]")
 
 Sums = Counter[str]
+_EncodedChunk = tuple[list[tuple[str, np.ndarray]], np.ndarray]
+"""The ids of each group, and the distinct ids of each document."""
 
 SAMPLE_PASSAGES = 2000
 """Shared equally by the groups."""
@@ -132,6 +135,8 @@ class TokenCounts:
         self._masks, self._operators = _trait_masks(tokenizer), _operator_counts(tokenizer)
         self.sums: dict[str, Sums] = defaultdict(Counter)
         self.histogram = np.zeros(tokenizer.id_limit, np.int64)
+        self.documents = np.zeros(tokenizer.id_limit, np.int64)
+        """How many documents have each id."""
         self.histograms: dict[str, np.ndarray] = {}
         """By group. Empty where there are too many groups to keep one for each."""
 
@@ -180,12 +185,14 @@ def collect_stats(
     text: dict[str, Sums] = defaultdict(Counter)
     tokens = list(map(TokenCounts, tokenizers))
     sample = _PassageSample(max(SAMPLE_PASSAGES, bigram_passages))
-    pending: deque[tuple[TokenCounts, Future[list[tuple[str, np.ndarray]]]]] = deque()
+    pending: deque[tuple[TokenCounts, Future[_EncodedChunk]]] = deque()
 
     def collect(leaving: int) -> None:
         while len(pending) > leaving:
             counts, encoded = pending.popleft()
-            for group, ids in encoded.result():
+            by_group, once_a_document = encoded.result()
+            counts.documents += np.bincount(once_a_document, minlength=len(counts.documents))
+            for group, ids in by_group:
                 counts.add(group, ids)
 
     with thread_pool(threads + 1) as pool:
@@ -268,10 +275,11 @@ def _chunks(batches: Iterable[Batch], sums: dict[str, Sums]) -> Iterator[list[_S
         yield chunk
 
 
-def _encode(tokenizer: EvaluatedTokenizer, chunk: list[_Slice]) -> list[tuple[str, np.ndarray]]:
-    ids, ends = tokenizer.encoder.encode(pa.concat_arrays([part.array for part in chunk]))
+def _encode(tokenizer: EvaluatedTokenizer, chunk: list[_Slice]) -> _EncodedChunk:
+    ids, ends = encoded = tokenizer.encoder.encode(pa.concat_arrays([part.array for part in chunk]))
     edges = ends[np.cumsum([len(part.texts) for part in chunk]) - 1]
-    return list(zip((part.group for part in chunk), np.split(ids, edges[:-1]), strict=True))
+    by_group = zip((part.group for part in chunk), np.split(ids, edges[:-1]), strict=True)
+    return list(by_group), documents_with(encoded, tokenizer.id_limit)
 
 
 def _trait_masks(tokenizer: EvaluatedTokenizer) -> np.ndarray:

@@ -3,11 +3,9 @@
 import heapq
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 from itertools import combinations
 
 import numpy as np
-from fontTools.unicodedata import script, script_name
 
 from tokenloom.measure.evaluation.records import (
     IndentFigures,
@@ -17,13 +15,13 @@ from tokenloom.measure.evaluation.records import (
     VocabularyFigures,
     ratio,
 )
+from tokenloom.measure.evaluation.stats import TokenCounts
 from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
 from tokenloom.measure.tokens import Span, spans_of_ids
+from tokenloom.measure.vocab_table.rows import Row, Uses, script_of, token_rows
 from tokenloom.tokenizer.probes import REPORT_SAMPLES
-from tokenloom.tokenizer.spec import Token
 
 _LISTED_TOKENS = 10
-_NO_SCRIPT = ("Zyyy", "Zinh", "Zzzz")  # common, inherited and unassigned
 
 _INDENTS = {
     **{f"{width} spaces": " " * width for width in (2, 4, 8, 16)},
@@ -53,7 +51,7 @@ def describe_vocabulary(tokenizer: EvaluatedTokenizer, histogram: np.ndarray) ->
     return {
         "numbers": _describe_numbers(tokenizer),
         "indentation": _describe_indentation(tokenizer),
-        "scripts": dict(Counter(map(_script_of, tokenizer.tokens.values())).most_common()),
+        "scripts": dict(Counter(map(script_of, tokenizer.tokens.values())).most_common()),
         "unused_tokens": sum(not counts[index] for index in tokenizer.tokens),
         "longest": described(heapq.nlargest(_LISTED_TOKENS, pieces, lambda i: len(pieces[i].data))),
         # Of tokens that are equally rare, the last to be learned come first.
@@ -85,21 +83,14 @@ def cut_samples(tokenizer: EvaluatedTokenizer) -> dict[str, list[Span]]:
     return {name: spans_of_ids(tokenizer.spec, encoding.ids) for name, encoding in encodings}
 
 
-def _script_of(token: Token) -> str:
-    """The script of its first whole letter. Names in lower case are not scripts."""
-    if token.kind == "special":
-        return "special"
-    text = token.data.decode(errors="ignore")
-    if name := next(filter(None, map(_script_name, text)), None):
-        return name
-    if len(text.encode()) < len(token.data):
-        return "partial characters"
-    return "digits" if any(map(str.isdigit, text)) else "symbols and spaces"
-
-
-@cache
-def _script_name(char: str) -> str | None:
-    return None if (code := script(char)) in _NO_SCRIPT else script_name(code)
+def evaluated_rows(tokenizer: EvaluatedTokenizer, counts: TokenCounts) -> list[Row]:
+    """Each token with its uses in the evaluated text."""
+    most, groups = np.zeros(tokenizer.id_limit, np.int64), np.full(tokenizer.id_limit, "", object)
+    for group, histogram in sorted(counts.histograms.items()):
+        groups[histogram > most] = group
+        most = np.maximum(most, histogram)
+    uses = Uses(counts.histogram.tolist(), "exact", groups.tolist(), counts.documents.tolist())
+    return token_rows(tokenizer.spec, uses)
 
 
 def _describe_numbers(tokenizer: EvaluatedTokenizer) -> NumberFigures:

@@ -1,7 +1,7 @@
-"""`report.html` and its tables. It is one file, with no script, that loads nothing else."""
+"""`report.html` and its tables. It is one file that loads nothing else."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -16,6 +16,8 @@ from tokenloom.views.outcome import PALETTE, legible, times
 from tokenloom.views.report import results
 from tokenloom.views.report.charts import dearest_languages, draw_charts
 from tokenloom.views.report.sentences import findings, group_size, notes, scope
+from tokenloom.views.report.token_table import TokenList, table_script
+from tokenloom.views.vocab_search import MARKS
 
 LISTED_ROWS = 250
 _LISTED_SCRIPTS = 12
@@ -25,10 +27,13 @@ _BY_GROUP = (
 )
 
 
-def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span]]]) -> str:
+def render_report(
+    metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span]]], lists: Iterable[TokenList]
+) -> str:
     """The page's HTML. `samples` has each tokenizer's tokens for the sample texts, by name."""
     tokenizers = results.by_tokenizer(metrics)
     overview, wide = draw_charts(tokenizers, metrics["baseline"])
+    script, digest = table_script()
     return template("report.html.jinja").render(
         metrics=metrics,
         tokenizers=tokenizers,
@@ -42,6 +47,10 @@ def render_report(metrics: Metrics, samples: Sequence[Mapping[str, Sequence[Span
         measure_tables=_measure_tables(tokenizers),
         breakdowns=_breakdowns(metrics, tokenizers),
         vocabulary_tables=_vocabulary_tables(metrics, tokenizers),
+        token_lists=lists,
+        script=script,
+        script_digest=digest,
+        marks=MARKS,
         listed_rows=LISTED_ROWS,
         baseline=(name := tokenizers[0].facts["baseline"]) and results.called(name, tokenizers),
         operators=OPERATORS.decode(),

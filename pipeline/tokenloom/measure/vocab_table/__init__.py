@@ -1,0 +1,1 @@
+"""A vocabulary as a table, with a row for each token: `vocab.tsv`, and what shows it."""
