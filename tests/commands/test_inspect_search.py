@@ -25,7 +25,9 @@ def test_it_lists_what_matches_with_its_figures_and_the_suspects_first(folder):
     wanted = [i for i in range(600) if re.search("^ th[a-z]+", tokenizer.decode([i]))]
     (found,) = tokenloom.inspect(tokenizers=folder, search="^ th[a-z]+").ids.values()
     assert sorted(found) == wanted
-    shown = cli("inspect", f"tokenizers={folder}", "search=^ th[a-z]+", "limit=2", check=True).stdout
+    shown = cli(
+        "inspect", f"tokenizers={folder}", "search=^ th[a-z]+", "limit=2", check=True
+    ).stdout
     assert f"{len(wanted)} of 600 tokens match" in shown and f"And {len(wanted) - 2} more" in shown
     assert re.search(r"␣thzq +piece +Latin +200 all +\*?[01] (one|few)", shown.splitlines()[2])
 

@@ -63,8 +63,8 @@ def test_a_small_corpus_is_counted_whole(train, model):
     "keys",
     [
         {"model": "bpe", "engine": "native"},
-        {"model": "unigram", "pre_tokenizer": "metaspace"},
-        {"model": "wordpiece"},
+        {"model": "unigram", "pre_tokenizer": "metaspace", "engine": "native"},
+        {"model": "wordpiece", "engine": "native"},
         {"model": "suffix_bpe"},
         {"model": {"alphabet": "chars"}, "normalizer": "bert", "pre_tokenizer": "bert"},
         {"model": "word"},

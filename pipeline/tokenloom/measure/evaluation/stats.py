@@ -23,7 +23,7 @@ from tokenloom.counts.workers import thread_pool
 from tokenloom.errors import UserError
 from tokenloom.measure.evaluation.records import TextRecord, TextSource
 from tokenloom.measure.evaluation.tokenizer import EvaluatedTokenizer
-from tokenloom.measure.vocab_table.training import documents_with
+from tokenloom.measure.vocab_table.encoders import documents_with
 from tokenloom.runtime.progress import Report
 
 MOST_GROUPS_WITH_HISTOGRAMS = 256

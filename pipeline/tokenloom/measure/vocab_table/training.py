@@ -14,17 +14,17 @@ import pyarrow as pa
 from tokenloom.corpus.batches import lengths_of
 from tokenloom.counts.mix import histogram, least_threshold, thin
 from tokenloom.counts.words import RunningText, Words, WordSource, as_model_sees
-from tokenloom.encode.encoder import Encoded, Encoder, choose_encoder, id_limit
+from tokenloom.encode.encoder import Encoded, Encoder, id_limit
+from tokenloom.measure.vocab_table.encoders import documents_with, for_texts, for_words
 from tokenloom.measure.vocab_table.rows import Basis, Uses
 from tokenloom.runtime.budget import MB
 from tokenloom.tokenizer.layout import Layout
 from tokenloom.tokenizer.spec import TokenizerSpec
-from tokenloom.tokenizer.steps import BYTE_LEVEL
 
 # How much is encoded, by the engine that does it: the distinct words, and the running text.
-WORD_BYTES = {"native": 16 * MB, "tokenizers": 5 * MB}
+WORD_BYTES = {"native": 8 * MB, "tokenizers": 5 * MB}
 THINNED_BYTES = 4 * MB
-SAMPLE_BYTES = {"native": 16 * MB, "tokenizers": 1 * MB}
+SAMPLE_BYTES = {"native": 8 * MB, "tokenizers": 1 * MB}
 _BYTES_AT_ONCE = 1 * MB
 _LEAST_NATIVE_BYTES = 200_000  # under this, loading kernels costs more than it saves
 
@@ -42,6 +42,11 @@ class TrainingText:
     @property
     def groups(self) -> list[str]:
         return sorted(group for group, factor in self.source.factors.items() if factor)
+
+    @property
+    def is_native(self) -> bool:
+        size = sum(group.bytes for group in self.source.counts.groups.values())
+        return self.engine == "native" and size >= _LEAST_NATIVE_BYTES
 
     def words(self) -> Iterable[Words]:
         return self._read() if self.thinned is None else self.thinned
@@ -86,7 +91,7 @@ def training_uses(
     spec, counts = spec.replace(model=spec.model.without_dropout()), text.source.counts
     if layout and counts.kept_documents:
         return _uses_in_words(spec, text, layout), 0
-    encoder = _encoder(spec, text, sum(size.bytes for size in counts.groups.values()))
+    encoder = for_texts(spec, native=text.is_native)
     sample, shares = _sample(text, SAMPLE_BYTES[encoder.engine])
     uses = _uses_in_sample(encoder, id_limit(spec), sample, text.groups)
     if (shares == 1).all():
@@ -106,13 +111,6 @@ def training_uses(
     settled = np.equal(sampled, uses.counts) & (uses.count_basis == "exact")
     dues = dict(compress(enumerate(due.tolist()), ~settled))
     return replace(uses, due_documents=dues), int(lengths_of(sample["text"]).sum())
-
-
-def documents_with(encoded: Encoded, ids: int) -> np.ndarray:
-    """The ids of each document, once each, end to end."""
-    starts = np.arange(len(encoded.ends), dtype=np.min_scalar_type(ids * (len(encoded.ends) + 1)))
-    keys = np.sort(np.repeat(starts * ids, encoded.lengths) + encoded.ids)
-    return (np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]) % ids).astype(np.int64)
 
 
 class _Tally:
@@ -144,11 +142,6 @@ class _Tally:
         return Uses(counts.tolist(), basis, [names[at] for at in first.tolist()], None)
 
 
-def _encoder(spec: TokenizerSpec, text: TrainingText, size: int) -> Encoder:
-    native = text.engine == "native" and size >= _LEAST_NATIVE_BYTES
-    return choose_encoder(spec, "The tokenizer", "native" if native else "tokenizers", size)[0]
-
-
 def _pieces(texts: pa.Array) -> Iterator[slice]:
     edges = np.flatnonzero(np.diff(np.cumsum(lengths_of(texts)) // _BYTES_AT_ONCE)) + 1
     return map(slice, [0, *edges.tolist()], [*edges.tolist(), len(texts)])
@@ -156,13 +149,13 @@ def _pieces(texts: pa.Array) -> Iterator[slice]:
 
 def _uses_in_words(spec: TokenizerSpec, text: TrainingText, layout: Layout) -> Uses:
     counts, ids = text.source.counts, id_limit(spec)
-    encoder = _encoder(_for_words(spec), text, counts.manifest["pretoken_bytes"])
+    encode = for_words(spec, native=text.is_native)
     tally, found = _Tally(ids, text.groups), None
     for chunk in text.words():
         words = as_model_sees(chunk, layout, set(spec.added_texts) - set(counts.cut))
         assert words.groups is not None
         for rows in _pieces(words.texts):
-            encoded = encoder.encode(words.texts[rows].cast(pa.large_string()))
+            encoded = encode(words.texts[rows])
             tally.add(encoded, words.groups[rows], words.counts[rows])
             if words.documents is not None:
                 from tokenloom.counts.by_document import with_documents
@@ -177,14 +170,6 @@ def _uses_in_words(spec: TokenizerSpec, text: TrainingText, layout: Layout) -> U
         return uses
     documents = np.diff(found.offsets).tolist()
     return replace(uses, documents=documents, most_documents=counts.kept_documents)
-
-
-def _for_words(spec: TokenizerSpec) -> TokenizerSpec:
-    """The tokenizer from its byte mapping on, which is what a counted word has yet to pass."""
-    kinds, splits = [step.kind for step in spec.splits], [BYTE_LEVEL] * spec.maps_bytes
-    if "ByteLevel" in kinds:
-        splits += spec.splits[kinds.index("ByteLevel") + 1 :]
-    return TokenizerSpec.of(spec.model).replace(splits=splits)
 
 
 def _sample(text: TrainingText, room: int) -> tuple[pa.Table, np.ndarray]:
