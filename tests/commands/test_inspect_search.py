@@ -29,7 +29,7 @@ def test_it_lists_what_matches_with_its_figures_and_the_suspects_first(folder):
         "inspect", f"tokenizers={folder}", "search=^ th[a-z]+", "limit=2", check=True
     ).stdout
     assert f"{len(wanted)} of 600 tokens match" in shown and f"And {len(wanted) - 2} more" in shown
-    assert re.search(r"␣thzq +piece +Latin +200 all +\*?[01] (one|few)", shown.splitlines()[2])
+    assert re.search(r"␣thzq +piece +Latin +200 all +1 one document", shown.splitlines()[2])
 
     (the,) = (row for row in vocab_rows(folder) if row["text"] == "␣the")
     shown = cli("inspect", f"tokenizers={folder}", "search=^ the$", check=True).stdout

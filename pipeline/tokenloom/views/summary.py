@@ -124,13 +124,14 @@ def _headline(manifest: Mapping[str, Any], seconds: float) -> str:
 
 
 def _suspect_lines(table: Mapping[str, Any]) -> Iterator[str]:
-    if lone := table["suspects"]["one document"]:
-        yield f"vocab.tsv marks {plural(lone, 'token')} that only one document has."
-    if few := table["suspects"]["few documents"]:
+    lone = table["suspects"]["one document"] + table["suspects"]["mostly one document"]
+    if lone and (size := table["sample_bytes"]):
         yield (
-            f"vocab.tsv marks {plural(few, 'token')} that few documents have, to judge by "
-            f"a sample of {format_size(table['sample_bytes'])}."
+            f"vocab.tsv marks {plural(lone, 'token')} used mostly by one document, "
+            f"of a sample of {format_size(size)}. The whole text may have more."
         )
+    elif lone:
+        yield f"vocab.tsv marks {plural(lone, 'token')} that only one document has."
 
 
 def _fair_mix_line(solved: Mapping[str, Any]) -> str:

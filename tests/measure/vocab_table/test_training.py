@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 
 import pytest
-from xxhash import xxh3_64_intdigest
 
 from support.runs import backend, file_bytes, manifest, summary
 from support.texts import ENGLISH, invented
 from support.vocab_tables import vocab_rows
+from tokenloom.measure.evaluation.stats import hash_of
 from tokenloom.measure.vocab_table import training
 
 JUNK = " Zqxjkvw"
@@ -83,17 +83,23 @@ def test_counts_are_exact_though_documents_are_sampled(train, small_sample, monk
     assert 20_000 < manifest(result)["vocab_table"]["sample_bytes"] <= 24_000
 
 
-def test_a_sample_shows_what_is_frequent_yet_in_few_documents(train, small_sample):
-    result = train(ROWS, **KEYS)
-    few = {row["text"]: n for row, _, _, n in counted(result) if row["suspect"] == "few documents"}
-    assert "␣Zqxjkvw" in few and max(few.values()) <= 3
-    assert "to judge by a sample of" in summary(result)
+def test_a_sample_marks_only_what_one_of_its_documents_has_most_of(train, small_sample):
+    texts = [text[:400] for text in ENGLISH[:90]]
+    # The sample takes the lowest hashes, so it has the burst and not the other use.
+    texts.append(max((f"{JUNK}{n}" for n in range(99)), key=hash_of))
+    texts.append(min((f"{JUNK * 50}{n}" for n in range(99)), key=hash_of))
+    result = train(texts, vocab_size=900)
+    (row,) = (row for row in vocab_rows(result) if row["text"] == "␣Zqxjkvw")
+    assert (row["suspect"], row["documents"]) == ("mostly one document", "1")
+    for row, _, _, documents in counted(result, [{"text": t, "g": "all"} for t in texts]):
+        assert row["suspect"] != "one document" or documents == 1
+    assert "of a sample of 24kB" in summary(result)
 
 
 def test_superwords_are_counted_in_the_sample_and_say_so(train, small_sample):
-    texts = sorted(set(invented("en", 150)), key=lambda text: xxh3_64_intdigest(text.encode()))
+    texts = sorted(set(invented("en", 150)), key=hash_of)
     result = train(texts, model="superbpe", vocab_size=600)
-    sample = "\0".join(texts).split("\0")
+    sample = list(texts)
     while (excess := len("".join(sample).encode()) - 24_000) > 0:
         sample += filter(None, [sample.pop().encode()[:-excess].decode(errors="ignore")])
     for row, count, _, documents in counted(result, [{"text": t, "g": "all"} for t in sample]):
@@ -111,7 +117,7 @@ def test_counts_that_know_documents_give_them_without_held_out_or_unused_text(
     used = []
     for group in ("en", "ru"):
         own = [row for row in rows if row["g"] == group]
-        own.sort(key=lambda row: xxh3_64_intdigest(row["text"].encode()))
+        own.sort(key=lambda row: hash_of(row["text"]))
         used += own[manifest(result)["groups"][group]["held_out_documents"] :]
     assert len(used) < 240
     for row, uses, group, documents in counted(result, used):

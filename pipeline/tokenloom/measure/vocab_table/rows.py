@@ -1,7 +1,7 @@
 """What the table says of each token, and which tokens are suspects."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -13,12 +13,11 @@ from tokenloom.tokenizer.spec import Token, TokenizerSpec
 
 Basis = Literal["exact", "at least", "estimate", "sample"]
 
-SUSPECTS = ("one document", "few documents", "unused", "rare")
+SUSPECTS = ("one document", "mostly one document", "unused", "rare")
 """The gravest first."""
 _NOT_LEARNED = ("special", "added", "byte")
 _NO_SCRIPT = ("Zyyy", "Zinh", "Zzzz")  # common, inherited and unassigned
-# By chance, a token that is due in so many sampled documents is in one or none once in 300 times.
-_TELLING_DOCUMENTS = 8
+_TELLING_USES = 8
 
 
 class Row(NamedTuple):
@@ -46,10 +45,18 @@ class Uses:
     documents: Sequence[int] | None
     most_documents: int | None = None
     """Where the counting of documents stops."""
-    due_documents: Mapping[int, float] = field(default_factory=dict)
-    """For each id whose `documents` are of a sample: how many it would be in if spread evenly."""
+    sampled: Sequence[int] | None = None
+    """If `documents` are of a sample, the uses in it."""
     counts_added: bool = True
     """Whether added tokens were counted, and not cut from the text before."""
+
+    def documents_basis(self, index: int) -> Basis:
+        if self.sampled is None:
+            capped = self.documents and self.documents[index] == self.most_documents
+            return "at least" if capped else "exact"
+        # A sample that has all uses of a token has all its documents.
+        settled = self.count_basis == "exact" and self.sampled[index] == self.counts[index]
+        return "exact" if settled else "sample"
 
 
 def token_rows(spec: TokenizerSpec, uses: Uses | None = None) -> list[Row]:
@@ -63,9 +70,7 @@ def token_rows(spec: TokenizerSpec, uses: Uses | None = None) -> list[Row]:
             rows.append(Row(*named))
             continue
         documents = None if uses.documents is None else uses.documents[index]
-        basis = "" if documents is None else "sample" if index in uses.due_documents else "exact"
-        if documents and documents == uses.most_documents:
-            basis = "at least"
+        basis = "" if documents is None else uses.documents_basis(index)
         suspect = "" if kind in _NOT_LEARNED else _suspect(uses, index, documents)
         figures = uses.counts[index], group_cell(uses.groups[index]), documents
         rows.append(Row(*named, *figures, suspect, uses.count_basis, basis))
@@ -121,8 +126,10 @@ def _kind(token: Token, data: bytes, prefix: str, suffix: str) -> str:
 def _suspect(uses: Uses, index: int, documents: int | None) -> str:
     if not uses.counts[index] and not documents:
         return "unused" if uses.count_basis in ("exact", "at least") else "rare"
-    if documents is None or documents > 1:
+    if documents != 1:
         return ""
-    if index not in uses.due_documents:
+    if uses.sampled is None or uses.documents_basis(index) == "exact":
         return "one document"
-    return "few documents" if uses.due_documents[index] >= _TELLING_DOCUMENTS else ""
+    # Words come in bursts, so it proves little that a sample lacks one. Only a burst tells.
+    burst = uses.sampled[index] >= max(_TELLING_USES, uses.counts[index] / 2)
+    return "mostly one document" if burst else ""

@@ -6,7 +6,6 @@ it names them, and else from the sampled running text.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -92,25 +91,17 @@ def training_uses(
     if layout and counts.kept_documents:
         return _uses_in_words(spec, text, layout), 0
     encoder = for_texts(spec, native=text.is_native)
-    sample, shares = _sample(text, SAMPLE_BYTES[encoder.engine])
+    sample, is_whole = _sample(text, SAMPLE_BYTES[encoder.engine])
     uses = _uses_in_sample(encoder, id_limit(spec), sample, text.groups)
-    if (shares == 1).all():
+    if is_whole:
         return uses, 0
     del encoder
     sampled = uses.counts
     if layout:
         uses = replace(_uses_in_words(spec, text, layout), documents=uses.documents)
     else:
-        uses, shares = replace(uses, count_basis="sample"), np.ones_like(shares)
-    # Only the documents of a token's own group are reckoned with, so this errs low.
-    numbers = {name: at for at, name in enumerate(text.groups)}
-    own = np.array([numbers.get(group, 0) for group in uses.groups])
-    drawn = np.maximum(np.bincount(sample["group"], minlength=len(shares)), 1)[own]
-    due = -drawn * np.expm1(-np.array(uses.counts) * shares[own] / drawn)
-    # The sample has all documents of a token if it has all its uses.
-    settled = np.equal(sampled, uses.counts) & (uses.count_basis == "exact")
-    dues = dict(compress(enumerate(due.tolist()), ~settled))
-    return replace(uses, due_documents=dues), int(lengths_of(sample["text"]).sum())
+        uses = replace(uses, count_basis="sample")
+    return replace(uses, sampled=sampled), int(lengths_of(sample["text"]).sum())
 
 
 class _Tally:
@@ -172,11 +163,11 @@ def _uses_in_words(spec: TokenizerSpec, text: TrainingText, layout: Layout) -> U
     return replace(uses, documents=documents, most_documents=counts.kept_documents)
 
 
-def _sample(text: TrainingText, room: int) -> tuple[pa.Table, np.ndarray]:
-    """Up to `room` bytes of documents, and the share of each group's text that they are."""
+def _sample(text: TrainingText, room: int) -> tuple[pa.Table, bool]:
+    """Up to `room` bytes of documents, and whether they are all of the text."""
     counts, holdout, groups = text.source.counts, text.source.holdout, text.groups
     running, sizes = RunningText(counts, holdout, {}, room), counts.groups
-    tables, shares = [], np.zeros(len(groups))
+    tables, is_whole = [], True
     smallest_first = sorted(range(len(groups)), key=lambda at: sizes[groups[at]].bytes)
     for done, at in enumerate(smallest_first):  # what a small group leaves goes to the others
         group, quota = groups[at], max(room // (len(groups) - done), 1)
@@ -184,11 +175,10 @@ def _sample(text: TrainingText, room: int) -> tuple[pa.Table, np.ndarray]:
         lengths, copies = lengths_of(table["text"]), table["copies"].to_numpy()
         size, held = sizes[group], holdout.groups[group].held_out_documents
         uncut = size.bytes <= quota or lengths.sum() + 4 <= quota
-        whole = uncut and copies.sum() + held == size.documents
-        shares[at] = 1 if whole else min(lengths @ copies / size.bytes, 0.999)
+        is_whole &= bool(uncut and copies.sum() + held == size.documents)
         tables.append(table.append_column("group", pa.array(np.full(len(table), at))))
         room -= int(lengths.sum())
-    return pa.concat_tables(tables), shares
+    return pa.concat_tables(tables), is_whole
 
 
 def _uses_in_sample(encoder: Encoder, ids: int, sample: pa.Table, groups: list[str]) -> Uses:
