@@ -114,7 +114,7 @@ def model_of(copy):
     def make(tokenizer, name="model", *, rows=None, shards=1):
         folder, rows = copy(tokenizer, name), rows or manifest(tokenizer)["vocab_size"]
         stops = manifest(tokenizer)["stop_ids"]
-        for ours in ("manifest.json", "config.yaml", "README.md"):
+        for ours in ("manifest.json", "config.yaml", "README.md", "vocab.tsv"):
             (folder / ours).unlink()
         config = {"model_type": "llama", "vocab_size": rows, "eos_token_id": stops}
         (folder / "config.json").write_text(json.dumps(config))
