@@ -89,12 +89,19 @@ def _stand_in(design: Design) -> Vocabulary:
     every = dict.fromkeys([*layout.fallback_tokens, *alphabet, *map("".join, pairs)])
     tokens = [token for token in every if token not in design.specials.texts]
     faint = method.faint_scores and not getattr(design.config.model, "round_scores", False)
+    if _reclaims_steps(design):
+        return Vocabulary([*tokens, "xyz"], pairs, whole_words=True)
     return Vocabulary(tokens, pairs, dict.fromkeys(tokens, -1.000001 if faint else -1.0))
+
+
+def _reclaims_steps(design: Design) -> bool:
+    return getattr(design.config.model, "reclaim_steps", False)
 
 
 def _nearest(design: Design) -> Changes:
     """The fewest keys with which it passes, keeping its method if any design does."""
-    for candidates in (_SAME_METHOD, _AS_BPE):
+    plain: Changes = {"model.reclaim_steps": False} if _reclaims_steps(design) else {}
+    for candidates in (tuple({**plain, **each} for each in _SAME_METHOD), _AS_BPE):
         if found := list(_passing(design, candidates)):
             return min(found, key=len)
     return {}

@@ -51,6 +51,7 @@ def _model(design: Design, vocabulary: Vocabulary, ids: Mapping[str, int]) -> Mo
         scores = [(t, vocabulary.scores.get(t, never_chosen_score(t, worst))) for t in ids]
         return Model.of(kind, scores, unk_id=ids[str(unk)], byte_fallback=layout.byte_fallback)
     inherited = design.base.spec.model if design.base else None
+    looks_up = vocabulary.whole_words or bool(inherited and inherited.ignore_merges)
     return Model.of(
         kind,
         ids,
@@ -58,7 +59,7 @@ def _model(design: Design, vocabulary: Vocabulary, ids: Mapping[str, int]) -> Mo
         unk_token=None if layout.on_bytes else unk,
         fuse_unk=bool(inherited and inherited.fuse_unk),
         byte_fallback=layout.byte_fallback,
-        ignore_merges=bool(layout.on_bytes and inherited and inherited.ignore_merges),
+        ignore_merges=layout.on_bytes and looks_up,
         continuing_subword_prefix=layout.continuation_prefix or None,
         end_of_word_suffix=layout.end_of_word_suffix or None,
     )

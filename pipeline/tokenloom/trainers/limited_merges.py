@@ -112,7 +112,7 @@ def _documents(pairs: list[Pair], symbols: Symbols, most: int, *, with_wholes: b
 
     assert symbols.documents is not None
     first = len(symbols.alphabet)
-    found = documents_of(_merged(pairs, symbols), symbols.documents, first + len(pairs), most)
+    found = documents_of(merged_words(pairs, symbols), symbols.documents, first + len(pairs), most)
     if with_wholes:
         for made, pair in reversed(list(enumerate(pairs, first))):
             for part in pair:
@@ -121,7 +121,10 @@ def _documents(pairs: list[Pair], symbols: Symbols, most: int, *, with_wholes: b
     return np.array([min(len(each), most) for each in found[first:]], np.int64)
 
 
-def _merged(pairs: list[Pair], symbols: Symbols) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+def merged_words(
+    pairs: list[Pair], symbols: Symbols
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Some words at a time: their rows, their ids after these merges, and how many each has."""
     from tokenloom.encode.merges import apply_merges, index_merges
 
     rows = [(*pair, made) for made, pair in enumerate(pairs, len(symbols.alphabet))]

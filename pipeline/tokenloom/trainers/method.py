@@ -120,6 +120,8 @@ class Vocabulary:
     notes: list[str] = field(default_factory=list)
     figures: dict[str, int] = field(default_factory=dict)
     """What the manifest is to say of how it was learned."""
+    whole_words: bool = False
+    """For a BPE: whether a word is looked up before any merge, as some tokens have none."""
 
 
 def fill_slots(
