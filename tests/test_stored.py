@@ -10,14 +10,21 @@ import tokenloom
 from support.runs import file_bytes, manifest
 
 STORED = sorted((Path(__file__).parent / "stored").iterdir())
-pytestmark = pytest.mark.parametrize("stored", STORED, ids=lambda folder: folder.name)
 
 
+def each_with(part):
+    """A version has folders only of the formats that it changed."""
+    having = [folder for folder in STORED if (folder / part).exists()]
+    return pytest.mark.parametrize("stored", having, ids=lambda folder: folder.name)
+
+
+@each_with("counts")
 def test_its_config_and_counts_repeat_the_run(train, stored):
     again = train(config=stored / "tokenizer/config.yaml", counts=stored / "counts")
     assert file_bytes(again) == file_bytes(stored / "tokenizer")
 
 
+@each_with("counts")
 def test_its_counts_add_to_new_ones(count, stored):
     fresh = count(["some more text"], corpus={"group": "en"})
     before = manifest(stored / "counts")["groups"]["en"]["documents"]
@@ -27,6 +34,7 @@ def test_its_counts_add_to_new_ones(count, stored):
     )
 
 
+@each_with("tokenizer/manifest.json")
 def test_its_tokenizer_serves_as_a_base_and_can_be_overwritten(train, stored, tmp_path):
     shutil.copytree(stored / "tokenizer", tmp_path / "old")
     new = train(
@@ -41,6 +49,7 @@ def test_its_tokenizer_serves_as_a_base_and_can_be_overwritten(train, stored, tm
     )
 
 
+@each_with("model")
 def test_its_model_is_sound_and_is_pruned_again_by_its_config(stored, tmp_path):
     old, out = stored / "model", shutil.copytree(stored / "model", tmp_path / "old")
     assert tokenloom.check(tokenizer=old).ok
@@ -49,6 +58,7 @@ def test_its_model_is_sound_and_is_pruned_again_by_its_config(stored, tmp_path):
     assert json.loads(file_bytes(out, "config.json"))["vocab_size"] == 295
 
 
+@each_with("evaluation")
 def test_its_evaluation_is_repeated_with_every_figure(stored, tmp_path, monkeypatch):
     out = shutil.copytree(stored / "evaluation", tmp_path / "old")
     (before,) = json.loads(file_bytes(out, "metrics.json"))["totals"]
@@ -58,6 +68,7 @@ def test_its_evaluation_is_repeated_with_every_figure(stored, tmp_path, monkeypa
     assert {figure: after[figure] for figure in before} == pytest.approx(before)
 
 
+@each_with("repeats")
 @pytest.mark.parametrize("name", ["mask", "wordpiece", "mistral", "added-mask"])
 def test_its_configs_repeat_though_defaults_were_corrected(stored, name, tmp_path, monkeypatch):
     monkeypatch.chdir(stored / "repeats")

@@ -15,7 +15,7 @@ from typing import NoReturn
 from tokenloom.commands.table import COMMANDS, TABLES
 from tokenloom.config.keys import describe_keys
 from tokenloom.errors import UserError, printable, redact, suggest
-from tokenloom.runtime.process import explained_failures
+from tokenloom.runtime.process import explained_failures, spare_address_space
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if argv is None:
         _spare_the_collector()
+        spare_address_space()
     try:
         with explained_failures():
             return _run(sys.argv[1:] if argv is None else argv)

@@ -115,7 +115,7 @@ def junk(bench: Bench) -> None:
     for keys in (
         (),
         ("corpus.dedup=lines", "model.min_documents=3"),
-        ("corpus.dedup=lines", "corpus.max_repeats=50"),
+        ("corpus.dedup=lines", "corpus.max_repeats=10"),
     ):
         name = "-".join(["junk", *keys])
         seconds, _ = bench.train(name.replace("=", ""), "bpe", corpus, *keys)

@@ -109,7 +109,7 @@ def test_the_stored_config_repeats_the_run(adapt, small):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({}, "needs vocab_size.*or scripts"),
+        ({}, "needs vocab_size.*scripts to keep"),
         ({"scripts": "auto"}, "scripts=auto needs text"),
         ({"scripts": ["auto", "Latin"]}, "stands alone"),
         ({"scripts": ["Latn", "Cyrilic"]}, "Did you mean Cyrillic"),

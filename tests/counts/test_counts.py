@@ -190,7 +190,7 @@ def test_a_damaged_or_newer_counts_folder_is_refused(count, train):
         file.write_bytes(damaged)
         with pytest.raises(UserError, match="missing or damaged"):
             train(counts=counts)
-    (counts.path / "manifest.json").write_text(json.dumps(manifest(counts) | {"format_version": 2}))
+    (counts.path / "manifest.json").write_text(json.dumps(manifest(counts) | {"format_version": 3}))
     with pytest.raises(UserError, match="Upgrade"):
         train(counts=counts)
 

@@ -78,6 +78,12 @@ def memory_advice() -> str:
     return "If memory ran out, set memory= or fewer threads, and run again."
 
 
+def spare_address_space() -> None:
+    """Arrow's allocator reserves 1 GB if it can, and under a limit Rust code then aborts."""
+    if _address_limit():
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
 def is_panic(error: BaseException) -> bool:
     """Whether Rust code panicked. That is no `Exception`, and its class can't be imported."""
     return type(error).__name__ == "PanicException"
