@@ -9,7 +9,7 @@ import pytest
 from xxhash import xxh3_64_intdigest
 
 import tokenloom
-from support.runs import backend, file_bytes, manifest, table
+from support.runs import backend, file_bytes, manifest, summary, table
 from support.texts import invented, write_jsonl
 from tokenloom import UserError
 from tokenloom.counts import deduplicate
@@ -109,3 +109,14 @@ def test_what_needs_documents_is_refused_where_there_are_none(train, count, tmp_
     capped = count(TEXTS, corpus={"max_repeats": 2}).path
     with pytest.raises(UserError, match=r"different values of corpus\.max_repeats"):
         count(counts=[capped, count(TEXTS).path])
+
+
+def test_a_group_of_few_documents_is_not_lost_in_silence(train):
+    def rows(long_documents):
+        few = ["".join(invented("zh", 5, seed=seed)) for seed in range(long_documents)]
+        return [{"text": text, "g": "zh" if text in few else "ru"} for text in TEXTS + few]
+
+    keys = {"corpus": {"group_by": "g"}, "model": {"min_documents": 3}, "vocab_size": 300}
+    with pytest.raises(UserError, match=r"nothing to learn of zh \(2 documents\)"):
+        train(rows(2), **keys)
+    assert "keeps out much of zh (4 documents)" in summary(train(rows(4), **keys))

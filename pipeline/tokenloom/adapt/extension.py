@@ -11,7 +11,7 @@ from tokenloom.adapt.borrowed_tokens import borrow_tokens
 from tokenloom.adapt.change import Change
 from tokenloom.adapt.corpus import CountedCorpus
 from tokenloom.config.adapting import ExtendConfig
-from tokenloom.counts.words import Words
+from tokenloom.counts.words import Words, few_documents
 from tokenloom.errors import UserError, listed, plural
 from tokenloom.runtime.progress import Progress, Report
 from tokenloom.tokenizer.growth import GrowingVocabulary
@@ -49,6 +49,8 @@ def with_learned_tokens(
     spec = change.tokenizer.spec
     with progress.stage("Preparing words"):
         words = corpus.words(spec.added_texts, threads, min_documents=limits.keys.min_documents)
+    for warning in few_documents(corpus.counts, corpus.shares, limits.keys.min_documents):
+        progress.warn(warning)
     with progress.stage("Learning", config.new_tokens, "merges") as report:
         learned = learn_tokens(
             spec,

@@ -17,6 +17,7 @@ from tokenloom.counts.words import (
     Words,
     WordSource,
     as_model_sees,
+    few_documents,
     open_words,
     words_of_lines,
 )
@@ -86,6 +87,7 @@ def train(config: TrainConfig, run: Run) -> Summary:
             design = _choose_engine(design, source, budget, counts_home, progress)
             words, request = _prepare(design, source, budget, ban)
         notes = unused_keys(config.model, run.base.spec if run.base else None, run.stated)
+        notes += few_documents(counts, request.shares, config.model.min_documents)
         notes += _input_notes(
             design, counts, [group for group, share in request.shares.items() if share]
         )

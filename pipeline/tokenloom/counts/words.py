@@ -22,7 +22,7 @@ from tokenloom.counts.holdout import Holdout, count_documents, hold_out
 from tokenloom.counts.mix import histogram, least_threshold, mix_factors, scale, thin
 from tokenloom.counts.table import DOCUMENTS, replace_rows
 from tokenloom.counts.workers import thread_pool
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, listed, plural
 from tokenloom.tokenizer.layout import HASH_GUARD, Layout
 from tokenloom.tokenizer.pipeline import TextPipeline
 from tokenloom.tokenizer.steps import METASPACE
@@ -33,6 +33,12 @@ Result = TypeVar("Result")
 _MOST_THREADS = 2
 
 _RESOLUTION = 16  # of a weight, which is a whole number
+
+_NOTABLE_SHARE, _FEW_TIMES = 0.01, 10
+_MORE_DOCUMENTS = (
+    "A text file is one document, and so is a row. Give the text as more of them, or set "
+    "model.min_documents=0."
+)
 
 
 @dataclass(frozen=True)
@@ -120,9 +126,14 @@ class WordSource:
         if words.documents is not None and not _has_distinct(words.documents.values, named):
             raise UserError(
                 f"model.min_documents={named} leaves nothing to learn: training has fewer distinct "
-                "documents than that. A text file is one document, and so is a row."
+                f"documents than that.\n{_MORE_DOCUMENTS}"
             )
-        return words, {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
+        shares = {group: size / max(sizes.total(), 1) for group, size in sizes.items()}
+        if lost := _with_fewer(self.counts, shares, named):
+            raise UserError(
+                f"model.min_documents={named} leaves nothing to learn of {lost}.\n{_MORE_DOCUMENTS}"
+            )
+        return words, shares
 
     def _map_chunks(self, function: Callable[[_Rows], Result], named: int = 0) -> list[Result]:
         def on_file(name: str) -> list[Result]:
@@ -150,6 +161,19 @@ def open_words(
     holdout = hold_out(counts, holdout_share, native=native)
     factors = mix_factors(mix, holdout.training_bytes(counts), counts.sources)
     return WordSource(counts, holdout, factors, threads)
+
+
+def few_documents(counts: Counts, shares: Mapping[str, float], least: int) -> list[str]:
+    """A note where `model.min_documents` bars much more than oddities."""
+    if least <= 1 or not (few := _with_fewer(counts, shares, _FEW_TIMES * least)):
+        return []
+    return [f"model.min_documents={least} keeps out much of {few}. {_MORE_DOCUMENTS}"]
+
+
+def _with_fewer(counts: Counts, shares: Mapping[str, float], documents: int) -> str:
+    sizes = {g: counts.groups[g].documents for g in shares if shares[g] >= _NOTABLE_SHARE}
+    few = [f"{g} ({plural(size, 'document')})" for g, size in sizes.items() if size < documents]
+    return listed(few, 5, rest=" and others")
 
 
 def words_of_lines(lines: list[str], counting: Counting) -> Words:
