@@ -50,6 +50,7 @@ VARIANTS = [
 MODEL_VARIANTS = [
     {"model": "pathpiece", **UNSPLIT, "model.byte_fallback": False, "model.round_scores": True},
     {"pre_tokenizer": "none", "model.alphabet": "chars"},
+    {"model.reclaim_steps": True},
 ]
 PRETRAINED = ["google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"]
 
