@@ -172,6 +172,17 @@ def test_no_model_trains_on_the_text_that_it_is_scored_on(tmp_path, monkeypatch,
     assert "With one seed" in summary(result) and "times over" in summary(result)
 
 
+def test_duplicates_are_left_out(here, tmp_path):
+    song, noise = (f"train/{name}.jsonl" for name in ("song", "noise"))
+    keys = [*SMALL.split(), "tokenizers=bytes", "budget=1000", "seeds=1", "corpus.holdout=0.3"]
+    keys += [f"corpus.sources.a.path={song}", f"corpus.sources.b.path={noise}"]
+    cli("probe", *keys, f"out={tmp_path}/once", cwd=here, check=True)
+    (tmp_path / "twice.jsonl").write_bytes((here / noise).read_bytes() * 2)
+    keys[-1] = f"corpus.sources.b.path={tmp_path}/twice.jsonl"
+    cli("probe", *keys, "corpus.dedup=documents", f"out={tmp_path}/twice", cwd=here, check=True)
+    assert figures(tmp_path / "twice")["mix"] == figures(tmp_path / "once")["mix"]
+
+
 @pytest.mark.parametrize(
     ("keys", "mention"),
     [

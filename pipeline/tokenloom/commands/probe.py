@@ -8,6 +8,8 @@ from tokenloom.commands.run import Run, require_repeatable
 from tokenloom.config.probing import ProbeConfig
 from tokenloom.corpus.plan import as_read
 from tokenloom.corpus.shards import Shard
+from tokenloom.counts.deduplicate import deduplicated
+from tokenloom.counts.folder import groups_by_source
 from tokenloom.counts.mix import check_mix
 from tokenloom.errors import UserError
 from tokenloom.measure.evaluation.tokenizer import prepare_tokenizer, with_baseline
@@ -27,7 +29,7 @@ def probe(config: ProbeConfig, run: Run) -> ProbeSummary:
     require_repeatable(run.data, "probe")
     shards = run.plan_shards(config.corpus)
     test_shards = _find_test_text(config, run)
-    check_mix(config.mix, known_groups(shards))
+    check_mix(config.mix, known_groups(shards), groups_by_source(shards))
     names, baseline = with_baseline(config.tokenizers, config.baseline)
     with hold_libraries_to(budget):  # the first encoding sizes the pool of threads
         prepare = partial(prepare_tokenizer, text_bytes=config.budget)
@@ -36,6 +38,7 @@ def probe(config: ProbeConfig, run: Run) -> ProbeSummary:
     inputs = [shard.identity for shard in (*shards, *test_shards)]
     identity = config, [each.spec for each in tokenizers], inputs
     with run.start(identity, budget) as workspace:
+        shards = deduplicated(shards, workspace.scratch, budget, None, progress)
         with progress.stage("reading"):
             survey = survey_corpus(shards, test_shards, config)
             size = SPARE_TEXT * text_needed(tokenizers, survey, design, config)

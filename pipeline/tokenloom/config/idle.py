@@ -38,6 +38,9 @@ def idle_keys(
         f"corpus.max_repeats does nothing here, as {command} counts no words.": (
             value("corpus.max_repeats") and command not in ("train", "count", "extend", "prune")
         ),
+        "corpus.dedup does nothing here, as check reads all of a corpus.": (
+            value("corpus.dedup") and command == "check"
+        ),
         "mix.max_cost does nothing without mix.parallel.": (
             value("mix.max_cost") is not None and not (value("mix.parallel") or value("recipe"))
         ),

@@ -11,6 +11,7 @@ from tokenloom.config.probing import ProbeConfig
 from tokenloom.corpus.batches import Batch, check_group_count, lengths_of, text_array
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
+from tokenloom.counts.folder import groups_by_source
 from tokenloom.counts.mix import scale
 from tokenloom.counts.samples import HELD_OUT_BYTES, Sampler, Sampling, hashes_of
 from tokenloom.errors import UserError, listed
@@ -75,7 +76,7 @@ def survey_corpus(
             samplers[batch.group].add_texts(batch.texts.filter(held))
     if not (trainable := dict(sorted((+sizes).items()))):
         raise UserError("The corpus holds no text to train on but the test text. Check its keys.")
-    shares, test = mix_shares(config.mix, trainable), {}
+    shares, test = mix_shares(config.mix, trainable, groups_by_source(shards)), {}
     if not any(map(shares.get, samplers)):
         raise UserError(
             f"test_path has no text of the corpus's groups, which are {listed(list(trainable))}."
