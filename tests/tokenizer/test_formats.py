@@ -122,6 +122,10 @@ def test_a_rank_file_needs_a_pattern_or_a_known_name(copied):
         ({"pat_str": r"\w+"}, "read the split's pattern otherwise"),
         ({"pat_str": "a", "special_tokens": ["<s>"]}, "must be a JSON object"),
         ({"pat_str": "a", "special_tokens": {"<s>": 7}}, "same id"),
+        ({"pat_str": "a", "special_token": {"<s>": 400}}, "Did you mean special_tokens"),
+        ({"pat_str": "a", "encoding": "cl100k_base"}, "cl100k_base has 100,256"),
+        ({"pat_str": "a", "ids_before": [999]}, "has 999 in ids_before"),
+        ({"pat_str": "a", "format_version": "1"}, "wrong type"),
     ):
         beside.write_text(json.dumps(settings))
         with pytest.raises(UserError, match=error):
@@ -136,6 +140,9 @@ def test_a_known_encodings_name_gives_its_split_and_specials(tmp_path):
     tokenizer = loaded(file)
     assert tokenizer.roles == {"eos_token": "<|endoftext|>"}
     assert tokenizer.spec.backend().encode("a1<|endoftext|>").ids == [97, 49, 50256]
+    settings = {"encoding": "gpt2", "pat_str": "[a-z]"}
+    (tmp_path / "r50k_base.tiktoken.json").write_text(json.dumps(settings))
+    assert backend_of(file).encode("a1<|endoftext|>").ids == [97, 50256]
 
 
 def test_a_list_beside_its_config_stands_for_the_folder(train, tmp_path):
@@ -145,3 +152,27 @@ def test_a_list_beside_its_config_stands_for_the_folder(train, tmp_path):
     (trained.path / "vocab.txt").write_text("[UNK]\nstale\n")
     with pytest.raises(UserError, match="other tokens than the tokenizer of its folder"):
         loaded(trained.path / "vocab.txt")
+
+
+def test_a_truncated_tekken_under_another_name(files, tmp_path):
+    (tmp_path / "nemo.json").write_bytes((files / "tekken.json").read_bytes()[:500])
+    with pytest.raises(UserError, match="cut short"):
+        loaded(tmp_path / "nemo.json")
+
+
+@pytest.mark.parametrize("name", ["vocab.txt", "vocab.json"])
+def test_added_tokens_beside_a_lone_list_are_not_dropped(name, copied):
+    (copied / "added_tokens.json").write_text("{}")
+    assert backend_of(copied / name).get_vocab_size() == 400
+    (copied / "added_tokens.json").write_text('{"covid19": 400}')
+    with pytest.raises(UserError, match=r"lacks the tokens of the added_tokens\.json"):
+        loaded(copied / name)
+
+
+def test_a_folder_stands_only_for_its_one_vocabulary(files, tmp_path):
+    for name in ("vocab.json", "merges.txt"):
+        shutil.copy(files / name, tmp_path)
+    assert backend_of(tmp_path).get_vocab() == backend_of(files / "vocab.json").get_vocab()
+    shutil.copy(files / "m.model", tmp_path)
+    with pytest.raises(UserError, match=r"both m\.model and vocab\.json"):
+        loaded(tmp_path)

@@ -53,6 +53,7 @@ _STARTS: dict[bytes, VocabularyFormat | str] = {
     rb"[\x00-\xff]{4}\x00{4}\{": "a safetensors file",
 }
 _JSON = re.compile(_BOM + rb'\s*\{\s*["}]')
+_TEKKEN_START = re.compile(_BOM + rb'\s*\{\s*"config"')
 _GIVE = (
     "Give a tokenizer.json, a SentencePiece .model, a tiktoken rank file, a tekken.json, a "
     "vocab.txt, a vocab.json with its merges.txt, or a GGUF."
@@ -70,8 +71,10 @@ def only_vocabulary(folder: Path) -> Path | None:
         return None
     if (folder / "tokenizer.json").exists():
         return None
-    for form in FORMATS:
-        found = sorted({file for name in form.names for file in folder.glob(name)})
+    # Merges count only where their vocab.json is missing, and a rank file's settings never.
+    for forms in ([form for form in FORMATS if form is not MERGES], [MERGES]):
+        files = {file for form in forms for name in form.names for file in folder.glob(name)}
+        found = sorted(files - {file.with_name(f"{file.name}.json") for file in files})
         if len(found) > 1:
             raise UserError(f"{folder} holds both {found[0].name} and {found[1].name}. Name one.")
         if found:
@@ -140,11 +143,12 @@ def _contents(path: Path) -> VocabularyFormat | str | None:
 
 
 def _kind_of_json(path: Path) -> VocabularyFormat | str | None:
-    promised = _promised(path)
+    data = path.read_bytes()
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(data)
     except (ValueError, RecursionError):
-        return "JSON that is cut short or damaged" if promised else None
+        foreign = _promised(path) or _TEKKEN_START.match(data)
+        return "JSON that is cut short or damaged" if foreign else None
     if isinstance(stored.get("model"), dict):
         return None
     if isinstance(stored.get("config"), dict) and "vocab" in stored:

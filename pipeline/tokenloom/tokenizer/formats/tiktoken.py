@@ -25,6 +25,12 @@ from tokenloom.tokenizer.spec import TokenizerSpec
 from tokenloom.tokenizer.steps import Step
 
 SETTINGS_FORMAT, SETTINGS_VERSION = "tokenloom-tiktoken", 1
+_SETTINGS = {
+    **dict.fromkeys(("pat_str", "encoding", "sha256", "format"), str),
+    **dict.fromkeys(("ids_before", "ids_after"), list),
+    "special_tokens": dict,
+    "format_version": int,
+}
 _MAX_ID = 2**24
 _END = "<|endoftext|>"
 _FIM = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
@@ -75,14 +81,17 @@ def read_tiktoken(path: Path) -> Converted:
     if settings.get("sha256", digest) != digest:
         raise Damaged(f"it doesn't have the sha256 that {beside.name} states")
     specials = settings.get("special_tokens", {})
-    if "pat_str" in settings:
-        splits = splits_for(settings["pat_str"])
-    else:
+    if "encoding" in settings or "pat_str" not in settings:
         known = _known_encoding(path, settings.get("encoding"), digest, len(ranks))
         splits, specials = named_splits(known.split), {**known.specials, **specials}
+    if "pat_str" in settings:
+        splits = splits_for(settings["pat_str"])
 
     spec = ranked_spec(ranks, specials, splits)
     texts = {index: text for text, index in spec.model.entries}
+    for key in ("ids_before", "ids_after"):
+        if stray := [index for index in settings.get(key, ()) if index not in texts]:
+            raise UserError(f"{beside} has {stray[0]} in {key}, and no token has that id.")
     before, after = ([texts[i] for i in settings.get(k, ())] for k in ("ids_before", "ids_after"))
     steps = build_processors(((*before,), (*after,)), spec.model.vocabulary, segments=False)
     ends = [text for text in (*after, _END, "<|end_of_text|>", "</s>") if text in specials]
@@ -132,8 +141,8 @@ def _read_settings(file: Path) -> Json:
     try:
         settings = json.loads(file.read_bytes())
         ids = settings.get("special_tokens", {}).values()
-        texts = [settings.get(key, "") for key in ("pat_str", "encoding")]
-        if any(type(i) is not int for i in ids) or any(type(t) is not str for t in texts):
+        typed = (type(settings[key]) is kind for key, kind in _SETTINGS.items() if key in settings)
+        if any(type(i) is not int for i in ids) or not all(typed):
             raise ValueError("a value has the wrong type")
     except (ValueError, AttributeError) as error:
         raise UserError(
@@ -142,6 +151,11 @@ def _read_settings(file: Path) -> Json:
         ) from error
     if settings.get("format_version", 1) > SETTINGS_VERSION:
         raise UserError(f"{file} has a later format version. Upgrade tokenloom to read it.")
+    # A misspelt key would drop the special tokens. `name` is an argument of tiktoken's Encoding.
+    if unknown := sorted(settings.keys() - _SETTINGS.keys() - {"name"}):
+        raise UserError(
+            f"{file} has the unknown key {unknown[0]}. {suggest(unknown[0], _SETTINGS)}"
+        )
     return settings
 
 

@@ -46,8 +46,19 @@ def listed_ids(path: Path) -> dict[str, int]:
     return {token: index for index, token in enumerate(lines)}
 
 
+def _lone_ids(path: Path) -> dict[str, int]:
+    """Refuses a list that is only part of its vocabulary, since the ids would be wrong."""
+    ids, more = listed_ids(path), path.with_name("added_tokens.json")
+    if more.is_file() and json.loads(more.read_bytes()).keys() - ids.keys():
+        raise UserError(
+            f"{path} lacks the tokens of the {more.name} beside it.\n"
+            f"{_NAME_A_CLASS} To do without those tokens, move {more.name} away."
+        )
+    return ids
+
+
 def read_wordpiece(path: Path) -> Converted:
-    ids = listed_ids(path)
+    ids = _lone_ids(path)
     roles = {role: text for role, text in _BERT_ROLES.items() if text in ids}
     if "unk_token" not in roles:
         raise UserError(
@@ -69,7 +80,7 @@ def read_merges(path: Path) -> Converted:
 
 
 def read_bpe(path: Path, merges_file: Path | None = None) -> Converted:
-    ids = listed_ids(path)
+    ids = _lone_ids(path)
     file = merges_file or _partner(path, {"vocab.json": "merges.txt", "encoder.json": "vocab.bpe"})
     merges = _merges(file, ids)
     if CHAR_OF_BYTE[ord(" ")] not in ids or any(token.endswith("</w>") for token in ids):
