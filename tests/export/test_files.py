@@ -90,3 +90,10 @@ def test_only_our_own_folder_is_replaced(format, export):
     (path / "notes.txt").write_text("mine")
     with pytest.raises(UserError, match="never replaced"):
         export(on_bytes(), format, overwrite=True)
+
+
+@FORMATS
+def test_an_export_never_replaces_its_own_source(format, export):
+    path = export(on_bytes(), format).path
+    with pytest.raises(UserError, match="the tokenizer that is being exported"):
+        export(path, format, overwrite=True)

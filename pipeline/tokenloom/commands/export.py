@@ -59,6 +59,12 @@ def _target(config: ExportConfig, form: ExportFormat) -> Path:
         raise UserError(
             f"out={config.out} names a {named[0]} file, but format={form.name}. Change either."
         )
+    source = Path(config.tokenizer).expanduser()
+    if target.exists() and source.exists() and target.samefile(source):
+        raise UserError(
+            f"out={config.out} is the tokenizer that is being exported, and whatever else it "
+            "holds, such as weights, would be lost. Choose another out."
+        )
     if target.is_dir() and not form.is_folder:
         raise UserError(
             f"out={target} is a folder. Name a file, such as out={target}/vocab{form.ending}."
