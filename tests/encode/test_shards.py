@@ -151,6 +151,18 @@ def test_check_knows_the_tokenizer_and_finds_damage(encode, tok, train):
     assert errors(tok) == [("damaged-shards", "train-00000.idx, train-00001.bin")]
 
 
+@pytest.mark.parametrize("name", ["train-00000.npy", "documents/train-00000.ends"])
+def test_inspect_refuses_a_shard_that_is_cut_short(encode, name):
+    result = encode(SMALL[:3], format="npy")
+    (result.path / name).write_bytes((result.path / name).read_bytes()[:8])
+    with pytest.raises(UserError, match=r"train-00000.* is cut short"):
+        tokenloom.inspect(shards=result, document=1)
+
+
+def test_an_ordinary_token_as_eod_is_noted(encode):
+    assert "ordinary token" in manifest(encode(["a b"], eod="a"))["notes"][0]
+
+
 def test_its_config_repeats_a_run(encode, tmp_path):
     corpus = write_jsonl(tmp_path / "a.jsonl", SMALL)
     first = encode(corpus=corpus, format="npy", shuffle=3, validation=0.1, shard_size="9kB")
@@ -165,6 +177,7 @@ def test_its_config_repeats_a_run(encode, tmp_path):
         ("shard_size=100M", "number of tokens"),
         ("shard_size=10 sequence_length=11", "can't hold 11"),
         ("eod=<|endoftxt|>", "Did you mean <|endoftext|>"),
+        ("eod=2", "write 'eod=<|endoftext|>'"),
         ("corpus.drop=[(?s).*]", "no text to encode"),
         ("corpus.path=broken.jsonl", "broken.jsonl:2"),
         ("corpus.path=null", "corpus.path"),

@@ -39,6 +39,7 @@ def encode(config: EncodeConfig, run: Run) -> ShardSummary:
     name = config.tokenizer
     tokenizer = read_stated(name) or run.load([name])[0]
     prints = fingerprints(run.loaded.get(name, name), tokenizer)
+    _require_eod_as_text(tokenizer, config.eod)
     eod, eod_id = end_of_document(tokenizer, name, config.eod)
     bos, bos_id = _first_token(tokenizer, name) if config.add_bos else (None, None)
     masked = any(shard.rules.has_conversations for shard in shards)
@@ -87,6 +88,15 @@ def encode(config: EncodeConfig, run: Run) -> ShardSummary:
         manifest = write_manifest(built.folder, "shards", contents)
         workspace.commit(built.folder, "shards", overwrite=config.overwrite)
     return ShardSummary(run.target, manifest, built.resumed)
+
+
+def _require_eod_as_text(tokenizer: LoadedTokenizer, eod: str | None) -> None:
+    """A number is surely meant as an id, yet most vocabularies have a token spelt so."""
+    added = tokenizer.spec.added_ids
+    if eod and eod.isascii() and eod.isdigit() and eod not in added:
+        meant = [text for text, index in added.items() if index == int(eod)]
+        advice = f"For that id, write 'eod={meant[0]}'." if meant else "Give the token's text."
+        raise UserError(f"eod={eod} looks like an id, and eod takes a token. {advice}")
 
 
 def _first_token(tokenizer: LoadedTokenizer, name: str) -> tuple[str, int]:
@@ -164,6 +174,8 @@ def _notes(
             f"This tokenizer puts {before[0]} before a text, and the shards lack it. "
             "To train as the model will be used, set add_bos=true."
         )
+    if config.eod and config.eod not in tokenizer.spec.added_ids:
+        yield f"eod={config.eod} is an ordinary token, so it can also occur within a document."
     if unknown := total["unknown_tokens"]:
         yield f"The shards hold {plural(unknown, 'unknown token')}, whose text is lost."
     if silent := total["without_reply"]:

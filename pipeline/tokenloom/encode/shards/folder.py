@@ -40,9 +40,14 @@ class ShardFolder:
             for shard in self.manifest["shards"]:
                 if 0 <= number <= shard["documents"]:
                     ends = np.fromfile(self.path / ENDS_FOLDER / f"{shard['name']}.ends", END_TYPE)
+                    if len(ends) != shard["documents"]:
+                        raise ValueError(f"{shard['name']}.ends is cut short.")
                     start, stop = map(int, np.r_[0, ends, shard["tokens"]][number : number + 2])
                     if (shown := min(stop, start + most - len(ids))) > start:
                         its_ids, its_mask = self._read(shard["name"], start, shown)
+                        masked = shown - start if self.manifest["masks"] else 0
+                        if len(its_ids) < shown - start or len(its_mask) < masked:
+                            raise ValueError(f"{shard['name']} is cut short.")
                         ids, mask = ids + its_ids.tolist(), mask + its_mask.astype(bool).tolist()
                     length += stop - start
                 number -= shard["documents"]
