@@ -109,3 +109,13 @@ def test_what_cannot_be_rendered_is_named(encode, train):
         encode(ROWS, tokenizer=train(SMALL, vocab_size=300, chat="none"))
     with pytest.raises(UserError, match="row 101: it is a conversation"):
         encode([{"text": "a"}] * 100 + [{"text": CHATS[0]}])
+
+
+@pytest.mark.parametrize("name", ["ours", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_a_reply_of_weight_0_is_left_out_of_the_mask(encode, tok, name):
+    tokenizer = tok.tokenizer if name == "ours" else AutoTokenizer.from_pretrained(name)
+    chat = [user("Hi"), assistant("Bad") | {"weight": 0}, user("No"), assistant("Good")]
+    [row] = written(encode([{"messages": chat}], tokenizer=tokenizer))
+    trained_on = tokenizer.decode([label for label in row["labels"] if label != -100])
+    assert "Good" in trained_on and "Bad" not in trained_on
+    assert "Bad" in tokenizer.decode(row["input_ids"])

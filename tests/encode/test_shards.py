@@ -149,6 +149,9 @@ def test_check_knows_the_tokenizer_and_finds_damage(encode, tok, train):
     with (result.path / "train-00001.bin").open("r+b") as file:
         file.write(b"\xff")
     assert errors(tok) == [("damaged-shards", "train-00000.idx, train-00001.bin")]
+    (result.path / "train-00099.bin").touch()
+    findings = tokenloom.check(tokenizer=tok, shards=result).findings
+    assert [each.example for each in findings if each.name == "stray-shards"] == ["train-00099.bin"]
 
 
 @pytest.mark.parametrize("name", ["train-00000.npy", "documents/train-00000.ends"])

@@ -50,6 +50,7 @@ class ChatRenderer:
         text = _render(template, variables, messages, prompt=False)
         if not template.marks_replies:
             text = self._with_marks(text, template, variables, messages)
+        text = _without_weightless(text, messages, reply_mark(self.secret))
 
         def named(match: re.Match[str]) -> str:
             return match[0] if text.endswith(guard, 0, match.start()) else self.names[match[0]]
@@ -125,6 +126,22 @@ def encode_conversations(
 
 def _is_reply(message: Json) -> bool:
     return message["role"] == "assistant"
+
+
+def _without_weightless(text: str, messages: list[Json], mark: str) -> str:
+    """Unmark the replies with `"weight": 0`, which is OpenAI's way to say not to train on one."""
+    wanted = [each.get("weight") != 0 for each in messages if _is_reply(each)]
+    if all(wanted):
+        return text
+    parts = text.split(mark)
+    if len(parts) != 2 * len(wanted) + 1:
+        raise BrokenInput(
+            "a reply has weight 0, and the chat template doesn't mark each reply once",
+            "Put one {% generation %} block around each, or remove the weights",
+        )
+    replies = zip(parts[1::2], wanted, strict=True)
+    parts[1::2] = [f"{mark}{reply}{mark}" if marked else reply for reply, marked in replies]
+    return "".join(parts)
 
 
 def _render(

@@ -389,7 +389,7 @@ def test_a_lone_file_is_checked_too(tmp_path):
 
 def test_every_name_is_tested_and_documented():
     tested = {case.values[1] for case in CASES} | {"unseen-tokens", "under-trained-tokens"}
-    tested |= {"foreign-shards", "damaged-shards"}  # with encode's tests
+    tested |= {"foreign-shards", "damaged-shards", "stray-shards"}  # with encode's tests
     tested |= {"changed-ids"}  # with the tests of a next version
     page = (Path(__file__).parents[3] / "docs/check.md").read_text("utf-8")
     rows = dict(re.findall(r"^\| `([a-z-]+)` \| ((?:error|warning|note)[^|]*)\|", page, re.M))

@@ -26,6 +26,12 @@ class ShardFolder:
             if not (self.path / name).is_file() or file_sha256(self.path / name) != checksum
         ]
 
+    def stray_files(self) -> list[str]:
+        """Those that a trainer's pattern would take for shards, though the manifest lacks them."""
+        own = {name for shard in self.manifest["shards"] for name in shard["sha256"]}
+        suffix = SHARD_FORMATS[self.manifest["shard_format"]].suffix
+        return sorted({file.name for file in self.path.glob(f"*{suffix}")} - own)
+
     def document(self, number: int, most: int) -> tuple[list[int], list[bool] | None, int]:
         """Its first `most` ids, their mask if there is one, and the number of all its ids.
 

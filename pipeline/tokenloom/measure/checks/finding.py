@@ -23,7 +23,7 @@ NAMES = (
     *("empty-assistant-mask", "split-template-markers", "embedding-too-small", "embedding-padded"),
     *("embedding-shape", "stop-ids", "model-special-ids", "secret-like-tokens"),
     *("boilerplate-tokens", "unseen-tokens", "under-trained-tokens", "eos-after-prompts"),
-    *("foreign-shards", "damaged-shards", "changed-ids"),
+    *("foreign-shards", "damaged-shards", "stray-shards", "changed-ids"),
 )
 """Users' CI matches on these, so none is ever renamed."""
 _LONGEST = 70

@@ -31,3 +31,11 @@ def shard_findings(shards: ShardFolder, spec: TokenizerSpec) -> Iterator[Finding
             listed(damaged),
             "Copy them again, or repeat the run with its config.yaml.",
         )
+    if stray := shards.stray_files():
+        yield Finding(
+            "stray-shards",
+            "warning",
+            f"{shards.path} has {plural(len(stray), 'shard')} that encode didn't write there.",
+            listed(stray),
+            "Move them away, or a pattern such as train-* loads them too.",
+        )
