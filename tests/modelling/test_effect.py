@@ -146,6 +146,23 @@ def test_words_are_measured_without_a_corpus_and_measure_false_turns_that_off(ex
     assert unmeasured["effect"] is None and "Measuring the model" not in unmeasured["seconds"]
 
 
+def test_tune_and_check_measure_the_words_that_their_text_lacks(extended, tmp_path):
+    base = extended("tagger")[0]
+    new = tokenloom.extend(base=base, words=["Zurich"], out=tmp_path / "new")
+    tuned = tokenloom.tune(RUSSIAN, base=new, tune={"steps": 1}, out=tmp_path / "tuned")
+    assert manifest(tuned)["effect"]["changed"]["probability_change"] > 0
+    keys = {"tokenizer": new, "against": base, "weights": True}
+    assert "the new terms were put into sentences" in summary(tokenloom.check(**keys))
+    assert "No ids changed" in summary(tokenloom.check(RUSSIAN, **keys))
+
+
+@pytest.mark.parametrize("kind", ["causal", "seq2seq"])
+def test_text_that_becomes_unknown_is_no_gain(extended, tmp_path, kind):
+    latin = tokenloom.train(ENGLISH, recipe="bert", vocab_size=80, out=tmp_path / "latin")
+    keys = {"base": extended(kind)[0], "tokenizer": latin, "out": tmp_path / "new"}
+    assert manifest(tokenloom.transplant(RUSSIAN, **keys))["effect"]["after"] > 7
+
+
 def test_a_model_too_large_for_memory_is_adapted_with_a_note_but_not_tuned(
     extended, tmp_path, monkeypatch
 ):

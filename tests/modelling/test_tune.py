@@ -48,6 +48,7 @@ def test_a_chain_tunes_exactly_the_surviving_new_rows_wherever_it_is(base, exten
     survivors = new_tokens(more) & backend(pruned).get_vocab().keys()
     assert new_tokens(pruned) == survivors and 0 < len(survivors) < 30
     assert "need training" in summary(pruned)
+    assert f"dropped {len(new_tokens(more) - survivors)} tokens added earlier" in summary(pruned)
 
     moved = shutil.move(pruned.path, tmp_path / "elsewhere")
     shutil.rmtree(more.path)
@@ -83,6 +84,29 @@ def test_a_transplant_is_tuned_against_the_model_that_it_came_from(extended, tmp
         tokenloom.tune(RUSSIAN, base=new, tune=STEPS, out=tmp_path / "tuned")
     tuned = tokenloom.tune(RUSSIAN, base=new, against=moved, tune=STEPS, out=tmp_path / "tuned")
     assert changed_rows(new, tuned) == [list(range(320, 350))]
+
+
+def test_the_original_is_found_from_another_directory(base, extended, tmp_path, monkeypatch):
+    monkeypatch.chdir(base.parent)
+    new = tokenloom.transplant(base=base.name, tokenizer=extended, out=tmp_path / "new")
+    monkeypatch.chdir(tmp_path)
+    tuned = tokenloom.tune(RUSSIAN, base=new, tune=STEPS, out="tuned")
+    assert manifest(tuned)["new_rows"]["original"] == str(base.resolve())
+
+
+def test_tune_says_why_it_can_do_nothing_and_writes_nothing(base, extended, tmp_path):
+    keys = {"base": base, "specials": {"pad": "<new>"}, "measure": False}
+    special = tokenloom.extend(out=tmp_path / "special", **keys)
+    bare = tokenloom.extend(weights=False, out=tmp_path / "bare", **keys)
+    encoder = save_model(tmp_path / "encoder", "bert", head="BertModel")
+    for given, message in [
+        ({"base": special}, "only special tokens are new"),
+        ({"base": bare}, "wrote without weights=false"),
+        ({"base": extended, "against": encoder}, "Set against to"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            tokenloom.tune(RUSSIAN, tune=STEPS, out=tmp_path / "runs/tuned", **given)
+        assert not (tmp_path / "runs/tuned").exists()
 
 
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(tmp_path, monkeypatch):

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tokenloom.adapt.change import Change
-from tokenloom.errors import UserError
+from tokenloom.errors import UserError, listed, plural
 from tokenloom.folder.model_manifest import NewRowsRecord
 from tokenloom.runtime.manifest import FORMAT_VERSIONS, MANIFEST
 from tokenloom.tokenizer.files import Files
+from tokenloom.tokenizer.spec import TokenizerSpec
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,14 @@ class RowHistory:
             return frozenset(change.pieces).union(n for n, o in change.kept.items() if o in old)
 
         return replace(self, new=carried(self.new), untuned=carried(self.untuned))
+
+    def losses(self, spec: TokenizerSpec, change: Change) -> list[str]:
+        """A note on the tokens of `spec` that earlier commands added and `change` drops."""
+        if not (gone := sorted(self.new.difference(change.kept.values()), reverse=True)):
+            return []
+        # The user's own terms have the last ids, and so are named first.
+        texts = [repr(spec.tokens[i].data.decode(errors="replace")) for i in gone]
+        return [f"This dropped {plural(len(gone), 'token')} added earlier: {listed(texts)}."]
 
     def tuned(self, ids: Collection[int], steps: int) -> "RowHistory":
         if not ids:

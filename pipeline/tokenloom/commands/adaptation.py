@@ -27,7 +27,7 @@ from tokenloom.folder.writer import finish_folder
 from tokenloom.modelling.encoding import Reader
 from tokenloom.modelling.launch import require_libraries
 from tokenloom.modelling.passages import MeasuredText
-from tokenloom.pretrained.config import generation_stop_ids
+from tokenloom.pretrained.config import CONFIG, generation_stop_ids
 from tokenloom.protocol.specials import IMPLICIT_UNK
 from tokenloom.runtime.budget import Budget, plan_budget, release_memory
 from tokenloom.runtime.child import Child
@@ -109,6 +109,10 @@ def check_keys(config: AdaptConfig, run: Run) -> None:
     if not config.weights and (tuning_of(config) or config.pad_to_multiple_of):
         key = "tune" if tuning_of(config) else "pad_to_multiple_of"
         raise UserError(f"{key} is for the weights, and weights=false leaves them out. Keep one.")
+
+
+def holds_model(name: str, run: Run) -> bool:
+    return name not in run.loaded and CONFIG in Files(name).names()
 
 
 def open_base(config: AdaptConfig, run: Run) -> Base:
@@ -211,12 +215,17 @@ def write_model_folder(
     if ran.tuning:
         history = history.tuned(ran.tuned_ids, ran.tuning["steps"])
     if job.command == "transplant":
-        history = replace(history, original=history.original or base.name)
+        local = Files(config.base).folder if base.name else None
+        # `tune` may run in another directory, where the same name means another model.
+        name = str(local.resolve()) if local else base.name
+        history = replace(history, original=history.original or name)
     groups = corpus.groups(verified) if corpus else {}
     if comparison.trial:
         groups = comparison.trial.with_its_figures(groups, base.tokenizer.spec)
 
     notes = [note for part in (change, verified, written, ran) if part for note in part.notes]
+    if job.command != "transplant":
+        notes += base.history.losses(base.tokenizer.spec, change)
     reading = corpus.reading() if corpus else ReadingRecord()
     manifest: ModelManifest = {
         "command": job.command,
@@ -282,7 +291,11 @@ def _run_model(
             earlier_steps=base.history.steps if goes_on else 0,
             terms=comparison.terms,
         )
-        return tune_model(old, new, corpus, rows, threads, progress)
+        ran = tune_model(old, new, corpus, rows, threads, progress)
+        if job.command == "tune" and ran.tuning and not ran.tuning["steps"]:
+            job.workspace.worth_keeping = False
+            raise UserError(ran.notes[0])
+        return ran
     if not job.config.measure:
         return ModelResult()
     text = MeasuredText(terms=comparison.terms)

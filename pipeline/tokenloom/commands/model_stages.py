@@ -59,7 +59,7 @@ def tune_model(
     progress: Progress,
 ) -> ModelResult:
     """Tune the rows in the folder of `new`, and measure it against `base` before and after."""
-    from tokenloom.modelling.effect import Gauge, NotMeasured
+    from tokenloom.modelling.effect import Gauge, NotMeasured, OtherKind
     from tokenloom.modelling.processes import current_processes
     from tokenloom.modelling.tuning import TuningJob, tune_rows
 
@@ -85,9 +85,9 @@ def tune_model(
             with progress.stage("Measuring the model"):
                 gauge = Gauge(base, new, text)
         except NotMeasured as reason:
-            raise UserError(
-                f"The model can't be tuned, because {reason}.\nLeave out the tune keys, and run "
-                "tokenloom tune on a machine that can."
-            ) from reason
+            remedy = "Adapt it without the tune keys; tokenloom tune can train the rows elsewhere."
+            if isinstance(reason, OtherKind):
+                remedy = "Set against to the model that this one was made from."
+            raise UserError(f"The model can't be tuned, because {reason}.\n{remedy}") from reason
         tuned = tune_rows(job, gauge, progress)
     return ModelResult(tuned.effect, tuned.record, tuned.notes, tuned.ids, tuned.untuned)

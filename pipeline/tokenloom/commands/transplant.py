@@ -7,7 +7,6 @@ from tokenloom.commands.run import Run
 from tokenloom.config.adapting import TransplantConfig
 from tokenloom.errors import UserError
 from tokenloom.folder.configured import check_loadable, with_settings
-from tokenloom.pretrained.config import CONFIG
 from tokenloom.runtime.child import Child
 from tokenloom.tokenizer.files import Files
 from tokenloom.views.summary import AdaptationSummary
@@ -19,8 +18,8 @@ def transplant(config: TransplantConfig, run: Run) -> AdaptationSummary:
     if (
         config.weights
         and files
-        and not _holds_model(config.base, run)
-        and _holds_model(files.name, run)
+        and not adaptation.holds_model(config.base, run)
+        and adaptation.holds_model(files.name, run)
     ):
         raise UserError(
             f"base={config.base} holds no model, and tokenizer={config.tokenizer} does. "
@@ -46,7 +45,3 @@ def transplant(config: TransplantConfig, run: Run) -> AdaptationSummary:
         corpus = adaptation.read_corpus(inputs, job) if inputs else None
         with Child() as verifier:
             return adaptation.write_model_folder(base, change, corpus, job, verifier)
-
-
-def _holds_model(name: str, run: Run) -> bool:
-    return name not in run.loaded and CONFIG in Files(name).names()

@@ -22,6 +22,11 @@ def tune(config: TuneRowsConfig, run: Run) -> AdaptationSummary:
             raise UserError("tune would do nothing in no time. Raise tune.minutes or tune.steps.")
         config = replace(config, tune=replace(config.tune, minutes=DEFAULT_MINUTES))
     adaptation.check_keys(config, run)
+    if not adaptation.holds_model(config.base, run):
+        raise UserError(
+            f"{config.base} holds no model, and so no rows to tune.\n"
+            "Give a folder that extend or transplant wrote without weights=false."
+        )
     base = adaptation.open_base(config, run)
     if not base.history.new:
         raise UserError(

@@ -11,7 +11,7 @@ from tokenloom.errors import UserError, first_line
 from tokenloom.folder.model_manifest import EffectFigures, EffectRecord, Measure
 from tokenloom.modelling.encoding import DocumentEncoder, Reader
 from tokenloom.modelling.frozen import ModelKind, kind_of, load_frozen, size_of, why_not_runnable
-from tokenloom.modelling.outputs import Outputs
+from tokenloom.modelling.outputs import Outputs, halves
 from tokenloom.modelling.passages import MeasuredText, mixed_sample, running_passages, sentences
 from tokenloom.modelling.processes import current_processes
 from tokenloom.modelling.stock_text import STOCK_SENTENCES, sentences_with
@@ -28,10 +28,15 @@ _PARAMETERS_TIMES_TOKENS = {"cpu": 3.5e11, "other": 3e13}
 FEWEST_TOKENS, MOST_TOKENS = 400, 12_000
 _UNCHANGED_SHARE = 0.15
 _FEWEST_CHANGED = 8
+_MOST_TERMS = 200
 
 
 class NotMeasured(Exception):
     """The base can't be measured here. The argument says why, after "because"."""
+
+
+class OtherKind(NotMeasured):
+    """The two models can't be compared on any machine."""
 
 
 class Gauge:
@@ -66,6 +71,8 @@ class Gauge:
                 "The new model gives results that are not numbers, where the base's are. "
                 "This is a fault of tokenloom. Please report it."
             )
+        if measure == "bits_per_byte":
+            sums[:, 2] += self._lost_bits()
         changed = sums[: self._changed]
         # The terms' own sentences stand for no part of the corpus, so they have no weight in it.
         weighed = self._weights > 0
@@ -78,6 +85,15 @@ class Gauge:
             "text": self._source,
             "bytes": sum(len(passage.encode()) for passage in self._passages),
         }
+
+    def _lost_bits(self) -> np.ndarray:
+        """Unknown tokens are easy to predict, so text that is newly lost costs its own bits."""
+        written = self._passages
+        if self.kind.task == "seq2seq":
+            written = [halves(passage)[1] for passage in written]
+        before, after = (encode.unknown_bytes(written) for encode in self._encoders)
+        lost: np.ndarray = np.maximum(after - before, 0)
+        return 8 * lost
 
     def _run(self, reader: Reader, encode: DocumentEncoder) -> list[Tensor]:
         """The model is let go afterwards, so that two are never held at once."""
@@ -107,13 +123,21 @@ class Gauge:
         drawn_same = self._first(same, tokens * (share if changed else 1))
         drawn = self._first(changed, tokens)
         extra: list[str] = []
-        if len(changed) < _FEWEST_CHANGED and text.terms:
-            made = sentences_with(text.terms)
+        # `check` is asked about its corpus, and not about what that lacks.
+        lacks_new_tokens = len(changed) < len(same) and self._source != "corpus"
+        if len(changed) < _FEWEST_CHANGED and (text.terms or lacks_new_tokens):
+            made = sentences_with(text.terms or self._new_terms())
             differing = zip(made, self._differ(made), strict=True)
             extra = self._first([each for each, differs in differing if differs], tokens)
         self._passages, self._changed = [*drawn, *extra, *drawn_same], len(drawn) + len(extra)
         weights = [len(changed) / max(len(drawn), 1), 0, len(same) / max(len(drawn_same), 1)]
         self._weights = np.repeat(weights, [len(drawn), len(extra), len(drawn_same)])
+
+    def _new_terms(self) -> list[str]:
+        """An even sample of the texts that only the new model has a token for."""
+        old, new = (encode.token_bytes() for encode in self._encoders)
+        texts = sorted({data.decode(errors="ignore").strip() for data in new - old} - {""})
+        return texts[:: len(texts) // _MOST_TERMS + 1]
 
     def _differ(self, texts: Sequence[str]) -> list[bool]:
         before, after = (encode.spellings(texts) for encode in self._encoders)
@@ -145,7 +169,7 @@ def _common_kind(base: Reader, new: Reader) -> ModelKind:
         raise NotMeasured(str(error).rstrip(".")) from error
     if (kind.task, kind.outputs) != (other.task, other.outputs):
         names = (each.architecture.__name__ for each in (kind, other))
-        raise NotMeasured("a {} and this {} give results of different kinds".format(*names))
+        raise OtherKind("a {} and this {} give results of different kinds".format(*names))
     return kind
 
 

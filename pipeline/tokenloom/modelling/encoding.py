@@ -109,6 +109,20 @@ class DocumentEncoder:
         encoded = self._backend.encode_batch_fast(list(texts))
         return [[*map(self._backend.id_to_token, each.ids)] for each in encoded]
 
+    def unknown_bytes(self, texts: Sequence[str]) -> np.ndarray:
+        """How much of each text becomes the unknown token."""
+        unknown, sizes = self._spec.model.unknown_id, []
+        encoded = self._backend.encode_batch(list(texts), add_special_tokens=False)
+        for text, each in zip(texts, encoded, strict=True):
+            spans = (at for i, at in zip(each.ids, each.offsets, strict=True) if i == unknown)
+            sizes.append(sum(len(text[begin:end].encode()) for begin, end in spans))
+        return np.array(sizes)
+
+    def token_bytes(self) -> set[bytes]:
+        """Of the tokens that are not special."""
+        specials = {token.id for token in self._spec.added_tokens if token.special}
+        return {token.data for index, token in self._spec.tokens.items() if index not in specials}
+
     def id_of(self, token: str | None) -> int | None:
         index = self._backend.token_to_id(token) if token else None
         return None if index is None else self._ids([index])[0]

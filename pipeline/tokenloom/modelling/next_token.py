@@ -86,7 +86,9 @@ def next_token_gradients(
         targets = torch.searchsorted(columns, targets)
 
     def loss() -> Tensor:
-        logits = new.model(input_ids=batch[:, :-1], use_cache=False).logits[:, 1:]
+        read = batch[:, :-1]  # the mask only keeps transformers from warning of a pad id
+        output = new.model(input_ids=read, attention_mask=torch.ones_like(read), use_cache=False)
+        logits = output.logits[:, 1:]
         losses = functional.cross_entropy(
             logits.flatten(0, 1).float(), targets.flatten(), reduction="none"
         )

@@ -71,7 +71,9 @@ def log_chances(
     """
     ids, mask = padded(model, written).values()
     name = "decoder_input_ids" if read else "input_ids"
-    logits = model(**read, **{name: ids[:, :-1].contiguous()}, use_cache=False).logits
+    # Padding is on the right, so it needs no mask; but without one transformers warns.
+    given = read or {"attention_mask": torch.ones_like(mask[:, :-1])}
+    logits = model(**given, **{name: ids[:, :-1].contiguous()}, use_cache=False).logits
     if without:
         logits[..., without] = torch.finfo(logits.dtype).min
     losses = functional.cross_entropy(

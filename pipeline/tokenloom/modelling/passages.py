@@ -23,7 +23,7 @@ class MeasuredText:
     source: str = "held-out"
     """As in `EffectRecord.text`."""
     terms: Sequence[str] = ()
-    """The user's terms. Where the text hardly has them, they are put into sentences."""
+    """The user's terms, or else the new tokens, go into sentences where few ids change."""
 
 
 def running_passages(text: str, size: int = PASSAGE_BYTES) -> Iterator[str]:

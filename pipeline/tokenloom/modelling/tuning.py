@@ -91,6 +91,9 @@ def _tune(job: TuningJob, gauge: Gauge, processes: Processes, progress: Progress
         task = _gradient_task(job, gauge.kind, processes.device) if job.pieces else None
     if not task:
         why = "there is no running text with the new tokens to tune on"
+        specials = {token.id for token in job.model.tokenizer.spec.added_tokens if token.special}
+        if job.pieces.keys() <= specials:
+            why = "only special tokens are new, and those need training with the whole model"
         why = why if job.pieces else "every token keeps its rows from the base"
         record = _record(Effort(0, 0.0, 0), 0, untuned, untuned, processes)
         return TuningResult(record, untuned, (f"Nothing was tuned: {why}.",))
