@@ -94,6 +94,23 @@ def test_a_corpus_in_the_place_of_counts_keeps_the_patterns(taken):
 
 
 @pytest.mark.parametrize(
+    ("keys", "sources"),
+    [
+        ({"corpus.sources.code": None}, ["web"]),
+        ({"corpus.sources.code.max_bytes": 5}, ["web", "code"]),
+        ({"corpus.sources.more.path": "m"}, ["web", "code", "more"]),
+        ({"corpus.path": "other"}, []),
+        ({"counts": None}, ["web", "code"]),
+    ],
+)
+def test_without_its_counts_a_job_has_its_whole_corpus(taken, keys, sources):
+    corpus = "corpus: {sources: {web: w, code: c}, dedup: lines, where: [a > 1]}\n"
+    config = taken("train", corpus + "commands: {train: {counts: c}}", **keys).config
+    assert config == taken("train", corpus, **keys).config
+    assert (list(config.corpus.sources), config.corpus.dedup) == (sources, "lines")
+
+
+@pytest.mark.parametrize(
     ("text", "mention"),
     [
         ("vocab_sise: 5", "no key vocab_sise. Did you mean vocab_size"),

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.evaluations import evaluate, on_bytes, write_parallel
 from support.runs import assert_user_error, cli, file_bytes, manifest
 from support.texts import invented, write_jsonl
 from tokenloom import UserError
@@ -73,3 +74,17 @@ def test_a_source_whose_groups_only_reading_tells(train, count, tmp_path):
     assert achieved == pytest.approx([0.25] * 4, abs=0.01)
     apart = [count(corpus={"sources": each}).path for each in (small, large)]
     assert file_bytes(train(counts=apart, **keys).path) == file_bytes(direct)
+
+
+def test_evaluate_learns_the_groups_of_a_source_by_reading(tmp_path):
+    write_jsonl(tmp_path / "web" / "1.jsonl", ["a"], lang="de")
+    write_jsonl(tmp_path / "web" / "2.jsonl", ["abc"], lang="en")
+    web = {"path": str(tmp_path / "web"), "group_by": "lang"}
+    corpus = {"sources": {"web": web, "code": str(write_jsonl(tmp_path / "c.jsonl", ["x"]))}}
+    result = evaluate(tmp_path, tokenizers=on_bytes(), corpus=corpus, mix={"fixed": {"web": 0.4}})
+    assert result.metrics["mix"] == pytest.approx({"code": 0.6, "de": 0.1, "en": 0.3})
+
+
+def test_the_keys_of_the_solver_alone_are_no_mix_for_evaluate(tmp_path):
+    mix = {"parallel": str(write_parallel(tmp_path / "p", en="a", de="b")), "max_cost": 0.1}
+    assert evaluate(tmp_path, ["a"], tokenizers=on_bytes(), mix=mix).metrics["mix"] is None

@@ -13,6 +13,8 @@ from support.runs import backend, file_bytes, manifest, summary, table
 from support.texts import invented, write_jsonl
 from tokenloom import UserError
 from tokenloom.counts import deduplicate
+from tokenloom.counts.folder import open_counts
+from tokenloom.counts.words import words_of_lines
 
 LINES = [text[:60].strip() for text in invented("ru", 120)]
 _rng = random.Random(0)
@@ -120,3 +122,10 @@ def test_a_group_of_few_documents_is_not_lost_in_silence(train):
     with pytest.raises(UserError, match=r"nothing to learn of zh \(2 documents\)"):
         train(rows(2), **keys)
     assert "keeps out much of zh (4 documents)" in summary(train(rows(4), **keys))
+
+
+def test_other_text_is_counted_with_the_cap_of_the_counts(count, files):
+    """As `prune` does with the text that it measures on."""
+    counts = count(corpus={"path": files, "max_repeats": 2}, pre_tokenizer="whitespace").path
+    words = words_of_lines(["a a a b", "a"], open_counts(counts).counting(native=False))
+    assert dict(zip(words.texts.to_pylist(), words.counts, strict=True)) == {b"a": 3, b"b": 1}

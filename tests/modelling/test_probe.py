@@ -23,6 +23,7 @@ from tokenloom.modelling.probe import trials
 from tokenloom.modelling.probe.model import ProbeModel
 from tokenloom.modelling.probe.plan import Design
 from tokenloom.modelling.probe.results import interval
+from tokenloom.modelling.probe.text import survey_corpus
 
 SMALL = "hidden_size=16 layers=1 sequence_length=16 batch_tokens=128 threads=1"
 KEYS = f"tokenizers=[bytes,words] corpus.path=train corpus.group_by=file test_path=test {SMALL}"
@@ -170,6 +171,23 @@ def test_no_model_trains_on_the_text_that_it_is_scored_on(tmp_path, monkeypatch,
     assert seen["backward"] & seen["nats"] == {tokenizer.get_vocab_size()}  # before each passage
     assert len(seen["backward"] | seen["nats"]) > 55 and len(seen["nats"]) > 5
     assert "With one seed" in summary(result) and "times over" in summary(result)
+
+
+def test_a_source_with_groups_from_a_column_gets_its_fixed_share(tmp_path, monkeypatch):
+    def survey(*arguments):
+        surveys.append(survey_corpus(*arguments))
+        return surveys[-1]
+
+    surveys, texts = [], invented("en", 20)
+    monkeypatch.setattr("tokenloom.commands.probe.survey_corpus", survey)
+    for lang in "ab":
+        write_jsonl(tmp_path / "web" / f"{lang}.jsonl", texts, lang=lang)
+    web = {"path": str(tmp_path / "web"), "group_by": "lang"}
+    sources = {"web": web, "code": str(write_jsonl(tmp_path / "code.jsonl", texts))}
+    keys = {key: int(value) for key, value in (each.split("=") for each in SMALL.split())}
+    keys |= {"corpus": {"sources": sources, "holdout": 0.3}, "mix": {"fixed": {"web": 0.2}}}
+    tokenloom.probe(tokenizers=on_bytes(), budget=2000, seeds=1, out=tmp_path / "o", **keys)
+    assert surveys[0].shares == approx({"a": 0.1, "b": 0.1, "code": 0.8})
 
 
 def test_duplicates_are_left_out(here, tmp_path):

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 from tokenizers import models
 
-from support.runs import backend, file_bytes, manifest, merges
+from support.runs import backend, file_bytes, manifest, merges, summary
 from support.texts import ENGLISH, invented, write_jsonl
 from tokenloom import UserError
 from tokenloom.counts import samples
@@ -79,3 +79,9 @@ def test_only_a_memory_that_the_user_set_cuts_the_text_short(train, corpus, monk
     assert any("with only part of en" in note for note in bounded["notes"])
     with pytest.raises(UserError, match="Set memory"):
         train(corpus=corpus, running_text="1MB", **KEYS)
+
+
+def test_a_method_that_does_not_read_it_says_so(train, corpus, whole):
+    plain = train(corpus=corpus, running_text="1MB", vocab_size=300)
+    assert "running_text does nothing with model=bpe" in summary(plain)
+    assert "does nothing" not in summary(whole)

@@ -77,7 +77,7 @@ def evaluate(config: EvaluateConfig, run: Run) -> Evaluation:
         with progress.stage("encode", total, "bytes" if shards else "") as report:
             batches = reader.batches(config.corpus.holdout, report)
             stats = collect_stats(tokenizers, batches, budget.threads, config.bigram_passages)
-        text = reader.record(stats)
+        text, usage = reader.record(stats), replace(usage, sources=reader.sources)
 
         with progress.stage("measure"):
             metrics = build_metrics(tokenizers, stats, text, parallel, usage, budget.threads)

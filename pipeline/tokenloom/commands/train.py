@@ -254,6 +254,8 @@ def _input_notes(design: Design, counts: Counts, groups: Collection[str]) -> lis
                 f"These counts hold {format_size(kept)} of each group's running text. For more, "
                 f"count with running_text={format_size(asked)}."
             )
+    elif config.running_text and not (config.counts or config.recipe):  # those bring the key along
+        notes.append(f"running_text does nothing with model={design.method.name}.")
     elif design.method.running_text and kept < RUNNING_TEXT_BYTES:
         notes.append("These counts hold little running text. Those of tokenloom count hold more.")
     if (thinning := config.thinning or 1) > 1:

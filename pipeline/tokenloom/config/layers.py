@@ -134,13 +134,11 @@ def _without_stale_commits(lower: Layer, higher: Layer) -> Layer:
 
 
 def with_counts_apart(of_files: Sequence[Layer], given: Layer) -> list[Layer]:
-    """The layers to stack, such that counts never cost a corpus its `drop` patterns."""
+    """The layers to stack. Counts that a higher layer does away with cost the corpus no key."""
     layers = [*(part for layer in of_files for part in _counts_apart(layer)), given]
-    drops = [layer["corpus"]["drop"] for layer in layers if "drop" in layer.get("corpus", {})]
-    merged = stack(layers)
-    if drops and _names_corpus(merged) and "drop" not in merged["corpus"]:
-        layers.append({"corpus": {"drop": drops[-1]}})  # a corpus has taken the counts' place again
-    return layers
+    if _sets(stack(layers), "counts"):
+        return layers
+    return [{key: value for key, value in layer.items() if key != "counts"} for layer in layers]
 
 
 def _counts_apart(layer: Layer) -> list[Layer]:

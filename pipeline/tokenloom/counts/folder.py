@@ -11,7 +11,8 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokenloom.corpus.batches import lengths_of
+from tokenloom.corpus.batches import Batch, lengths_of
+from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.counter import Counting
 from tokenloom.counts.samples import RUNNING_TEXT_BYTES, SAMPLE_SCHEMA, Sampling
@@ -136,6 +137,25 @@ def groups_by_source(texts: Sequence[Counts | Shard]) -> dict[str, list[str]]:
         for source, groups in its.items():
             found[source].update(groups)
     return {source: sorted(found[source]) for source in sorted(found)}
+
+
+class SourceReader:
+    """Reads shards, and notes each source's groups, which with `group_by` only reading tells."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._shards = shards
+        self._found: dict[str, set[str]] = defaultdict(set)
+
+    def batches(self, tally: ReadTally) -> Iterator[Batch]:
+        for shard in self._shards:
+            for batch in shard.batches(tally):
+                self._found[shard.source].add(batch.group)
+                yield batch
+
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """As `groups_by_source`, of what has been read."""
+        return {source: sorted(groups) for source, groups in sorted(self._found.items())}
 
 
 def write_parquet(path: Path, pieces: Iterable[pa.Table]) -> None:

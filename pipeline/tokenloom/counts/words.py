@@ -178,7 +178,8 @@ def _with_fewer(counts: Counts, shares: Mapping[str, float], documents: int) -> 
 
 def words_of_lines(lines: list[str], counting: Counting) -> Words:
     """Count a few lines of text that are no part of the corpus."""
-    documents = pa.table({"text": lines, "copies": np.ones(len(lines), np.int64)})
+    texts = pa.array(lines, pa.large_string())
+    documents = pa.table({"text": texts, "copies": np.ones(len(lines), np.int64)})
     table = count_documents("", documents, counting)
     return Words(table["pretoken"].combine_chunks(), table["count"].to_numpy())
 

@@ -80,7 +80,9 @@ def test_the_bigram_figure_is_kneser_ney_on_the_other_half(tmp_path):
 GOLD = "unkind\tun kind\nwalked\twalk @@ed\t100\ntried\ttry @@ed\ncat\tcat\n\nnés\tné s\n"
 
 
-@pytest.mark.parametrize("spelt", [GOLD, "\ufeff" + GOLD.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "spelt", [GOLD, "\ufeff" + GOLD.replace("\n", "\r\n"), re.sub("[^\t\n]+", r'"\g<0>"', GOLD)]
+)
 def test_cuts_are_held_against_morphemes(tmp_path, spelt):
     (gold := tmp_path / "gold.tsv").write_bytes(spelt.encode())
     # un|kind, wal|k|ed, cat and n|é|s, with a third cut inside the é

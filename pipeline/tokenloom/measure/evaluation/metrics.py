@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import cast
 
@@ -75,7 +75,7 @@ def build_metrics(
 ) -> records.Metrics:
     """The contents of `metrics.json`. Fairness is measured on `parallel`, if that is given."""
     shares = None
-    if usage.mix != MixConfig():
+    if replace(usage.mix, parallel=None, max_cost=None) != MixConfig():  # those are for train
         shares = mix_shares(usage.mix, text["corpus_bytes"], usage.sources)
     weights = _weights(shares, stats)
     rows, totals = _rows_and_totals(tokenizers, stats, weights, usage)

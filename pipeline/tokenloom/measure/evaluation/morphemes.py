@@ -1,5 +1,6 @@
 """How often a tokenizer cuts words where a gold file has their morphemes meet."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -14,6 +15,8 @@ from tokenloom.runtime.user_files import read_user_text
 _FORM = "Write a word, a tab, and its morphemes with spaces between them."
 # After another word, because some tokenizers put a space of their own before a text.
 _OPENING = "a "
+# As R and spreadsheets write cells. A gold file that isn't quoted may have a lone " in a word.
+_QUOTED = re.compile(r'"(.+)"\t"(.*)"')
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ def read_gold_words(file: str) -> GoldWords:
         if not line.strip():
             continue
         word, stated, *_ = (*map(str.strip, line.split("\t")), "")
+        if quoted := _QUOTED.fullmatch(f"{word}\t{stated}"):
+            word, stated = (cell.replace('""', '"') for cell in quoted.groups())
         if not stated:
             shown = shortened(line.strip(), 40)
             raise UserError(f"{file}:{number} has no morphemes after a tab: {shown}\n{_FORM}")

@@ -16,7 +16,7 @@ from tokenloom.corpus.batches import Batch, buffers_of, check_group_count, lengt
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.parallel import Parallel
 from tokenloom.corpus.shards import Shard
-from tokenloom.counts.folder import Counts, GroupSize
+from tokenloom.counts.folder import Counts, GroupSize, SourceReader, groups_by_source
 from tokenloom.counts.holdout import held_out_part
 from tokenloom.counts.samples import HELD_OUT_BYTES, Sampler, Sampling
 from tokenloom.counts.workers import thread_pool
@@ -65,7 +65,7 @@ class TextReader:
         self, counts: Sequence[Counts], shards: Sequence[Shard], parallel: Parallel | None
     ) -> None:
         self._counts, self._shards, self._parallel = counts, shards, parallel
-        self._tally = ReadTally()
+        self._corpus, self._tally = SourceReader(shards), ReadTally()
         self._training_groups: list[str] = []
         self._counted_bytes: dict[str, int] = {}
 
@@ -75,10 +75,14 @@ class TextReader:
             yield from self._held_out(holdout)
         elif self._parallel and not self._shards:
             yield from parallel_batches(self._parallel)
-        for shard in self._shards:
-            for batch in shard.batches(self._tally):
-                yield batch
-                report(self._tally.stored_bytes)
+        for batch in self._corpus.batches(self._tally):
+            yield batch
+            report(self._tally.stored_bytes)
+
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """The groups of each source, once the text has been read."""
+        return groups_by_source(self._counts) if self._counts else self._corpus.sources
 
     def record(self, stats: "CorpusStats") -> TextRecord:
         """Say where the text of `stats` came from, and what was skipped. Refuse an empty one."""

@@ -11,7 +11,7 @@ from tokenloom.config.probing import ProbeConfig
 from tokenloom.corpus.batches import Batch, check_group_count, lengths_of, text_array
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
-from tokenloom.counts.folder import groups_by_source
+from tokenloom.counts.folder import SourceReader
 from tokenloom.counts.mix import scale
 from tokenloom.counts.samples import HELD_OUT_BYTES, Sampler, Sampling, hashes_of
 from tokenloom.errors import UserError, listed
@@ -68,7 +68,8 @@ def survey_corpus(
     boundary = Sampling(0 if test_shards else config.corpus.holdout, 0).boundary
     held_out = HeldOut(boundary, np.concatenate([np.empty(0, np.uint64), *hashes]))
     sizes: Counter[str] = Counter()
-    for batch in _batches(shards, tally):
+    corpus = SourceReader(shards)
+    for batch in corpus.batches(tally):
         held = held_out.among(batch.texts)
         sizes[batch.group] += int(lengths_of(batch.texts)[~held].sum())
         check_group_count(len(sizes))
@@ -76,7 +77,7 @@ def survey_corpus(
             samplers[batch.group].add_texts(batch.texts.filter(held))
     if not (trainable := dict(sorted((+sizes).items()))):
         raise UserError("The corpus holds no text to train on but the test text. Check its keys.")
-    shares, test = mix_shares(config.mix, trainable, groups_by_source(shards)), {}
+    shares, test = mix_shares(config.mix, trainable, corpus.sources), {}
     if not any(map(shares.get, samplers)):
         raise UserError(
             f"test_path has no text of the corpus's groups, which are {listed(list(trainable))}."
