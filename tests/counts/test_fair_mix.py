@@ -112,3 +112,8 @@ def test_translations_that_do_not_fit_are_refused(world, tmp_path, files, mentio
     done = cli("train", f"counts={world[0]['counts']}", "mix.parallel=.", "out=out", cwd=tmp_path)
     assert_user_error(done, "mix.parallel", mention)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_summary_says_if_fixed_shares_leave_nothing_to_solve(train, world):
+    result = train(**world[0], mix={"fixed": dict.fromkeys(WORDS, 0.3), "parallel": world[1]})
+    assert "mix.fixed holds the share of every translated group" in summary(result)

@@ -92,7 +92,12 @@ def balance(
     notes = []
     if unused := lines.keys() - translations:
         notes.append(f"mix.parallel has {_names(unused)}, but no such group is trained on.")
-    if search.best is search.rounds[0]:
+    if translations.keys() <= set(search.fixed):
+        notes.append(
+            "mix.fixed holds the share of every translated group, so mix.parallel can move none. "
+            "Fix only the other groups' shares."
+        )
+    elif search.best is search.rounds[0]:
         notes.append("mix.parallel found no fairer mix within its bounds, so the plain one stays.")
     return Balanced(*best, _record(search, mix), notes)
 

@@ -92,7 +92,7 @@ def reclaim_steps(
 
     def overflows(end: int) -> bool:
         kept, savings = tree.cut(end)
-        return np.count_nonzero(takes_slot & (kept | (savings >= tree.made[end - 1]))) > slots
+        return int(np.count_nonzero(takes_slot & (kept | (savings >= tree.made[end - 1])))) > slots
 
     end = plain_end + bisect_left(range(plain_end + 1, len(texts) + 1), True, key=overflows)
     kept, savings = tree.cut(end)
