@@ -78,7 +78,7 @@ def next_step(manifest: ModelManifest, folder: str) -> str | None:
         out = shlex.quote(f"out={folder}-tuned" if folder != "." else "out=../tuned")
         return f"{purpose} with: tokenloom tune {base} corpus.path=TEXT tune.minutes=10 {out}"
     if manifest["command"] == "prune" and grade(effect):
-        return "Lose less with: tokenloom prune … scripts=auto, more text or a larger vocab_size"
+        return "To lose less, prune again with more text, a larger vocab_size, or: scripts=auto"
     if effect["text"] != "held-out":
         new = shlex.quote(f"tokenizer={folder}")
         return (
