@@ -23,3 +23,9 @@ def test_a_later_layer_that_loses_a_drop_pattern_is_named(tmp_path, later, warne
     (tmp_path / "a.yaml").write_text("corpus: {drop: [a]}")
     setup = configure("train", tmp_path / "a.yaml", {"corpus": {"drop": later}})
     assert any("corpus.drop" in warning for warning in setup.warnings) == warned
+
+
+def test_a_method_that_discards_the_limit_of_a_recipe_is_named():
+    (warning,) = configure("train", None, {"recipe": "balanced", "model": "bpe"}).warnings
+    assert "discards the config's model.min_documents" in warning
+    assert not configure("train", None, {"recipe": "balanced"}).warnings

@@ -87,7 +87,7 @@ def configure(
     warnings += [
         *idle_keys(command, config, switches, base_on_hub=bool(pinned)),
         *replaced_drop(own),
-        *discarded_limits(own, config, schemas["extend"]),
+        *discarded_limits([*lower, *own], config, schemas["extend"]),
     ]
     if command == "train" and config.runtimes and not counts:
         _check_runtimes(config, base)

@@ -137,11 +137,13 @@ def _suspect_lines(table: Mapping[str, Any]) -> Iterator[str]:
 def _fair_mix_line(solved: Mapping[str, Any]) -> str:
     rounds, costs = solved["rounds"], solved["costs"]
     dearest = max(costs, key=costs.get)
-    line = (
-        f"mix.parallel took the Gini from {rounds[0]['gini']:.3f} to "
-        f"{rounds[solved['chosen_round']]['gini']:.3f} in {plural(len(rounds), 'round')}. "
-        f"Against the plain mix, {shown_name(dearest)} fared worst: {costs[dearest]:+.1%} tokens."
-    )
+    line = f"mix.parallel left the Gini at {rounds[0]['gini']:.3f}."
+    if chosen := solved["chosen_round"]:
+        line = (
+            f"mix.parallel took the Gini from {rounds[0]['gini']:.3f} to "
+            f"{rounds[chosen]['gini']:.3f} in {plural(len(rounds), 'round')}. Against the plain "
+            f"mix, {shown_name(dearest)} fared worst: {costs[dearest]:+.1%} tokens."
+        )
     if held := solved["held_back"]:
         names = listed(list(map(shown_name, held)), _SHOWN_GROUPS)
         line += f" mix.max_cost={solved['max_cost']:g} stopped the solver at {names}."
