@@ -12,6 +12,7 @@ import datasets
 import numpy as np
 import pyarrow.parquet as pq
 import zstandard
+from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
 import tokenloom
@@ -77,7 +78,11 @@ def check_readers(files: list[Path], work: Path) -> None:
 
 
 def check_ids(name: str, tokenizer: object, files: list[Path], work: Path) -> None:
-    backend = AutoTokenizer.from_pretrained(tokenizer).backend_tokenizer
+    # The file as it is. A class of transformers may rebuild it, as it does SmolLM2's.
+    if isinstance(tokenizer, str):
+        backend = Tokenizer.from_pretrained(tokenizer)
+    else:
+        backend = Tokenizer.from_file(str(work / name / "tokenizer.json"))
     keys = {"eod": backend.id_to_token(0), "match_specials": True, "engine": "native"}
     out = work / "ids"
     tokenloom.encode(tokenizer=tokenizer, corpus={"path": files}, out=out, overwrite=True, **keys)

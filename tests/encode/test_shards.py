@@ -193,3 +193,9 @@ def test_a_mistake_is_named_and_leaves_nothing(tok, tmp_path, keys, mention):
     done = cli("encode", f"tokenizer={tok}", *corpus, *keys.split(), "out=s", cwd=tmp_path)
     assert_user_error(done, mention)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.jsonl", "broken.jsonl"]
+
+
+def test_a_class_that_gives_other_ids_than_the_shards_is_named(encode):
+    name = "HuggingFaceTB/SmolLM2-135M"
+    assert "AutoTokenizer gives other ids" in summary(encode(["a\n\n1"], tokenizer=name))
+    assert "AutoTokenizer" not in summary(encode(["a\n\n1"], tokenizer="gpt2"))

@@ -176,6 +176,11 @@ def _notes(
         )
     if config.eod and config.eod not in tokenizer.spec.added_ids:
         yield f"eod={config.eod} is an ordinary token, so it can also occur within a document."
+    if text := tokenizer.loader_differs_on:
+        yield (
+            f"The shards follow tokenizer.json. AutoTokenizer gives other ids for {text[:40]!r}, "
+            "so load this tokenizer with PreTrainedTokenizerFast."
+        )
     if unknown := total["unknown_tokens"]:
         yield f"The shards hold {plural(unknown, 'unknown token')}, whose text is lost."
     if silent := total["without_reply"]:

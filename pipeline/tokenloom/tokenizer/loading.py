@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from tokenloom.tokenizer.classes import TokenizerClass, class_of, settings_of
 from tokenloom.tokenizer.formats.converted import Converted
 from tokenloom.tokenizer.formats.table import is_foreign, only_vocabulary, read_vocabulary
 from tokenloom.tokenizer.formats.token_lists import listed_ids
+from tokenloom.tokenizer.probes import SPLIT_PROBES
 from tokenloom.tokenizer.spec import AddedToken, TokenizerSpec
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ class LoadedTokenizer:
     """Those that it lists beside the roles. Whisper's class reads their order."""
     stop_ids: tuple[int, ...] = field(default=(), compare=False)
     """Where its folder says that generation ends. These are ids of the tokenizer as loaded."""
+    loader_differs_on: str | None = field(default=None, compare=False)
+    """A text for which `AutoTokenizer` has other ids than `spec`."""
 
 
 def load_pretrained(source: object) -> LoadedTokenizer:
@@ -96,10 +100,22 @@ def load_by_name(name: str) -> LoadedTokenizer:
     loaded, file = open_by_name(name)
     with _explained(name):
         # A model's own class may rebuild the pipeline, so the file is the one to believe.
-        found = describe(loaded, Tokenizer.from_file(file) if file else loaded.backend_tokenizer)
+        saved = Tokenizer.from_file(file) if file else loaded.backend_tokenizer
+        found = describe(loaded, saved)
+        found = replace(found, loader_differs_on=_differing_text(loaded.backend_tokenizer, saved))
     if not loaded.name_or_path:  # a lone file
         return found
     return replace(found, stop_ids=_stated_stop_ids(loaded.name_or_path, found.size))
+
+
+def _differing_text(one: Tokenizer, other: Tokenizer) -> str | None:
+    def ids(tokenizer: Tokenizer, text: str) -> list[int]:
+        encoding = tokenizer.encode(text, add_special_tokens=False)
+        return list(compress(encoding.ids, encoding.attention_mask))  # a file may pad
+
+    with suppress(Exception):  # one that can't encode these is for its command to explain
+        return next((text for text in SPLIT_PROBES if ids(one, text) != ids(other, text)), None)
+    return None
 
 
 def folder_of(name: str) -> Path | None:
