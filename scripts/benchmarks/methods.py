@@ -8,6 +8,7 @@ import argparse
 import json
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -169,9 +170,9 @@ def context(bench: Bench) -> None:
         print(f"| {name} | {nats / size:.3f} | {nats / sum(map(len, held)):.3f} |")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (table, english, unigram, parity, context)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_parts(description: str | None, *functions: Callable[[Bench], None]) -> None:
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="holds corpus/{train,test} and parallel/{dev,test}")
     parser.add_argument("work", type=Path, help="keeps the tokenizers and their times")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
@@ -182,4 +183,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, table, english, unigram, parity, context)

@@ -3,15 +3,13 @@
 Tokens and documents are counted here with `tokenizers`, and not taken from tokenloom's reports.
 """
 
-import argparse
 import json
 import random
 import re
 from collections import Counter
 from itertools import chain
-from pathlib import Path
 
-from methods import Bench, documents
+from methods import Bench, documents, run_parts
 from tokenizers import Tokenizer
 
 from tokenloom.counts.fair_mix import gini
@@ -125,17 +123,5 @@ def junk(bench: Bench) -> None:
         print(f"{keys}: {len(learned)} of {len(words)} learned, {change:+.2%}, {seconds:.0f} s")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (fair, steps, ban, rare, junk)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds corpus/{train,test} and parallel/{dev,test}")
-    parser.add_argument("work", type=Path, help="keeps the tokenizers and their times")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    for name in options.only:
-        parts[name](Bench(options.data.resolve(), options.work.resolve()))
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, fair, steps, ban, rare, junk)
