@@ -11,7 +11,7 @@ from tokenloom.corpus.batches import text_array
 from tokenloom.corpus.parallel import read_parallel
 from tokenloom.counts.fair_mix import Round, Search
 from tokenloom.counts.holdout import first_bytes
-from tokenloom.counts.mix import mix_blocks, mix_factors
+from tokenloom.counts.mix import mix_blocks, mix_factors, mix_shares
 from tokenloom.counts.words import WordSource
 from tokenloom.encode.encoder import choose_encoder
 from tokenloom.errors import UserError, listed, plural
@@ -63,8 +63,7 @@ def balance(
     learn: Callable[[WordSource], tuple[TokenizerSpec, Learned]],
 ) -> Balanced[Learned]:
     counts, sizes = plain.counts, plain.holdout.training_bytes(plain.counts)
-    mixed = {group: factor * sizes[group] for group, factor in plain.factors.items()}
-    shares = {group: size / sum(mixed.values()) for group, size in mixed.items()}
+    shares = mix_shares(mix, sizes, counts.sources)
     used = [group for group, share in shares.items() if share]
     lines = read_translations(mix, used)
     translations = {group: _as_array(lines[group]) for group in used if group in lines}

@@ -157,3 +157,14 @@ def least_threshold(sums: np.ndarray, fits: Callable[[int, int], bool]) -> int |
 def _uniform(words: pa.Array, seed: int) -> np.ndarray:
     """A number in [0, 1) that is fixed for each word."""
     return (word_hashes(words, seed) >> np.uint64(11)) / 2.0**53
+
+
+def mix_shares(
+    mix: MixConfig, sizes: Mapping[str, int], sources: Sources | None = None
+) -> dict[str, float]:
+    """Each group's share of the bytes, when groups of these sizes are mixed."""
+    mixed = {
+        group: factor * sizes[group] for group, factor in mix_factors(mix, sizes, sources).items()
+    }
+    whole = sum(mixed.values())
+    return {group: size / whole for group, size in mixed.items()}

@@ -10,7 +10,7 @@ import numpy as np
 
 from tokenloom.config.schema import MixConfig
 from tokenloom.corpus.parallel import Parallel
-from tokenloom.counts.mix import Sources, mix_factors
+from tokenloom.counts.mix import Sources, mix_shares
 from tokenloom.measure.evaluation import records
 from tokenloom.measure.evaluation.bigram import bigram_bits_per_byte
 from tokenloom.measure.evaluation.choice import (
@@ -118,17 +118,6 @@ def build_metrics(
         "morphemes": [row for each in tokenizers for row in alignment(each, usage.gold_words)],
         "best_size": best_size(usage.model, facts) if usage.model else None,
     }
-
-
-def mix_shares(
-    mix: MixConfig, sizes: Mapping[str, int], sources: Sources | None = None
-) -> dict[str, float]:
-    """Each group's share of the bytes, when groups of these sizes are mixed."""
-    mixed = {
-        group: factor * sizes[group] for group, factor in mix_factors(mix, sizes, sources).items()
-    }
-    whole = sum(mixed.values())
-    return {group: size / whole for group, size in mixed.items()}
 
 
 def _weights(shares: Mapping[str, float] | None, stats: CorpusStats) -> dict[str, float]:

@@ -12,10 +12,9 @@ from tokenloom.corpus.batches import Batch, check_group_count, lengths_of, text_
 from tokenloom.corpus.faults import ReadTally
 from tokenloom.corpus.shards import Shard
 from tokenloom.counts.folder import SourceReader
-from tokenloom.counts.mix import scale
+from tokenloom.counts.mix import mix_shares, scale
 from tokenloom.counts.samples import HELD_OUT_BYTES, Sampler, Sampling, hashes_of
 from tokenloom.errors import UserError, listed
-from tokenloom.measure.evaluation.metrics import mix_shares
 from tokenloom.measure.evaluation.stats import hash_of
 from tokenloom.modelling.passages import running_passages, up_to
 
